@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Walks I/O vectors. */
+#include "base/iov.h"
+
+struct iovec iov_piece(const struct iovec *iov, size_t count, size_t offset)
+{
+	for (size_t i = 0; i < count; offset -= iov[i++].iov_len)
+		if (offset < iov[i].iov_len)
+			return (struct iovec){(char *)iov[i].iov_base + offset,
+					      iov[i].iov_len - offset};
+	return (struct iovec){0};
+}
+
+void iov_gather(void *to, const struct iovec *iov, size_t count, size_t offset, size_t length)
+{
+	for (size_t done = 0, step; done < length; done += step) {
+		struct iovec piece = iov_piece(iov, count, offset + done);
+
+		step = min_size(piece.iov_len, length - done);
+		if (!step)
+			return;
+		copy_bytes((char *)to + done, piece.iov_base, step);
+	}
+}
+
+void iov_scatter(const struct iovec *iov, size_t count, size_t offset, const void *from,
+		 size_t length)
+{
+	for (size_t done = 0, step; done < length; done += step) {
+		struct iovec piece = iov_piece(iov, count, offset + done);
+
+		step = min_size(piece.iov_len, length - done);
+		if (!step)
+			return;
+		copy_bytes(piece.iov_base, (const char *)from + done, step);
+	}
+}

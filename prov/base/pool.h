@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Objects of one size, recycled without a call to the allocator. The caller serialises. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct pool_item {
+	struct pool_item *next;
+};
+
+struct pool {
+	struct pool_item *free;
+	struct pool_item *slabs;
+	size_t object_size;
+};
+
+void pool_open(struct pool *pool, size_t object_size);
+/* Frees every object, in use or not. */
+void pool_close(struct pool *pool);
+bool pool_grow(struct pool *pool);
+
+/* After true, the next pool_get() cannot fail. */
+static inline bool pool_reserve(struct pool *pool)
+{
+	return likely(pool->free) || pool_grow(pool);
+}
+
+/* Returns an uninitialised object, or NULL when memory has run out. */
+static inline void *pool_get(struct pool *pool)
+{
+	if (!pool_reserve(pool))
+		return NULL;
+
+	struct pool_item *item = pool->free;
+
+	pool->free = item->next;
+	return item;
+}
+
+static inline void pool_put(struct pool *pool, void *object)
+{
+	struct pool_item *item = object;
+
+	item->next = pool->free;
+	pool->free = item;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The provider's trace points. */
+#pragma once
+
+#include "base/compiler.h"
+
+/*
+ * X(NAME, meaning of "operation", of "tag", of "size", of "number")
+ *
+ * An operation's id is unique among its endpoint's operations in flight, and is used again after
+ * its COMPLETE, ERROR or, when the endpoint closes, never. An ordinal counts the messages of one
+ * session in one direction, from 0; SESSION_BEGIN starts it anew, and both ends of a session give
+ * the same session id. A send's ordinal is its receive's. Packet numbers count modulo 65,536.
+ */
+#define TRACE_EVENTS(X)                                        \
+	X(SEND_POST, "id", "tag", "bytes", "tagged")           \
+	X(RECEIVE_POST, "id", "tag", "capacity", "tagged")     \
+	X(WRITE_POST, "id", "key", "bytes", "")                \
+	X(READ_POST, "id", "key", "bytes", "")                 \
+	X(ATOMIC_POST, "id", "key", "bytes", "")               \
+	X(MESSAGE_OUT, "id", "tag", "bytes", "ordinal")        \
+	X(MESSAGE_IN, "", "tag", "bytes", "ordinal")           \
+	X(UNEXPECTED, "", "tag", "bytes", "ordinal")           \
+	X(MATCH, "id", "tag", "bytes", "ordinal")              \
+	X(RENDEZVOUS_OFFER, "id", "offset", "bytes", "")       \
+	X(RENDEZVOUS_PULL, "id", "offset", "bytes", "")        \
+	X(RENDEZVOUS_STREAM, "id", "offset", "bytes", "")      \
+	X(COMPLETE, "id", "", "bytes", "")                     \
+	X(ERROR, "id", "", "", "errno")                        \
+	X(BUFFER_POST, "", "", "", "buffer")                   \
+	X(BUFFER_RETURN, "", "", "bytes", "buffer")            \
+	X(PACKET_OUT, "", "unacknowledged", "bytes", "packet") \
+	X(PACKET_IN, "", "", "bytes", "packet")                \
+	X(STALL_BEGIN, "", "", "", "")                         \
+	X(STALL_END, "", "", "", "")                           \
+	X(DIAL, "", "", "", "")                                \
+	X(SESSION_BEGIN, "", "session", "", "")                \
+	X(CONNECTION_BREAK, "", "session", "", "errno")        \
+	X(CONNECTION_RESUME, "", "session", "", "")            \
+	X(SESSION_END, "", "session", "", "errno")             \
+	X(REGISTER, "", "", "bytes", "")                       \
+	X(DEREGISTER, "", "", "bytes", "")                     \
+	X(CACHE_HIT, "", "", "bytes", "")                      \
+	X(MARK, "", "", "", "")
+
+enum trace_type {
+#define X(name, ...) TRACE_##name,
+	TRACE_EVENTS(X)
+#undef X
+};
+
+/* Who an event is about: ids from statistics.h. Peer 0 is nobody or anybody; so is endpoint 0. */
+struct trace_subject {
+	uint32_t peer;
+	uint16_t endpoint;
+	uint8_t link; /* 0 before a link is chosen, 1 for shm, 2 for verbs */
+	uint8_t unused;
+};
+
+extern atomic_bool trace_active __attribute__((visibility("hidden")));
+
+ALWAYS_INLINE bool tracing(void)
+{
+#ifdef WEFT_NO_TRACE_POINTS
+	return false;
+#else
+	return unlikely(load_relaxed(&trace_active));
+#endif
+}
+
+/* May be called under any of the provider's locks. */
+void trace_record(enum trace_type type, struct trace_subject subject, uint64_t operation,
+		  uint64_t tag, uint64_t size, uint32_t number);
+
+/* Evaluates its arguments only while tracing. */
+#define trace_event(name, ...)                                   \
+	do {                                                     \
+		if (tracing())                                   \
+			trace_record(TRACE_##name, __VA_ARGS__); \
+	} while (0)
+
+/* Starts what the settings ask for, once, when the first domain opens. */
+void trace_start(void);
+/* Writes out what is left and ends the tracer's threads, before the provider is unloaded. */
+void trace_stop(void);
+/* Serves fi_open_ops(); -FI_ENOSYS for a name that is not one of fi_ext_weft.h. */
+int trace_open_ops(const char *name, uint64_t flags, void **ops);
