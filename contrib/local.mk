@@ -1,0 +1,1 @@
+EXTRA_DIST += .clang-tidy .shellcheckrc contrib/build contrib/install-packages

@@ -1,0 +1,2 @@
+# Each directory of tests has its own list, included here. contrib/check runs them all.
+EXTRA_DIST += test/tap.sh
