@@ -1,0 +1,11 @@
+# The weft command. Each subcommand adds its files below, and its name to COMMANDS in command.h.
+bin_PROGRAMS += weft
+weft_LDADD = libtrace.la libbase.la $(FABRIC_LIBS) -lm
+weft_SOURCES = \
+	prov/cli/command.h \
+	prov/cli/complete.c \
+	prov/cli/help.c prov/cli/help.h \
+	prov/cli/json.c prov/cli/json.h \
+	prov/cli/main.c \
+	prov/cli/option.c prov/cli/option.h \
+	prov/cli/output.c prov/cli/output.h
