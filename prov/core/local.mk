@@ -1,0 +1,8 @@
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES = \
+	prov/core/address_vector.c prov/core/address_vector.h \
+	prov/core/arithmetic.c prov/core/arithmetic.h \
+	prov/core/bell.c prov/core/bell.h \
+	prov/core/completion_queue.c prov/core/completion_queue.h \
+	prov/core/counter.c prov/core/counter.h \
+	prov/core/event_queue.c prov/core/event_queue.h
