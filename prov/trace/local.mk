@@ -1,3 +1,19 @@
+rdmaincludedir = $(includedir)/rdma
+rdmainclude_HEADERS = include/rdma/fi_ext_weft.h
+
 noinst_LTLIBRARIES += libtrace.la
-libtrace_la_SOURCES = prov/trace/event.h prov/trace/statistics.h
+libtrace_la_SOURCES = \
+	prov/trace/event.h \
+	prov/trace/extension.c \
+	prov/trace/file.c prov/trace/file.h \
+	prov/trace/flight.c prov/trace/flight.h \
+	prov/trace/format.h \
+	prov/trace/record_pool.c prov/trace/record_pool.h \
+	prov/trace/record_queue.c prov/trace/record_queue.h \
+	prov/trace/schema.c prov/trace/schema.h \
+	prov/trace/statistics.c prov/trace/statistics.h \
+	prov/trace/statistics_table.c prov/trace/statistics_table.h \
+	prov/trace/subscribers.c prov/trace/subscribers.h \
+	prov/trace/ticks.c prov/trace/ticks.h \
+	prov/trace/tracer.c prov/trace/tracer.h
 libtrace_la_SOURCES += prov/trace/pmu.h

@@ -2,6 +2,8 @@
 /* Counts for each endpoint and peer, always on, in memory that "weft top" can read. */
 #pragma once
 
+#include <rdma/fi_ext_weft.h>
+
 #include "trace/event.h"
 
 /* X(name, is a level rather than a total) */
@@ -51,3 +53,8 @@ struct peer_statistics *statistics_open_peer(struct endpoint_statistics *endpoin
 void statistics_set_link(struct peer_statistics *peer, uint8_t link);
 /* The peer's totals stay in its endpoint's. */
 void statistics_close_peer(struct peer_statistics *peer);
+
+/* Whether any endpoint is open. */
+bool statistics_in_use(void);
+/* Serves fi_weft_statistics_ops. */
+int statistics_read(fi_weft_statistics_visitor *visit, void *argument);

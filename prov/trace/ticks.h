@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The cheapest clock that all of a host's processors agree on. A trace's reader calibrates it. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/compiler.h"
+
+/* Two clocks read at one moment. */
+struct ticks_sample {
+	uint64_t ticks;
+	uint64_t monotonic;
+};
+
+/* Otherwise a tick is a nanosecond of CLOCK_MONOTONIC. */
+extern bool ticks_from_processor __attribute__((visibility("hidden")));
+
+ALWAYS_INLINE uint64_t ticks_read_processor(void)
+{
+	uint64_t ticks = 0;
+
+#if defined(__x86_64__)
+	ticks = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+#endif
+	return ticks;
+}
+
+static inline uint64_t ticks_now(void)
+{
+	return ticks_from_processor ? ticks_read_processor() : clock_now();
+}
+
+void ticks_choose(void);
+struct ticks_sample ticks_sample(void);
+/* Reads the first line of a small file, or nothing. */
+void read_first_line(const char *path, char *line, size_t size);

@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Sends each event where it is wanted: to a stream or a flight recording, and to subscribers. */
+#include "trace/tracer.h"
+
+#include <rdma/fi_errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "trace/file.h"
+#include "trace/flight.h"
+#include "trace/record_pool.h"
+#include "trace/statistics.h"
+#include "trace/subscribers.h"
+
+#define STREAM_BUFFER_SIZE (256 * KIB)
+#define STREAM_BUFFER_COUNT 16
+/* A job that hangs shows its last events this soon. */
+#define STREAM_FLUSH_MILLISECONDS 100
+
+enum route {
+	ROUTE_STREAM = 1,
+	ROUTE_FLIGHT = 2,
+	ROUTE_SUBSCRIBERS = 4,
+	ROUTE_SYSTEM_CLOCK = 8, /* not a destination, but it rules out the fast path too */
+};
+
+atomic_bool trace_active;
+
+/* Each bit is set after what it needs is ready. */
+static _Atomic unsigned int routes;
+static pthread_mutex_t routes_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static pthread_mutex_t life_mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool started;
+static struct fi_weft_pool *stream;
+static __thread uint32_t thread_id;
+
+static void change_routes(unsigned int add, unsigned int remove)
+{
+	pthread_mutex_lock(&routes_mutex);
+
+	unsigned int now = (routes | add) & ~(remove | ROUTE_SUBSCRIBERS);
+
+	routes = now | (subscribers_exist() ? ROUTE_SUBSCRIBERS : 0);
+	trace_active = routes & (ROUTE_STREAM | ROUTE_FLIGHT | ROUTE_SUBSCRIBERS);
+	pthread_mutex_unlock(&routes_mutex);
+}
+
+/* The first event is followed by its text, if it is a mark. */
+static void publish(struct fi_weft_event *events, size_t count, const char *text)
+{
+	unsigned int now = routes;
+
+	if (!thread_id)
+		thread_id = (uint32_t)gettid();
+	events->thread = thread_id;
+	if (now & (ROUTE_STREAM | ROUTE_FLIGHT))
+		events->time = ticks_now();
+	if (now & ROUTE_STREAM)
+		record_pool_write_run(stream, events, count * sizeof(*events));
+	if (now & ROUTE_FLIGHT)
+		flight_write(events, count);
+	if (now & ROUTE_SUBSCRIBERS) {
+		events->time = clock_now();
+		subscribers_write(events, text);
+	}
+}
+
+ALWAYS_INLINE void fill(struct fi_weft_event *event, enum trace_type type,
+			struct trace_subject subject, uint64_t operation, uint64_t tag,
+			uint64_t size, uint32_t number)
+{
+	event->operation = operation;
+	event->tag = tag;
+	event->size = size;
+	/* One store for the subject: the type takes the place of its unused byte. */
+	memcpy(&event->peer, &subject, sizeof(subject));
+	event->type = (uint8_t)type;
+	event->number = number;
+}
+
+_Static_assert(offsetof(struct fi_weft_event, type) - offsetof(struct fi_weft_event, peer) ==
+		       offsetof(struct trace_subject, unused),
+	       "an event holds a subject");
+
+static NOINLINE void record_slowly(enum trace_type type, struct trace_subject subject,
+				   uint64_t operation, uint64_t tag, uint64_t size, uint32_t number)
+{
+	struct fi_weft_event event;
+
+	fill(&event, type, subject, operation, tag, size, number);
+	publish(&event, 1, NULL);
+}
+
+void trace_record(enum trace_type type, struct trace_subject subject, uint64_t operation,
+		  uint64_t tag, uint64_t size, uint32_t number)
+{
+	/* Pairs with the store in change_routes(). */
+	unsigned int now = load_acquire(&routes);
+	struct fi_weft_event *event;
+
+	if (now == ROUTE_STREAM) {
+		struct record_writer *writer = record_pool_writer(stream);
+
+		if (likely(writer && record_buffer_fits(writer->current, sizeof(*event)))) {
+			struct record_buffer *buffer = writer->current;
+
+			event = record_buffer_end(buffer);
+			fill(event, type, subject, operation, tag, size, number);
+			event->thread = writer->thread;
+			event->time = ticks_read_processor();
+			record_buffer_commit(buffer, sizeof(*event));
+			return;
+		}
+	} else if (now == ROUTE_FLIGHT) {
+		struct flight_block *block = pthread_getspecific(flight_key);
+
+		if (likely(flight_block_fits(block, sizeof(*event)))) {
+			event = flight_block_end(block);
+			fill(event, type, subject, operation, tag, size, number);
+			event->thread = block->header.thread;
+			event->time = ticks_read_processor();
+			flight_block_commit(block, sizeof(*event));
+			return;
+		}
+	}
+	record_slowly(type, subject, operation, tag, size, number);
+}
+
+int trace_mark(const char *text)
+{
+	struct fi_weft_event events[2 + FI_WEFT_MARK_MAX / sizeof(struct fi_weft_event)];
+	size_t length = text ? strnlen(text, FI_WEFT_MARK_MAX + 1) : 0;
+	size_t count = 1 + trace_text_slots(length);
+
+	if (!text || length > FI_WEFT_MARK_MAX)
+		return log_error(-FI_EINVAL, "a mark is a text of at most %d bytes",
+				 FI_WEFT_MARK_MAX);
+	if (!load_relaxed(&trace_active))
+		return 0;
+	memset(events, 0, count * sizeof(*events));
+	events->type = TRACE_MARK;
+	events->size = length;
+	memcpy(events + 1, text, length);
+	publish(events, count, text);
+	return 0;
+}
+
+int trace_flush(void)
+{
+	int error = subscribers_flush();
+
+	return !error && (routes & ROUTE_STREAM) ? record_pool_flush(stream) : error;
+}
+
+static void disown_in_child(void)
+{
+	pthread_mutex_init(&routes_mutex, NULL);
+	pthread_mutex_init(&life_mutex, NULL);
+	trace_active = false;
+	routes = 0;
+	started = false;
+	stream = NULL;
+	thread_id = 0;
+	trace_file_disown_in_child();
+	flight_disown_in_child();
+	subscribers_disown_in_child();
+}
+
+static void register_fork_handler(void)
+{
+	pthread_atfork(NULL, NULL, disown_in_child);
+}
+
+static void handle_forks(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, register_fork_handler);
+}
+
+int trace_subscribe(fi_weft_subscriber *callback, void *argument)
+{
+	handle_forks();
+
+	int error = subscribers_add(callback, argument);
+
+	change_routes(0, 0);
+	return error;
+}
+
+int trace_unsubscribe(fi_weft_subscriber *callback, void *argument)
+{
+	int error = subscribers_remove(callback, argument);
+
+	change_routes(0, 0);
+	return error;
+}
+
+static void write_stream(const void *events, size_t count, void *unused)
+{
+	if (!trace_file_append(TRACE_BLOCK_EVENTS, events, count * sizeof(struct fi_weft_event)))
+		change_routes(0, ~0U);
+}
+
+static bool open_stream(void)
+{
+	struct fi_weft_pool_attr attr = {.record_size = sizeof(struct fi_weft_event),
+					 .buffer_size = STREAM_BUFFER_SIZE,
+					 .buffer_count = STREAM_BUFFER_COUNT,
+					 .flush_milliseconds = STREAM_FLUSH_MILLISECONDS,
+					 .callback = write_stream};
+
+	if (record_pool_open(&attr, &stream)) {
+		log_alert("cannot trace: out of memory or threads");
+		return false;
+	}
+	stream->open_to_callbacks = true;
+	return true;
+}
+
+static void start_file(void)
+{
+	bool flight = settings.trace_mode == SETTING_TRACE_FLIGHT;
+
+	if (!trace_file_open(settings.trace, flight ? TRACE_FLAG_FLIGHT : 0) ||
+	    !(flight ? flight_open(settings.trace_size) : open_stream()))
+		return;
+	change_routes((flight ? ROUTE_FLIGHT : ROUTE_STREAM) |
+			      (ticks_from_processor ? 0 : ROUTE_SYSTEM_CLOCK),
+		      0);
+}
+
+void trace_start(void)
+{
+	handle_forks();
+	pthread_mutex_lock(&life_mutex);
+	if (!started && *settings.trace)
+		start_file();
+	started = true;
+	pthread_mutex_unlock(&life_mutex);
+}
+
+void trace_stop(void)
+{
+	/* At exit(), threads may be recording yet on endpoints that were left open. */
+	bool release = !statistics_in_use() && !record_pool_in_callback();
+
+	pthread_mutex_lock(&life_mutex);
+
+	bool flight = routes & ROUTE_FLIGHT;
+
+	change_routes(0, ~0U);
+	if (stream)
+		record_pool_flush(stream);
+	/* The application's callbacks may rely on what it has torn down by now. */
+	record_pool_stop_all();
+	if (flight)
+		flight_close(release);
+	trace_file_close(record_pool_lost(stream));
+	if (release) {
+		subscribers_close();
+		change_routes(0, 0);
+		if (stream)
+			record_pool_close(stream);
+		stream = NULL;
+	}
+	started = false;
+	pthread_mutex_unlock(&life_mutex);
+}
