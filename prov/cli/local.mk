@@ -1,11 +1,16 @@
 # The weft command. Each subcommand adds its files below, and its name to COMMANDS in command.h.
 bin_PROGRAMS += weft
+weft_CPPFLAGS = $(AM_CPPFLAGS) -DCOMMAND_DIRECTORY='"$(bindir)"' \
+	-DPROVIDER_DIRECTORY='"$(libdir)/libfabric"'
 weft_LDADD = libtrace.la libbase.la $(FABRIC_LIBS) -lm
 weft_SOURCES = \
 	prov/cli/command.h \
 	prov/cli/complete.c \
 	prov/cli/help.c prov/cli/help.h \
 	prov/cli/json.c prov/cli/json.h \
+	prov/cli/launch.c prov/cli/launch.h \
+	prov/cli/locate.c prov/cli/locate.h \
 	prov/cli/main.c \
 	prov/cli/option.c prov/cli/option.h \
-	prov/cli/output.c prov/cli/output.h
+	prov/cli/output.c prov/cli/output.h \
+	prov/cli/run.c
