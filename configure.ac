@@ -16,6 +16,10 @@ PKG_CHECK_MODULES([VERBS], [libibverbs librdmacm])
 PKG_CHECK_MODULES([CRITERION], [criterion], [criterion=yes], [criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$criterion" = yes])
 
+# libpfm is loaded only when an event needs it, and is never linked.
+AC_CHECK_HEADERS([perfmon/pfmlib_perf_event.h])
+AC_SEARCH_LIBS([dlopen], [dl])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

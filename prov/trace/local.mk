@@ -16,4 +16,10 @@ libtrace_la_SOURCES = \
 	prov/trace/subscribers.c prov/trace/subscribers.h \
 	prov/trace/ticks.c prov/trace/ticks.h \
 	prov/trace/tracer.c prov/trace/tracer.h
-libtrace_la_SOURCES += prov/trace/pmu.h
+libtrace_la_SOURCES += \
+	prov/trace/pmu.c prov/trace/pmu.h \
+	prov/trace/pmu_event.c prov/trace/pmu_event.h \
+	prov/trace/pmu_group.c prov/trace/pmu_group.h \
+	prov/trace/pmu_name.c \
+	prov/trace/pmu_native.c prov/trace/pmu_native.h \
+	prov/trace/pmu_sampler.c prov/trace/pmu_sampler.h
