@@ -14,3 +14,4 @@ weft_SOURCES = \
 	prov/cli/option.c prov/cli/option.h \
 	prov/cli/output.c prov/cli/output.h \
 	prov/cli/run.c
+include prov/cli/bench/local.mk

@@ -16,6 +16,8 @@
 PRINTF_LIKE(1, 2) void notice(const char *format, ...);
 PRINTF_LIKE(1, 2) int fail(const char *format, ...);
 PRINTF_LIKE(1, 2) int fail_usage(const char *format, ...);
+/* A notice, in a function that returns false once it has said why. */
+#define refuse(...) (notice(__VA_ARGS__), false)
 
 /* The command's name so far, such as "weft trace summary". */
 const char *output_command(void);
