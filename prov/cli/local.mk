@@ -15,3 +15,14 @@ weft_SOURCES = \
 	prov/cli/output.c prov/cli/output.h \
 	prov/cli/run.c
 include prov/cli/bench/local.mk
+weft_SOURCES += \
+	prov/cli/stat.c \
+	prov/cli/stat/catalogue.c prov/cli/stat/catalogue.h \
+	prov/cli/stat/cpus.c prov/cli/stat/cpus.h \
+	prov/cli/stat/meter.c prov/cli/stat/meter.h \
+	prov/cli/stat/plan.c prov/cli/stat/plan.h \
+	prov/cli/stat/report.c prov/cli/stat/report.h \
+	prov/cli/stat/report_json.c \
+	prov/cli/stat/report_text.c \
+	prov/cli/stat/survey.c prov/cli/stat/survey.h \
+	prov/cli/stat/threads.c prov/cli/stat/threads.h

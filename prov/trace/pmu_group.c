@@ -9,6 +9,7 @@
 
 /* Times that differ by less than one part in this many were only read at different moments. */
 #define SCALE_TOLERANCE 1000
+#define READ_ATTEMPTS 100
 
 int pmu_group_open(struct pmu_group *group, const struct pmu_event *events, size_t count,
 		   const struct pmu_target *target, bool pinned, struct pmu_failure *failure)
@@ -45,12 +46,14 @@ int pmu_group_open_presence(struct pmu_group *group, const struct pmu_target *ta
 
 void pmu_group_start(const struct pmu_group *group)
 {
-	ioctl(group->fds[0], PERF_EVENT_IOC_ENABLE, 0);
+	if (group->count)
+		ioctl(group->fds[0], PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void pmu_group_stop(const struct pmu_group *group)
 {
-	ioctl(group->fds[0], PERF_EVENT_IOC_DISABLE, 0);
+	if (group->count)
+		ioctl(group->fds[0], PERF_EVENT_IOC_DISABLE, 0);
 }
 
 int pmu_group_read(const struct pmu_group *group, struct pmu_reading *reading)
@@ -59,8 +62,13 @@ int pmu_group_read(const struct pmu_group *group, struct pmu_reading *reading)
 		uint64_t count;
 		struct pmu_reading reading;
 	} answer = {0};
-	ssize_t length = read(group->fds[0], &answer, sizeof(answer));
+	ssize_t length;
 
+	/* The kernel refuses while a thread that inherited the group is half started or ended. */
+	for (int attempt = 1; (length = read(group->fds[0], &answer, sizeof(answer))) < 0 &&
+			      errno == ECHILD && attempt < READ_ATTEMPTS;
+	     attempt++)
+		usleep(1000);
 	if (length <= 0)
 		return length ? -errno : -EBUSY;
 	*reading = answer.reading;
@@ -73,9 +81,14 @@ void pmu_group_close(struct pmu_group *group)
 		close(group->fds[--group->count]);
 }
 
+bool pmu_multiplexed(uint64_t enabled, uint64_t running)
+{
+	return running && running < enabled - enabled / SCALE_TOLERANCE;
+}
+
 uint64_t pmu_scale(uint64_t value, uint64_t enabled, uint64_t running)
 {
-	if (!running || running >= enabled - enabled / SCALE_TOLERANCE)
+	if (!pmu_multiplexed(enabled, running))
 		return value;
 
 	unsigned __int128 estimate = (unsigned __int128)value * enabled / running;

@@ -35,5 +35,6 @@ int pmu_group_read(const struct pmu_group *group, struct pmu_reading *reading);
 /* Does nothing with an empty one. */
 void pmu_group_close(struct pmu_group *group);
 
+bool pmu_multiplexed(uint64_t enabled, uint64_t running);
 /* Estimates the count for all of the enabled time, if the group had to share its counters. */
 uint64_t pmu_scale(uint64_t value, uint64_t enabled, uint64_t running);
