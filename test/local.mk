@@ -1,3 +1,11 @@
 # Each directory of tests has its own list, included here. contrib/check runs them all.
 EXTRA_DIST += test/tap.sh
 include test/api/local.mk
+
+EXTRA_DIST += test/criterion test/on-verbs test/style/run test/tidy/run
+
+.PHONY: print-check-programs print-compile-flags
+print-check-programs:
+	@echo $(check_PROGRAMS)
+print-compile-flags:
+	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CRITERION_CFLAGS) $(AM_CFLAGS) -UNDEBUG
