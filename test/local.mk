@@ -8,4 +8,5 @@ EXTRA_DIST += test/criterion test/on-verbs test/style/run test/tidy/run
 print-check-programs:
 	@echo $(check_PROGRAMS)
 print-compile-flags:
-	@echo $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CRITERION_CFLAGS) $(AM_CFLAGS) -UNDEBUG
+	@printf "%s\n" $(DEFS) $(DEFAULT_INCLUDES) $(weft_CPPFLAGS) $(CRITERION_CFLAGS) $(AM_CFLAGS) -UNDEBUG
+include test/mpi/local.mk

@@ -83,7 +83,7 @@ tap_check() {
 	if ("$@") >"$tap_output" 2>&1 </dev/null; then
 		tap_ok "$tap_what"
 	else
-		tap_fail "$tap_what" "status $? from: $*"
+		tap_fail "$tap_what" "$(echo "status $? from: $*" | cut -c -300)"
 		tail -n 60 "$tap_output" | tap_note
 	fi
 }

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Asks the provider that MPI has loaded which links carried the job. */
+#include <string.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_ext_weft.h>
+
+#include "checked.h"
+
+struct traffic {
+	uint64_t messages;
+	uint64_t one_sided;
+};
+
+static void add_row(const struct fi_weft_statistics *row, void *argument)
+{
+	struct traffic *traffic = argument;
+
+	if (!row->peer_name || row->link == FI_WEFT_LINK_NONE)
+		return;
+	traffic += row->link == FI_WEFT_LINK_VERBS;
+	for (size_t i = 0; i < row->count; i++) {
+		const char *name = row->names[i];
+
+		if (!strcmp(name, "messages_sent"))
+			traffic->messages += row->values[i];
+		if (!strcmp(name, "writes") || !strcmp(name, "reads") || !strcmp(name, "atomics"))
+			traffic->one_sided += row->values[i];
+	}
+}
+
+/* Any fabric of the provider shows the statistics of the whole process. */
+static void traffic_read(struct traffic traffic[2])
+{
+	struct fi_info *hints = fi_allocinfo(), *info;
+	struct fi_weft_statistics_ops *statistics;
+	struct fid_fabric *fabric;
+
+	check(hints);
+	hints->fabric_attr->prov_name = strdup("weft");
+	check(!fi_getinfo(FI_VERSION(1, 17), NULL, NULL, 0, hints, &info));
+	check(!fi_fabric(info->fabric_attr, &fabric, NULL));
+	check(!fi_open_ops(&fabric->fid, FI_WEFT_STATISTICS_OPS, 0, (void **)&statistics, NULL));
+	check(!statistics->read(add_row, traffic));
+	check(!fi_close(&fabric->fid));
+	fi_freeinfo(info);
+	fi_freeinfo(hints);
+}
+
+void links_report(void)
+{
+	static const char *const names[] = {"shm", "verbs"};
+	struct traffic mine[2] = {{0}}, all[2];
+
+	traffic_read(mine);
+	MPI_Allreduce(mine, all, sizeof(all) / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM, WORLD);
+	for (int i = 0; i < 2; i++)
+		if (!rank && (all[i].messages || all[i].one_sided))
+			printf("weft's %s link carried %llu messages and %llu one-sided "
+			       "operations\n",
+			       names[i], (unsigned long long)all[i].messages,
+			       (unsigned long long)all[i].one_sided);
+}
