@@ -119,7 +119,7 @@ ssize_t address_vector_insert(struct address_vector *vector, const struct addres
 
 	size_t index = vector->table ? min_size(vector->table->lowest_free, vector->capacity) : 0;
 
-	while (index < vector->capacity && vector->table->entries[index].family)
+	while (vector->table && index < vector->capacity && vector->table->entries[index].family)
 		index++;
 
 	int error = index < vector->capacity ? 0 : grow(vector);

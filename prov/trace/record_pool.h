@@ -59,7 +59,7 @@ struct fi_weft_pool {
 };
 
 /* These are fi_weft_pool_ops. */
-int record_pool_open(const struct fi_weft_pool_attr *attr, struct fi_weft_pool **pool);
+int record_pool_open(const struct fi_weft_pool_attr *attr, struct fi_weft_pool **opened);
 int record_pool_close(struct fi_weft_pool *pool);
 int record_pool_write(struct fi_weft_pool *pool, const void *record);
 int record_pool_write_payload(struct fi_weft_pool *pool, const void *record, const void *payload,

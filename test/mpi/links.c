@@ -53,7 +53,7 @@ void links_report(void)
 	struct traffic mine[2] = {{0}}, all[2];
 
 	traffic_read(mine);
-	MPI_Allreduce(mine, all, sizeof(all) / sizeof(uint64_t), MPI_UINT64_T, MPI_SUM, WORLD);
+	MPI_Allreduce(mine, all, 4, MPI_UINT64_T, MPI_SUM, WORLD);
 	for (int i = 0; i < 2; i++)
 		if (!rank && (all[i].messages || all[i].one_sided))
 			printf("weft's %s link carried %llu messages and %llu one-sided "
