@@ -117,9 +117,11 @@ ssize_t address_vector_insert(struct address_vector *vector, const struct addres
 {
 	pthread_mutex_lock(&vector->mutex);
 
+	assert(vector->table || !vector->capacity);
+
 	size_t index = vector->table ? min_size(vector->table->lowest_free, vector->capacity) : 0;
 
-	while (vector->table && index < vector->capacity && vector->table->entries[index].family)
+	while (index < vector->capacity && vector->table->entries[index].family)
 		index++;
 
 	int error = index < vector->capacity ? 0 : grow(vector);
