@@ -2,6 +2,7 @@
 /* An array of addresses, with a hash table of their indices that is at most half full. */
 #include "core/address_vector.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "base/log.h"
