@@ -10,7 +10,7 @@
 #include "trace/event.h"
 
 /* The largest frame: 8 KiB of payload and any header. */
-#define LINK_FRAME_MAX (8192 + 64)
+#define LINK_FRAME_MAX (8192 + 128)
 /* The protocol's words in a request for a connection, and in the answer to one. */
 #define LINK_REQUEST_SIZE 56
 #define LINK_ANSWER_SIZE 136
