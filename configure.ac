@@ -32,5 +32,5 @@ AC_ARG_ENABLE([trace-points],
 AS_IF([test "$enable_trace_points" = no],
 	[AC_DEFINE([WEFT_NO_TRACE_POINTS], [1], [Define to compile the trace points out.])])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile contrib/weft.pc contrib/weft.spec])
 AC_OUTPUT

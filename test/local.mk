@@ -2,7 +2,7 @@
 EXTRA_DIST += test/tap.sh
 include test/api/local.mk
 
-EXTRA_DIST += test/criterion test/on-verbs test/style/run test/tidy/run
+EXTRA_DIST += test/criterion test/on-verbs test/package/run test/style/run test/tidy/run
 
 .PHONY: print-check-programs print-compile-flags
 print-check-programs:
@@ -10,3 +10,12 @@ print-check-programs:
 print-compile-flags:
 	@printf "%s\n" $(DEFS) $(DEFAULT_INCLUDES) $(weft_CPPFLAGS) $(CRITERION_CFLAGS) $(AM_CFLAGS) -UNDEBUG
 include test/mpi/local.mk
+
+# "make check" runs the Criterion programs on the shm link; contrib/check runs everything.
+check-local: check-programs
+	@for program in $(check_PROGRAMS); do \
+		case $$program in test/unit/* | test/api/api) \
+			FI_PROVIDER_PATH='$(abs_builddir)/.libs' ./$$program || exit ;; \
+		esac; \
+	done
+EXTRA_DIST += docs/testing.md
