@@ -19,3 +19,4 @@ check-local: check-programs
 		esac; \
 	done
 EXTRA_DIST += docs/testing.md
+include test/speed/local.mk

@@ -1,0 +1,6 @@
+EXTRA_DIST += contrib/compare \
+	contrib/comparison/driver.c contrib/comparison/line.c contrib/comparison/mpi.c \
+	contrib/comparison/peer.h contrib/comparison/ucx.c \
+	contrib/comparison/in-rig contrib/comparison/rounds.sh \
+	contrib/comparison/plot.awk contrib/comparison/records.awk contrib/comparison/tables.awk
+EXTRA_DIST += docs/performance.md
