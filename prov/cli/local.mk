@@ -16,6 +16,16 @@ weft_SOURCES = \
 	prov/cli/run.c
 include prov/cli/bench/local.mk
 weft_SOURCES += \
+	prov/cli/doctor.c \
+	prov/cli/doctor/checks.h \
+	prov/cli/doctor/devices.c \
+	prov/cli/doctor/environment.c \
+	prov/cli/doctor/finding.c prov/cli/doctor/finding.h \
+	prov/cli/doctor/messages.c \
+	prov/cli/doctor/provider.c \
+	prov/cli/doctor/system.c \
+	prov/cli/doctor/errand.c prov/cli/doctor/errand.h
+weft_SOURCES += \
 	prov/cli/stat.c \
 	prov/cli/stat/catalogue.c prov/cli/stat/catalogue.h \
 	prov/cli/stat/cpus.c prov/cli/stat/cpus.h \
