@@ -21,6 +21,8 @@ struct watch *watch_start(const void *address, size_t length, struct task *task)
 void watch_stop(struct watch *watch);
 /* True, for good, once a call that replaced any of the pages has returned. */
 bool watch_is_stale(struct watch *watch);
+/* Quicker, but may miss the very latest calls: for tidying up. */
+bool watch_was_stale(struct watch *watch);
 /* For pinned pages: false if any is a file's or shared, since those can be replaced unseen. */
 bool watch_sees_all(const void *address, size_t length);
 /* Ends the reader's thread, before the provider is unloaded. */

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of a connection, which outlasts its queue pairs. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "link/verbs/state.h"
+
+/* A peer's disconnection can overtake its adapter's answer to a write. */
+#define WRITE_GRACE SECOND
+
+struct connection *verbs_connection_open(struct verbs_link *link, void *owner,
+					 struct trace_subject subject)
+{
+	struct verbs_connection *connection = calloc(1, sizeof(*connection));
+
+	if (!connection)
+		return NULL;
+	connection->base = (struct connection){.kind = LINK_VERBS, .owner = owner};
+	connection->link = link;
+	connection->subject = subject;
+	connection->subject.link = LINK_VERBS;
+	list_init(&connection->holding);
+	list_init(&connection->ending);
+	return &connection->base;
+}
+
+void verbs_connection_close(struct connection *base)
+{
+	struct verbs_connection *connection = connection_of(base);
+
+	connection->closing = true;
+	connection->state = CONNECTION_IDLE;
+	connection->sending = false;
+	/* Another connection may be waiting for a buffer that this one gives back. */
+	if (connection->pinned_buffers)
+		events_wake(connection->link);
+	if (connection->open)
+		buffer_give(connection, connection->open);
+	list_remove(&connection->holding);
+	list_remove(&connection->ending);
+	pair_close(connection);
+	completions_finish_packets(connection, connection->next_number);
+	receive_discard(connection);
+	transfer_discard_results(connection);
+	free(connection);
+}
+
+static void start_sending(struct verbs_connection *connection)
+{
+	connection->sending = connection->state == CONNECTION_ACCEPTED && connection->established &&
+			      connection->resumed;
+	post_waiting(connection);
+}
+
+void connection_establish(struct verbs_connection *connection)
+{
+	connection->established = true;
+	start_sending(connection);
+}
+
+uint16_t verbs_expected(struct connection *connection)
+{
+	return connection_of(connection)->expected;
+}
+
+bool verbs_resume(struct connection *base, uint16_t expected)
+{
+	struct verbs_connection *connection = connection_of(base);
+
+	send_seal(connection);
+	if (distance(connection->next_to_arrive, expected) >
+	    distance(connection->next_to_arrive, connection->next_to_post))
+		return false;
+	completions_finish_packets(connection, expected);
+	connection->unposted = connection->oldest;
+	connection->next_to_post = expected;
+	/* An idle connection has consumed all that arrived, at either end. */
+	connection->peer_consumed = expected;
+	connection->resumed = true;
+	start_sending(connection);
+	return true;
+}
+
+void connection_end(struct verbs_connection *connection, int error)
+{
+	if (connection->state != CONNECTION_ACCEPTED)
+		return;
+	connection->state = CONNECTION_ENDING;
+	connection->sending = false;
+	connection->error = error;
+	connection->end_by = clock_now() + WRITE_GRACE;
+	list_append(&connection->link->ending, &connection->ending);
+	events_wake(connection->link);
+}
+
+void connection_fail(struct verbs_connection *connection, int error)
+{
+	if (connection->state == CONNECTION_ENDING && !connection->pair_failed)
+		events_wake(connection->link);
+	connection->pair_failed = true;
+	connection_end(connection, error);
+}
+
+void verbs_disconnect(struct connection *connection)
+{
+	connection_end(connection_of(connection), -ECONNABORTED);
+}

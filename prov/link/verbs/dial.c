@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Dials and accepts through librdmacm, which picks the path and carries the protocol's words. */
+#include <errno.h>
+
+#include "base/log.h"
+#include "link/verbs/state.h"
+
+#define RESOLVE_MILLISECONDS 2000
+#define READS_MAX 16
+/* One short of the most, which Soft-RoCE takes to mean for ever. */
+#define TRANSPORT_RETRIES 6
+#define NOT_READY_RETRIES_ENDLESS 7
+
+/* The InfiniBand connection manager's reasons for a rejection. */
+#define REJECTED_NO_SERVICE 8
+#define REJECTED_BY_CONSUMER 28
+
+/* What matters of an event of the connection manager. */
+struct notice {
+	enum rdma_cm_event_type type;
+	int status;
+	uint8_t answer[LINK_ANSWER_SIZE + 1];
+};
+
+/* Sorts an errno into those of LINK_FAILED. An interface that is down has no address or route. */
+static int dial_error(int error, const char *what)
+{
+	errno = error;
+	if (error == ENOMEM || error == EMFILE || error == ENFILE || error == EACCES ||
+	    error == EPERM || error == EAFNOSUPPORT)
+		return log_errno(what);
+	log_info("cannot %s: %s", what, strerror(error));
+	return -ETIMEDOUT;
+}
+
+static struct rdma_conn_param parameters_of(const struct verbs_connection *connection,
+					    const void *words, size_t length)
+{
+	const struct ibv_device_attr *limits = &connection->link->device->limits;
+
+	return (struct rdma_conn_param){
+		.private_data = words,
+		.private_data_len = length,
+		.responder_resources = min_size(READS_MAX, limits->max_qp_rd_atom),
+		.initiator_depth = min_size(READS_MAX, limits->max_qp_init_rd_atom),
+		.retry_count = TRANSPORT_RETRIES,
+		.rnr_retry_count = NOT_READY_RETRIES_ENDLESS,
+		.srq = 1,
+		.qp_num = connection->pair->qp_num};
+}
+
+void verbs_abandon_dial(struct connection *base)
+{
+	struct verbs_connection *connection = connection_of(base);
+
+	connection->state = CONNECTION_IDLE;
+	pair_close(connection);
+}
+
+static int resolve(struct verbs_connection *connection, const struct address *to)
+{
+	struct verbs_link *link = connection->link;
+	union socket_address source;
+	union socket_address destination;
+
+	address_to_socket(&link->device->address, &source);
+	address_to_socket(to, &destination);
+	if (to->family != link->device->address.family)
+		return log_error(-EAFNOSUPPORT, "%s and the domain differ in their IP version",
+				 address_text(to).text);
+	if (rdma_create_id(link->channel, &connection->id, connection, RDMA_PS_TCP))
+		return log_errno("create an RDMA connection id");
+	if (rdma_resolve_addr(connection->id, &source.any, &destination.any, RESOLVE_MILLISECONDS))
+		return dial_error(errno, "resolve a peer's address");
+	return 0;
+}
+
+int verbs_dial(struct connection *base, const struct address *to, const void *words)
+{
+	struct verbs_connection *connection = connection_of(base);
+	int error = pair_open(connection);
+
+	if (!error)
+		error = resolve(connection, to);
+	if (error) {
+		pair_close(connection);
+		return error;
+	}
+	memcpy(connection->words, words, LINK_REQUEST_SIZE);
+	connection->state = CONNECTION_DIALLING;
+	return 0;
+}
+
+static int check_device(const struct verbs_connection *connection)
+{
+	struct ibv_device *ours = connection->link->device->context->device;
+
+	if (connection->id->verbs &&
+	    ibv_get_device_guid(connection->id->verbs->device) == ibv_get_device_guid(ours))
+		return 0;
+	return log_error(-ENODEV, "the domain's address is no longer on %s",
+			 ibv_get_device_name(ours));
+}
+
+static int answer_request(struct verbs_connection *connection, const void *answer)
+{
+	int error = check_device(connection);
+
+	if (!error)
+		error = pair_open(connection);
+	if (error)
+		return error;
+
+	struct rdma_conn_param parameters = parameters_of(connection, answer, LINK_ANSWER_SIZE);
+
+	connection->id->context = connection;
+	if (rdma_migrate_id(connection->id, connection->link->channel))
+		return log_errno("take over an RDMA connection");
+	error = pair_connect(connection, &parameters);
+	if (!error && rdma_accept(connection->id, &parameters))
+		error = dial_error(errno, "accept an RDMA connection");
+	return error;
+}
+
+int verbs_accept(struct connection *base, struct link_request *stranger, const void *answer)
+{
+	struct verbs_connection *connection = connection_of(base);
+	struct verbs_request *request = container_of(stranger, struct verbs_request, base);
+
+	connection->id = request->id;
+
+	int error = answer_request(connection, answer);
+
+	if (error)
+		pair_close(connection);
+	else
+		connection->state = CONNECTION_ACCEPTED;
+	request_free(request);
+	return error;
+}
+
+static int send_request(struct verbs_connection *connection)
+{
+	struct rdma_conn_param parameters =
+		parameters_of(connection, connection->words, LINK_REQUEST_SIZE);
+
+	return rdma_connect(connection->id, &parameters) ? dial_error(errno, "dial a peer") : 0;
+}
+
+static int take_acceptance(struct verbs_connection *connection)
+{
+	struct rdma_conn_param agreed;
+	int error = pair_connect(connection, &agreed);
+
+	if (error)
+		return error;
+	if (rdma_establish(connection->id))
+		return -EAGAIN;
+	connection->state = CONNECTION_ACCEPTED;
+	connection_establish(connection);
+	return 0;
+}
+
+/* Takes a dial one step further. Returns the error that ends it, or 0. */
+static int advance(struct verbs_connection *connection, const struct notice *notice)
+{
+	int error;
+
+	switch (notice->type) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		error = check_device(connection);
+		if (!error && rdma_resolve_route(connection->id, RESOLVE_MILLISECONDS))
+			error = dial_error(errno, "find a route to a peer");
+		return error;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		return send_request(connection);
+	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		return take_acceptance(connection);
+	case RDMA_CM_EVENT_REJECTED:
+		return notice->status == REJECTED_NO_SERVICE ? -ECONNREFUSED : -EAGAIN;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return -ENODEV;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return -EAGAIN;
+	default:
+		log_info("a dial ended in %s (%d)", rdma_event_str(notice->type), notice->status);
+		return -ETIMEDOUT;
+	}
+}
+
+static bool handle_dialling(struct verbs_connection *connection, const struct notice *notice,
+			    struct link_event *event)
+{
+	*event = (struct link_event){.owner = connection->base.owner};
+	memcpy(event->answer, notice->answer, LINK_ANSWER_SIZE);
+	if (notice->type == RDMA_CM_EVENT_REJECTED && notice->status == REJECTED_BY_CONSUMER &&
+	    notice->answer[LINK_ANSWER_SIZE] == REJECTION_MARK) {
+		event->type = LINK_REJECTED;
+	} else {
+		event->error = advance(connection, notice);
+		if (!event->error) {
+			event->type = LINK_ACCEPTED;
+			return connection->state == CONNECTION_ACCEPTED;
+		}
+		event->type = LINK_FAILED;
+	}
+	verbs_abandon_dial(&connection->base);
+	return true;
+}
+
+bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
+{
+	struct verbs_connection *connection = received->id->context;
+	struct notice notice = {.type = received->event, .status = received->status};
+	const struct rdma_conn_param *words = &received->param.conn;
+
+	if (words->private_data)
+		memcpy(notice.answer, words->private_data,
+		       min_size(words->private_data_len, sizeof(notice.answer)));
+	/* An id cannot be destroyed while it has an event that is not acknowledged. */
+	rdma_ack_cm_event(received);
+
+	if (notice.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		events_fail_device(connection->link->device);
+	if (connection->state == CONNECTION_DIALLING)
+		return handle_dialling(connection, &notice, event);
+	if (notice.type == RDMA_CM_EVENT_ESTABLISHED)
+		connection_establish(connection);
+	else if (notice.type == RDMA_CM_EVENT_UNREACHABLE)
+		connection_end(connection, -ETIMEDOUT);
+	else if (notice.type != RDMA_CM_EVENT_DEVICE_REMOVAL)
+		connection_end(connection, -ECONNRESET);
+	return false;
+}

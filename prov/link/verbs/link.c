@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens and closes a link: its queues, its channels and the descriptor that stands for them. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "link/verbs/registration.h"
+#include "link/verbs/state.h"
+
+/* Adapters round one more than this up to a power of two. */
+#define FIRST_COMPLETIONS 1023
+
+static int open_descriptors(struct verbs_link *link)
+{
+	link->channel = device_open_channel();
+	if (!link->channel)
+		return log_errno("open the RDMA connection manager");
+	link->completion_channel = ibv_create_comp_channel(link->device->context);
+	if (!link->completion_channel)
+		return log_errno("create a completion channel");
+	device_adopt_descriptor(link->completion_channel->fd);
+	link->timer = descriptor_mark_private(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	if (link->timer < 0)
+		return log_errno("create a timer");
+	link->epoll = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
+	if (link->epoll < 0)
+		return log_errno("create an epoll set");
+
+	int members[] = {link->channel->fd, link->completion_channel->fd, link->timer,
+			 link->device->context->async_fd};
+
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
+
+		if (epoll_ctl(link->epoll, EPOLL_CTL_ADD, members[i], &event))
+			return log_errno("watch a descriptor");
+	}
+	return 0;
+}
+
+static bool create_queues(struct verbs_link *link)
+{
+	struct verbs_device *device = link->device;
+	struct ibv_srq_init_attr receives = {.srq_context = link,
+					     .attr = {.max_wr = link->receive_max, .max_sge = 1}};
+
+	if (!link->completions)
+		link->completions = ibv_create_cq(
+			device->context, (int)min_size(FIRST_COMPLETIONS, device->limits.max_cqe),
+			link, link->completion_channel, 0);
+	if (link->completions)
+		link->receives = ibv_create_srq(device->protection, &receives);
+	return link->receives;
+}
+
+static int open_queues(struct verbs_link *link)
+{
+	/* An adapter's queues count against the memlock limit. */
+	while (!create_queues(link)) {
+		if (errno != ENOMEM)
+			return log_errno("create the RDMA device's queues");
+		if (!cache_evict())
+			return log_error(-ENOMEM,
+					 "no memory for the RDMA device's queues: check ulimit -l");
+	}
+	return 0;
+}
+
+int verbs_link_open(struct verbs_device *device, struct trace_subject subject,
+		    struct verbs_link **opened)
+{
+	struct verbs_link *link = malloc(sizeof(*link));
+
+	if (!link)
+		return log_error(-ENOMEM, "out of memory for a verbs link");
+	*link = (struct verbs_link){
+		.inline_size = INLINE_MAX,
+		.shared_completions = SHARED_COMPLETIONS,
+		.arrived_end = &link->arrived,
+		.offset = sizeof(struct packet_header),
+		.receive_max = min_size(RECEIVE_BUFFERS_MAX, device->limits.max_srq_wr),
+		.results_end = &link->results,
+		.device = device,
+		.subject = {.endpoint = subject.endpoint, .link = LINK_VERBS},
+		.epoll = -1,
+		.timer = -1};
+	list_init(&link->holding);
+	list_init(&link->ending);
+	list_init(&link->node);
+	pool_open(&link->inline_buffers, sizeof(struct buffer) + INLINE_MAX);
+	pool_open(&link->transfer_works, sizeof(struct transfer_work));
+	registration_start();
+
+	int error = open_descriptors(link);
+
+	if (!error)
+		error = buffers_open(link);
+	if (!error)
+		error = open_queues(link);
+	/* With some in hand, a shortage of memory always has a completion to wait for. */
+	if (!error && !pool_reserve(&link->transfer_works))
+		error = log_error(-ENOMEM, "out of memory for a verbs link");
+	if (error) {
+		verbs_link_close(link);
+		return error;
+	}
+	receive_post_spent(link);
+	pthread_mutex_lock(&device->mutex);
+	list_append(&device->links, &link->node);
+	pthread_mutex_unlock(&device->mutex);
+	*opened = link;
+	return 0;
+}
+
+void verbs_link_close(struct verbs_link *link)
+{
+	pthread_mutex_lock(&link->device->mutex);
+	list_remove(&link->node);
+	pthread_mutex_unlock(&link->device->mutex);
+	if (link->receives)
+		ibv_destroy_srq(link->receives);
+	if (link->completions)
+		ibv_destroy_cq(link->completions);
+	buffers_close(link);
+	descriptor_close(link->epoll);
+	descriptor_close(link->timer);
+	if (link->completion_channel) {
+		descriptor_unmark_private(link->completion_channel->fd);
+		ibv_destroy_comp_channel(link->completion_channel);
+	}
+	if (link->channel)
+		device_close_channel(link->channel);
+	hash_clear(&link->pairs);
+	pool_close(&link->inline_buffers);
+	pool_close(&link->transfer_works);
+	free(link);
+}
+
+int verbs_link_descriptor(struct verbs_link *link)
+{
+	return link->epoll;
+}

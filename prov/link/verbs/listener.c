@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Listens at an address and hands out the requests for connections. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "link/verbs/state.h"
+
+#define BACKLOG 1024
+
+struct verbs_listener {
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *id;
+	atomic_uint references; /* the owner's and each request's, whose id is on the channel */
+};
+
+static void release(struct verbs_listener *listener)
+{
+	if (--listener->references)
+		return;
+	if (listener->channel)
+		device_close_channel(listener->channel);
+	free(listener);
+}
+
+static int start_listening(struct verbs_listener *listener, const struct address *address)
+{
+	union socket_address local;
+
+	address_to_socket(address, &local);
+	listener->channel = device_open_channel();
+	if (!listener->channel)
+		return log_errno("open the RDMA connection manager");
+	if (rdma_create_id(listener->channel, &listener->id, NULL, RDMA_PS_TCP))
+		return log_errno("create an RDMA connection id");
+	if (!rdma_bind_addr(listener->id, &local.any) && !rdma_listen(listener->id, BACKLOG))
+		return 0;
+	return errno == EADDRINUSE ? -EADDRINUSE : log_errno("listen for RDMA connections");
+}
+
+int verbs_listener_open(const struct address *address, struct verbs_listener **opened)
+{
+	struct verbs_listener *listener = calloc(1, sizeof(*listener));
+
+	if (!listener)
+		return log_error(-ENOMEM, "out of memory for a listener");
+	listener->references = 1;
+
+	int error = start_listening(listener, address);
+
+	if (error)
+		verbs_listener_close(listener);
+	else
+		*opened = listener;
+	return error;
+}
+
+void verbs_listener_close(struct verbs_listener *listener)
+{
+	if (listener->id)
+		rdma_destroy_id(listener->id);
+	release(listener);
+}
+
+int verbs_listener_descriptor(struct verbs_listener *listener)
+{
+	return listener->channel->fd;
+}
+
+static struct verbs_request *request_open(struct verbs_listener *listener,
+					  const struct rdma_cm_event *event)
+{
+	struct verbs_request *request = calloc(1, sizeof(*request));
+	const struct rdma_conn_param *words = &event->param.conn;
+
+	if (!request)
+		return NULL;
+	request->base.kind = LINK_VERBS;
+	address_from_socket(&request->base.from, rdma_get_peer_addr(event->id),
+			    sizeof(struct sockaddr_storage));
+	request->base.from.port = 0;
+	if (words->private_data)
+		memcpy(request->base.words, words->private_data,
+		       min_size(words->private_data_len, LINK_REQUEST_SIZE));
+	request->id = event->id;
+	request->listener = listener;
+	listener->references++;
+	return request;
+}
+
+void request_free(struct verbs_request *request)
+{
+	release(request->listener);
+	free(request);
+}
+
+/* Other events need no answer: accepting a request whose dialler has given up fails by itself. */
+struct link_request *verbs_listener_next(struct verbs_listener *listener)
+{
+	struct rdma_cm_event *event;
+
+	while (!rdma_get_cm_event(listener->channel, &event)) {
+		struct rdma_cm_id *id = event->id;
+		bool is_request = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
+		struct verbs_request *request = is_request ? request_open(listener, event) : NULL;
+
+		rdma_ack_cm_event(event);
+		if (request)
+			return &request->base;
+		if (is_request) {
+			log_warn("out of memory for a peer's request; it will dial again");
+			rdma_destroy_id(id);
+		}
+	}
+	return NULL;
+}
+
+void verbs_reject(struct link_request *stranger, const void *answer)
+{
+	struct verbs_request *request = container_of(stranger, struct verbs_request, base);
+	uint8_t words[LINK_ANSWER_SIZE + 1];
+
+	memcpy(words, answer, LINK_ANSWER_SIZE);
+	words[LINK_ANSWER_SIZE] = REJECTION_MARK;
+	rdma_reject(request->id, words, sizeof(words));
+	rdma_destroy_id(request->id);
+	request_free(request);
+}
