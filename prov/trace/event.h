@@ -41,7 +41,11 @@
 	X(REGISTER, "", "", "bytes", "")                       \
 	X(DEREGISTER, "", "", "bytes", "")                     \
 	X(CACHE_HIT, "", "", "bytes", "")                      \
-	X(MARK, "", "", "", "")
+	X(MARK, "", "", "", "")                                \
+	X(COUNTER, "", "", "total", "counter")
+
+/* The most that a PACKET_OUT may report, which "weft trace check" holds the verbs link to. */
+#define TRACE_UNACKNOWLEDGED_MAX 1024
 
 enum trace_type {
 #define X(name, ...) TRACE_##name,

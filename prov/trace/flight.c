@@ -2,6 +2,7 @@
 /* Gives the blocks of a flight recording to threads, and takes them back. */
 #include "trace/flight.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -19,7 +20,10 @@ static struct {
 	size_t mapped;
 	struct flight_block *blocks;
 	size_t count;
-	size_t next;
+	/* A ring of the blocks that no thread has, in the order in which they were given back. */
+	uint32_t *idle;
+	size_t idle_first;
+	size_t idle_count;
 } flight;
 
 /* While no thread has it, a block's sample is later than all of its events. */
@@ -27,6 +31,8 @@ static void give_back(struct flight_block *block, struct ticks_sample now)
 {
 	block->header.written = now;
 	block->header.thread = 0;
+	flight.idle[(flight.idle_first + flight.idle_count++) % flight.count] =
+		(uint32_t)(block - flight.blocks);
 }
 
 static void thread_exits(void *argument)
@@ -41,20 +47,20 @@ static void thread_exits(void *argument)
 
 static struct flight_block *take_oldest(void)
 {
-	for (size_t tries = 0; tries < flight.count; tries++) {
-		struct flight_block *block = &flight.blocks[flight.next];
-
-		flight.next = (flight.next + 1) % flight.count;
-		if (block->header.thread)
-			continue;
-		if (load_relaxed(&block->header.used))
-			flight.header->horizon =
-				max_size(flight.header->horizon, block->header.written.ticks);
-		store_release(&block->header.used, 0);
-		return block;
+	if (!flight.idle_count) {
+		flight.header->lost++;
+		return NULL;
 	}
-	flight.header->lost++;
-	return NULL;
+
+	struct flight_block *block = &flight.blocks[flight.idle[flight.idle_first]];
+
+	flight.idle_first = (flight.idle_first + 1) % flight.count;
+	flight.idle_count--;
+	if (load_relaxed(&block->header.used))
+		flight.header->horizon =
+			max_size(flight.header->horizon, block->header.written.ticks);
+	store_release(&block->header.used, 0);
+	return block;
 }
 
 static struct flight_block *exchange(struct flight_block *full, uint32_t thread)
@@ -62,7 +68,7 @@ static struct flight_block *exchange(struct flight_block *full, uint32_t thread)
 	struct ticks_sample now = ticks_sample();
 
 	pthread_mutex_lock(&flight.mutex);
-	if (full)
+	if (full && flight.header)
 		give_back(full, now);
 
 	struct flight_block *block = flight.header ? take_oldest() : NULL;
@@ -103,15 +109,22 @@ bool flight_open(uint64_t size)
 	}
 	pthread_mutex_init(&flight.mutex, NULL);
 	flight.count = clamped / FLIGHT_BLOCK_SIZE;
-	flight.next = 0;
-	flight.header = trace_file_map(flight.count * FLIGHT_BLOCK_SIZE, &offset);
+	flight.idle_first = 0;
+	flight.idle_count = flight.count;
+	flight.idle = calloc(flight.count, sizeof(*flight.idle));
+	if (flight.idle)
+		flight.header = trace_file_map(flight.count * FLIGHT_BLOCK_SIZE, &offset);
+	else
+		log_alert("cannot trace: out of memory");
 	if (!flight.header) {
+		free(flight.idle);
 		pthread_key_delete(flight_key);
 		return false;
 	}
 	flight.mapped = offset + flight.count * FLIGHT_BLOCK_SIZE;
 	flight.blocks = (struct flight_block *)((char *)flight.header + offset);
 	for (size_t i = 0; i < flight.count; i++) {
+		flight.idle[i] = (uint32_t)i;
 		flight.blocks[i].header.length = sizeof(flight.blocks[i].bytes);
 		flight.blocks[i].header.kind = TRACE_BLOCK_EVENTS;
 	}
@@ -124,6 +137,7 @@ void flight_close(bool release)
 	pthread_mutex_lock(&flight.mutex);
 	if (release)
 		munmap(flight.header, flight.mapped);
+	free(flight.idle);
 	flight.header = NULL;
 	pthread_mutex_unlock(&flight.mutex);
 }

@@ -8,6 +8,7 @@ libtrace_la_SOURCES = \
 	prov/trace/file.c prov/trace/file.h \
 	prov/trace/flight.c prov/trace/flight.h \
 	prov/trace/format.h \
+	prov/trace/readings.c prov/trace/readings.h \
 	prov/trace/record_pool.c prov/trace/record_pool.h \
 	prov/trace/record_queue.c prov/trace/record_queue.h \
 	prov/trace/schema.c prov/trace/schema.h \

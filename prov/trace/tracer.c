@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "trace/file.h"
 #include "trace/flight.h"
+#include "trace/readings.h"
 #include "trace/record_pool.h"
 #include "trace/statistics.h"
 #include "trace/subscribers.h"
@@ -23,7 +24,9 @@ enum route {
 	ROUTE_STREAM = 1,
 	ROUTE_FLIGHT = 2,
 	ROUTE_SUBSCRIBERS = 4,
-	ROUTE_SYSTEM_CLOCK = 8, /* not a destination, but it rules out the fast path too */
+	/* Not destinations, but they rule out the fast path too. */
+	ROUTE_SYSTEM_CLOCK = 8,
+	ROUTE_COUNTERS = 16,
 };
 
 atomic_bool trace_active;
@@ -34,6 +37,7 @@ static pthread_mutex_t routes_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static pthread_mutex_t life_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool started;
+static bool counting;
 static struct fi_weft_pool *stream;
 static __thread uint32_t thread_id;
 
@@ -48,20 +52,48 @@ static void change_routes(unsigned int add, unsigned int remove)
 	pthread_mutex_unlock(&routes_mutex);
 }
 
+static uint32_t this_thread(void)
+{
+	if (!thread_id)
+		thread_id = (uint32_t)gettid();
+	return thread_id;
+}
+
+static void write_to_file(unsigned int now, const struct fi_weft_event *events, size_t count)
+{
+	if (now & ROUTE_STREAM)
+		record_pool_write_run(stream, events, count * sizeof(*events));
+	else
+		flight_write(events, count);
+}
+
+/* Before each post and each completion, so that the difference is the operation's. */
+static void record_counters(unsigned int now, unsigned int type)
+{
+	struct fi_weft_event events[PMU_EVENTS_MAX];
+	size_t count =
+		type <= TRACE_ATOMIC_POST || type == TRACE_COMPLETE ? readings_take(events) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		events[i].thread = this_thread();
+		events[i].time = ticks_now();
+	}
+	if (count)
+		write_to_file(now, events, count);
+}
+
 /* The first event is followed by its text, if it is a mark. */
 static void publish(struct fi_weft_event *events, size_t count, const char *text)
 {
 	unsigned int now = routes;
 
-	if (!thread_id)
-		thread_id = (uint32_t)gettid();
-	events->thread = thread_id;
-	if (now & (ROUTE_STREAM | ROUTE_FLIGHT))
+	events->thread = this_thread();
+	if (now & ROUTE_COUNTERS)
+		record_counters(now, events->type);
+	if (now & (ROUTE_STREAM | ROUTE_FLIGHT)) {
 		events->time = ticks_now();
-	if (now & ROUTE_STREAM)
-		record_pool_write_run(stream, events, count * sizeof(*events));
-	if (now & ROUTE_FLIGHT)
-		flight_write(events, count);
+		write_to_file(now, events, count);
+	}
 	if (now & ROUTE_SUBSCRIBERS) {
 		events->time = clock_now();
 		subscribers_write(events, text);
@@ -162,10 +194,12 @@ static void disown_in_child(void)
 	trace_active = false;
 	routes = 0;
 	started = false;
+	counting = false;
 	stream = NULL;
 	thread_id = 0;
 	trace_file_disown_in_child();
 	flight_disown_in_child();
+	readings_disown_in_child();
 	subscribers_disown_in_child();
 }
 
@@ -228,7 +262,8 @@ static void start_file(void)
 	if (!trace_file_open(settings.trace, flight ? TRACE_FLAG_FLIGHT : 0) ||
 	    !(flight ? flight_open(settings.trace_size) : open_stream()))
 		return;
-	change_routes((flight ? ROUTE_FLIGHT : ROUTE_STREAM) |
+	counting = readings_open(settings.pmu);
+	change_routes((flight ? ROUTE_FLIGHT : ROUTE_STREAM) | (counting ? ROUTE_COUNTERS : 0) |
 			      (ticks_from_processor ? 0 : ROUTE_SYSTEM_CLOCK),
 		      0);
 }
@@ -239,6 +274,8 @@ void trace_start(void)
 	pthread_mutex_lock(&life_mutex);
 	if (!started && *settings.trace)
 		start_file();
+	else if (!started && *settings.pmu)
+		log_alert("FI_WEFT_PMU records into a trace: set FI_WEFT_TRACE=DIR too");
 	started = true;
 	pthread_mutex_unlock(&life_mutex);
 }
@@ -259,6 +296,9 @@ void trace_stop(void)
 	record_pool_stop_all();
 	if (flight)
 		flight_close(release);
+	if (counting)
+		readings_close(release);
+	counting = false;
 	trace_file_close(record_pool_lost(stream));
 	if (release) {
 		subscribers_close();
