@@ -36,3 +36,4 @@ weft_SOURCES += \
 	prov/cli/stat/report_text.c \
 	prov/cli/stat/survey.c prov/cli/stat/survey.h \
 	prov/cli/stat/threads.c prov/cli/stat/threads.h
+include prov/cli/trace/local.mk
