@@ -20,3 +20,4 @@ check-local: check-programs
 	done
 EXTRA_DIST += docs/testing.md
 include test/speed/local.mk
+include test/verbs-link/local.mk

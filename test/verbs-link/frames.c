@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Connections and their frames. */
+#include <errno.h>
+
+#include "pair.h"
+
+TestSuite(frames, .init = pair_set_up, .fini = pair_tear_down);
+
+static size_t mixed_length(unsigned int number)
+{
+	static const size_t lengths[] = {1, 8, 213, 214, 215, 4096, 40, LINK_FRAME_MAX, 24, 24, 24};
+
+	return lengths[number % ARRAY_SIZE(lengths)];
+}
+
+static void send_both_ways(unsigned int goal)
+{
+	while (dialler.sent < goal && side_send(&dialler, mixed_length(dialler.sent), false, NULL))
+		continue;
+	while (acceptor.sent < goal &&
+	       side_send(&acceptor, mixed_length(acceptor.sent), acceptor.sent % 3, NULL))
+		continue;
+}
+
+Test(frames, a_dial_ends_in_a_refusal_a_rejection_or_nothing_once_abandoned)
+{
+	uint8_t words[LINK_ANSWER_SIZE] = {[0] = 1, [LINK_ANSWER_SIZE - 1] = 2};
+	struct address nobody = listening_at;
+
+	/* An ordinary user cannot listen there. */
+	nobody.port = 1;
+	cr_assert_eq(verbs_dial(dialler.connection, &nobody, words), 0);
+
+	struct link_event event = side_await_event(&dialler);
+
+	cr_assert(event.type == LINK_FAILED && event.error == -ECONNREFUSED);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, words), 0);
+	verbs_reject(await_request(), words);
+	event = side_await_event(&dialler);
+	cr_assert_eq(event.type, LINK_REJECTED);
+	cr_assert_arr_eq(event.answer, words, sizeof(words));
+
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, words), 0);
+
+	struct link_request *request = await_request();
+
+	verbs_abandon_dial(dialler.connection);
+	if (!verbs_accept(acceptor.connection, request, words))
+		cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	connect_sides(&dialler, &acceptor);
+}
+
+Test(frames, none_is_lost_or_repeated_across_breaks)
+{
+	connect_sides(&dialler, &acceptor);
+	for (unsigned int round = 1; round <= 8; round++) {
+		await((send_both_ways(1000), acceptor.received >= 50 * round));
+		verbs_disconnect(round % 2 ? dialler.connection : acceptor.connection);
+		await_break_and_connect();
+	}
+	await((send_both_ways(1000), acceptor.received == 1000 && dialler.received == 1000));
+	await(verbs_drained(dialler.connection) && verbs_drained(acceptor.connection));
+}
+
+Test(frames, a_lone_one_goes_at_once_and_a_run_under_more_goes_with_its_last)
+{
+	bool held;
+
+	connect_sides(&dialler, &acceptor);
+	for (int i = 0; i < 40; i++) {
+		await(side_send(&dialler, 8, false, &held));
+		cr_assert(!held);
+		await(acceptor.received == dialler.sent);
+	}
+	for (int i = 0; i <= 100; i++) {
+		cr_assert(side_send(&dialler, 8, i < 100, &held));
+		cr_assert_eq(held, i < 100);
+	}
+	await(acceptor.received == dialler.sent);
+}
+
+Test(frames, a_peer_that_takes_nothing_blocks_no_other)
+{
+	struct side stopped;
+	struct side to_stopped = {.link = dialler.link};
+
+	side_open(&stopped);
+	to_stopped.connection =
+		verbs_connection_open(dialler.link, &to_stopped, (struct trace_subject){0});
+	connect_sides(&to_stopped, &stopped);
+	connect_sides(&dialler, &acceptor);
+	for (int i = 0; i < 100; i++) {
+		while (side_send(&to_stopped, LINK_FRAME_MAX, false, NULL))
+			continue;
+		await(side_send(&dialler, LINK_FRAME_MAX, false, NULL));
+	}
+	await(acceptor.received == 100);
+	cr_assert(!verbs_drained(to_stopped.connection));
+	cr_assert(!dialler.has_event);
+	verbs_connection_close(to_stopped.connection);
+	side_close(&stopped);
+}
+
+Test(frames, a_break_is_reported_after_the_last_frame)
+{
+	connect_sides(&dialler, &acceptor);
+	acceptor.deaf = true;
+	for (int i = 0; i < 5; i++)
+		await(side_send(&dialler, 8, false, NULL));
+	await(verbs_drained(dialler.connection));
+	side_close(&dialler);
+	for (int i = 0; i < 100; i++)
+		serve_both();
+	cr_assert(!acceptor.has_event);
+	acceptor.deaf = false;
+	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	cr_assert_eq(acceptor.received, 5);
+}
+
+Test(frames, an_impossible_number_does_not_resume)
+{
+	connect_sides(&dialler, &acceptor);
+	cr_assert(!verbs_resume(dialler.connection, 1));
+	cr_assert(!verbs_resume(dialler.connection, UINT16_MAX));
+}
+
+Test(frames, the_completion_queue_grows_with_the_connections)
+{
+	struct side from[30];
+	struct side to[ARRAY_SIZE(from)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
+		from[i] = to[i] = (struct side){0};
+		from[i].connection =
+			verbs_connection_open(dialler.link, &from[i], (struct trace_subject){0});
+		to[i].connection =
+			verbs_connection_open(acceptor.link, &to[i], (struct trace_subject){0});
+		connect_sides(&from[i], &to[i]);
+	}
+	for (int round = 0; round < 10; round++)
+		for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
+			await(side_send(&from[i], 8, false, NULL));
+			verbs_flush(dialler.link);
+		}
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++)
+		await(to[i].received == 10);
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
+		verbs_connection_close(from[i].connection);
+		verbs_connection_close(to[i].connection);
+	}
+}

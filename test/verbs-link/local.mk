@@ -1,0 +1,11 @@
+EXTRA_DIST += test/verbs-link/run
+
+if HAVE_CRITERION
+check_PROGRAMS += test/verbs-link/link
+test_verbs_link_link_SOURCES = \
+	test/verbs-link/frames.c \
+	test/verbs-link/pair.c test/verbs-link/pair.h \
+	test/verbs-link/transfers.c
+test_verbs_link_link_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_verbs_link_link_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
+endif

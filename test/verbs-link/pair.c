@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Drives the two links as the protocol would. */
+#include "pair.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "base/service.h"
+#include "base/settings.h"
+
+struct verbs_device *device;
+struct verbs_listener *listener;
+struct address listening_at;
+struct side dialler;
+struct side acceptor;
+
+static uint8_t frame_byte(unsigned int number, size_t length, size_t offset)
+{
+	return (uint8_t)(number * 31 + length + offset * 7);
+}
+
+void side_open(struct side *side)
+{
+	*side = (struct side){0};
+	cr_assert_eq(verbs_link_open(device, (struct trace_subject){0}, &side->link), 0);
+	side->connection = verbs_connection_open(side->link, side, (struct trace_subject){0});
+	cr_assert_not_null(side->connection);
+}
+
+void side_close(struct side *side)
+{
+	if (!side->link)
+		return;
+	verbs_connection_close(side->connection);
+	verbs_link_close(side->link);
+	side->link = NULL;
+}
+
+void pair_set_up(void)
+{
+	const char *text = getenv("WEFT_TEST_ADDRESS");
+	char name[VERBS_DEVICE_NAME_MAX];
+	int error;
+
+	settings_load(NULL);
+	listening_at = (struct address){.family = AF_INET, .port = 1024};
+	cr_assert(text && inet_pton(AF_INET, text, listening_at.ip), "run this by test/on-verbs");
+	cr_assert(verbs_device_find(&listening_at, name));
+	cr_assert_eq(verbs_device_open(&listening_at, &device), 0);
+	while ((error = verbs_listener_open(&listening_at, &listener)) == -EADDRINUSE)
+		listening_at.port++;
+	cr_assert_eq(error, 0);
+	side_open(&dialler);
+	side_open(&acceptor);
+}
+
+void pair_tear_down(void)
+{
+	side_close(&dialler);
+	side_close(&acceptor);
+	verbs_listener_close(listener);
+	verbs_device_close(device);
+	verbs_shutdown();
+	service_stop();
+}
+
+static void check_frame(const struct frame *frame)
+{
+	struct side *side = frame->owner;
+	const uint8_t *bytes = frame->bytes;
+
+	for (size_t i = 0; i < frame->length; i++)
+		if (bytes[i] != frame_byte(side->received, frame->length, i))
+			cr_assert_fail("byte %zu of frame %u is wrong", i, side->received);
+	side->received++;
+}
+
+static bool serve(struct side *side)
+{
+	struct frame frame;
+
+	if (!side->link)
+		return false;
+	if (!side->has_event)
+		side->has_event = verbs_next_event(side->link, &side->event);
+	verbs_flush(side->link);
+
+	bool found = !verbs_arm(side->link);
+
+	for (; !side->deaf && verbs_peek(side->link, &frame); verbs_consume(side->link))
+		check_frame(&frame);
+	while (side->result_count < RESULTS_MAX &&
+	       verbs_next_result(side->link, &side->results[side->result_count]))
+		side->result_count++;
+	return found;
+}
+
+void serve_both(void)
+{
+	struct pollfd ready[] = {
+		{dialler.link ? verbs_link_descriptor(dialler.link) : -1, POLLIN, 0},
+		{acceptor.link ? verbs_link_descriptor(acceptor.link) : -1, POLLIN, 0},
+		{verbs_listener_descriptor(listener), POLLIN, 0}};
+	bool found = serve(&dialler);
+
+	if (!serve(&acceptor) && !found)
+		poll(ready, ARRAY_SIZE(ready), 2);
+}
+
+struct link_event side_await_event(struct side *side)
+{
+	await(side->has_event);
+	side->has_event = false;
+	return side->event;
+}
+
+struct link_request *await_request(void)
+{
+	struct link_request *request;
+
+	await((request = verbs_listener_next(listener)));
+	return request;
+}
+
+void connect_sides(struct side *from, struct side *to)
+{
+	uint16_t words[LINK_ANSWER_SIZE / 2] = {verbs_expected(from->connection)};
+	uint16_t expected;
+
+	cr_assert_eq(verbs_dial(from->connection, &listening_at, words), 0);
+
+	struct link_request *request = await_request();
+
+	cr_assert(address_same_ip(&request->from, &listening_at));
+	memcpy(&expected, request->words, sizeof(expected));
+	words[0] = verbs_expected(to->connection);
+	cr_assert_eq(verbs_accept(to->connection, request, words), 0);
+	cr_assert(verbs_resume(to->connection, expected));
+
+	struct link_event event = side_await_event(&dialler);
+
+	cr_assert(event.type == LINK_ACCEPTED && event.owner == from);
+	memcpy(&expected, event.answer, sizeof(expected));
+	cr_assert(verbs_resume(from->connection, expected));
+}
+
+void await_break_and_connect(void)
+{
+	cr_assert_eq(side_await_event(&dialler).type, LINK_BROKEN);
+	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	connect_sides(&dialler, &acceptor);
+}
+
+bool side_send(struct side *side, size_t length, bool more, bool *held)
+{
+	uint8_t *bytes = verbs_reserve(side->connection, length);
+
+	if (!bytes)
+		return false;
+	for (size_t i = 0; i < length; i++)
+		bytes[i] = frame_byte(side->sent, length, i);
+	side->sent++;
+
+	bool waits = verbs_commit(side->connection, length, more);
+
+	if (held)
+		*held = waits;
+	return true;
+}
+
+unsigned int start_transfer(struct transfer transfer)
+{
+	unsigned int pieces = 0;
+
+	for (size_t length; transfer.length; pieces++) {
+		await((length = verbs_transfer(dialler.connection, &transfer)));
+		transfer.local = (char *)transfer.local + length;
+		transfer.remote += length;
+		transfer.length -= length;
+	}
+	return pieces;
+}

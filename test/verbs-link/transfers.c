@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads, writes and the memory that they use. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "pair.h"
+
+#define SIZE (256 * KIB)
+
+TestSuite(transfers, .init = pair_set_up, .fini = pair_tear_down);
+
+static uint8_t *map_filled(void *address, int flags, int value)
+{
+	uint8_t *pages = mmap(address, SIZE, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+
+	cr_assert_neq(pages, MAP_FAILED);
+	return memset(pages, value, SIZE);
+}
+
+static void run_transfer(struct transfer transfer)
+{
+	unsigned int pieces = start_transfer(transfer);
+
+	await(dialler.result_count == pieces);
+	while (dialler.result_count)
+		cr_assert_eq(dialler.results[--dialler.result_count].status, TRANSFER_DONE);
+}
+
+Test(transfers, every_size_goes_there_and_back_between_frames)
+{
+	static const size_t lengths[] = {1, 220, 221, 8 * KIB, 8 * KIB + 1, SIZE};
+	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
+	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
+	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
+	struct pin *pin = pin_expose(device, target, SIZE, true, true);
+
+	cr_assert_not_null(pin);
+	connect_sides(&dialler, &acceptor);
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		struct transfer transfer = {.write = true,
+					    .local = memset(source, (int)i + 1, lengths[i]),
+					    .length = lengths[i],
+					    .remote = (uintptr_t)target,
+					    .key = pin_remote_key(pin)};
+
+		run_transfer(transfer);
+		await(side_send(&dialler, 8, true, NULL));
+		transfer.write = false;
+		transfer.local = copy;
+		run_transfer(transfer);
+		cr_assert(!memcmp(copy, source, SIZE), "%zu bytes", lengths[i]);
+	}
+	await(acceptor.received == ARRAY_SIZE(lengths));
+	pin_withdraw(pin);
+}
+
+Test(transfers, a_refusal_spares_what_came_before_and_runs_nothing_behind_it)
+{
+	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
+	struct pin *pin = pin_expose(device, target, 2, false, true);
+	struct transfer transfer = {
+		.write = true, .local = "x", .length = 1, .key = pin_remote_key(pin)};
+	static const size_t offsets[] = {0, 2, 1};
+
+	connect_sides(&dialler, &acceptor);
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		transfer.remote = (uintptr_t)target + offsets[i];
+		cr_assert_eq(verbs_transfer(dialler.connection, &transfer), 1);
+	}
+	cr_assert(side_send(&dialler, 8, false, NULL));
+	await_break_and_connect();
+	cr_assert_eq(dialler.result_count, 3);
+	cr_assert_eq(dialler.results[0].status, TRANSFER_DONE);
+	cr_assert_eq(dialler.results[1].status, TRANSFER_REFUSED);
+	cr_assert_eq(dialler.results[2].status, TRANSFER_NOT_RUN);
+	cr_assert_arr_eq(target, "x\0", 3);
+	await(acceptor.received == 1);
+	pin_withdraw(pin);
+}
+
+/* Reads a local buffer as a peer would. Returns the key that it had. */
+static uint32_t check_through_cache(const uint8_t *buffer, int value)
+{
+	size_t length = SIZE;
+	struct pin *pin = pin_acquire(device, buffer, &length);
+	uint8_t byte = 0;
+
+	cr_assert(pin && length == SIZE);
+
+	uint32_t key = pin_remote_key(pin);
+
+	run_transfer((struct transfer){
+		.local = &byte, .length = 1, .remote = (uintptr_t)buffer + SIZE - 1, .key = key});
+	cr_assert_eq(byte, value);
+	pin_release(pin);
+	return key;
+}
+
+Test(transfers, the_cache_keeps_a_registration_only_while_its_pages_stay)
+{
+	uint8_t *buffer = map_filled(NULL, MAP_PRIVATE, 1);
+
+	connect_sides(&dialler, &acceptor);
+
+	uint32_t key = check_through_cache(buffer, 1);
+
+	cr_assert_eq(check_through_cache(buffer, 1), key);
+	check_through_cache(map_filled(buffer, MAP_PRIVATE | MAP_FIXED, 2), 2);
+	madvise(buffer + SIZE - getpagesize(), getpagesize(), MADV_DONTNEED);
+	check_through_cache(memset(buffer, 3, SIZE), 3);
+
+	/* Shared pages can be replaced through another mapping. */
+	map_filled(buffer, MAP_SHARED | MAP_FIXED, 4);
+	check_through_cache(buffer, 4);
+	madvise(mremap(buffer, 0, SIZE, MREMAP_MAYMOVE), SIZE, MADV_REMOVE);
+	check_through_cache(memset(buffer, 5, SIZE), 5);
+
+	map_filled(buffer, MAP_PRIVATE | MAP_FIXED, 6);
+	mprotect(buffer, SIZE, PROT_READ);
+	check_through_cache(buffer, 6);
+}
+
+Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
+{
+	struct side sides[20];
+
+	for (int i = 0; i < 40; i++) {
+		size_t length = SIZE;
+		struct pin *pin = pin_acquire(device, map_filled(NULL, MAP_PRIVATE, 0), &length);
+
+		cr_assert_not_null(pin);
+		pin_release(pin);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
+		side_open(&sides[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(sides); i++)
+		side_close(&sides[i]);
+}
+
+Test(transfers, no_registration_gets_a_key_that_is_in_quarantine)
+{
+	static uint8_t byte;
+	struct pin *pin = pin_expose(device, &byte, 1, true, false);
+	uint32_t key = pin_remote_key(pin);
+	/* Keys end in a byte that varies, and Soft-RoCE counts up in the rest. */
+	uint32_t first = key & ~UINT32_C(0xff);
+	uint32_t end = first + 4 * 256;
+
+	pin_withdraw(pin);
+	for (key = first; key != end; key++)
+		if (!pin_quarantine(device, key))
+			cr_assert_fail("out of memory");
+	pin = pin_expose(device, &byte, 1, true, false);
+	cr_assert_not_null(pin);
+	cr_assert(pin_remote_key(pin) - first >= end - first);
+	pin_withdraw(pin);
+}
