@@ -195,24 +195,24 @@ bool watch_sees_all(const void *address, size_t length)
 	size_t page = (size_t)getpagesize();
 	struct page_range range = pages_of(address, length);
 	int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	bool private = true;
+	bool anonymous = true;
 	uint64_t entries[512];
 
 	if (map < 0)
 		return false;
-	for (size_t at = range.start / page, end = range.end / page; private && at < end;) {
+	for (size_t at = range.start / page, end = range.end / page; anonymous && at < end;) {
 		size_t count = min_size(end - at, ARRAY_SIZE(entries));
 		size_t size = count * sizeof(*entries);
 
-		private =
+		anonymous =
 			pread(map, entries, size, (off_t)(at * sizeof(*entries))) == (ssize_t)size;
-		for (size_t i = 0; private && i < count; i++)
-		private = (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE_OR_SHARED)) ==
-			  PAGEMAP_PRESENT;
+		for (size_t i = 0; anonymous && i < count; i++)
+			anonymous = (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE_OR_SHARED)) ==
+				    PAGEMAP_PRESENT;
 		at += count;
 	}
 	close(map);
-	return private;
+	return anonymous;
 }
 
 void watch_shutdown(void)

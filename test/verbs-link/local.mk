@@ -8,4 +8,9 @@ test_verbs_link_link_SOURCES = \
 	test/verbs-link/transfers.c
 test_verbs_link_link_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_verbs_link_link_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
+
+check_PROGRAMS += test/unit/watch
+test_unit_watch_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_watch_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
+test_unit_watch_SOURCES = test/unit/watch.c
 endif

@@ -25,25 +25,25 @@ struct connection *verbs_connection_open(struct verbs_link *link, void *owner,
 	return &connection->base;
 }
 
-void verbs_connection_close(struct connection *base)
+void verbs_connection_close(struct connection *connection)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 
-	connection->closing = true;
-	connection->state = CONNECTION_IDLE;
-	connection->sending = false;
+	self->closing = true;
+	self->state = CONNECTION_IDLE;
+	self->sending = false;
 	/* Another connection may be waiting for a buffer that this one gives back. */
-	if (connection->pinned_buffers)
-		events_wake(connection->link);
-	if (connection->open)
-		buffer_give(connection, connection->open);
-	list_remove(&connection->holding);
-	list_remove(&connection->ending);
-	pair_close(connection);
-	completions_finish_packets(connection, connection->next_number);
-	receive_discard(connection);
-	transfer_discard_results(connection);
-	free(connection);
+	if (self->pinned_buffers)
+		events_wake(self->link);
+	if (self->open)
+		buffer_give(self, self->open);
+	list_remove(&self->holding);
+	list_remove(&self->ending);
+	pair_close(self);
+	completions_finish_packets(self, self->next_number);
+	receive_discard(self);
+	transfer_discard_results(self);
+	free(self);
 }
 
 static void start_sending(struct verbs_connection *connection)
@@ -64,21 +64,21 @@ uint16_t verbs_expected(struct connection *connection)
 	return connection_of(connection)->expected;
 }
 
-bool verbs_resume(struct connection *base, uint16_t expected)
+bool verbs_resume(struct connection *connection, uint16_t expected)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 
-	send_seal(connection);
-	if (distance(connection->next_to_arrive, expected) >
-	    distance(connection->next_to_arrive, connection->next_to_post))
+	send_seal(self);
+	if (distance(self->next_to_arrive, expected) >
+	    distance(self->next_to_arrive, self->next_to_post))
 		return false;
-	completions_finish_packets(connection, expected);
-	connection->unposted = connection->oldest;
-	connection->next_to_post = expected;
+	completions_finish_packets(self, expected);
+	self->unposted = self->oldest;
+	self->next_to_post = expected;
 	/* An idle connection has consumed all that arrived, at either end. */
-	connection->peer_consumed = expected;
-	connection->resumed = true;
-	start_sending(connection);
+	self->peer_consumed = expected;
+	self->resumed = true;
+	start_sending(self);
 	return true;
 }
 

@@ -49,12 +49,12 @@ static struct rdma_conn_param parameters_of(const struct verbs_connection *conne
 		.qp_num = connection->pair->qp_num};
 }
 
-void verbs_abandon_dial(struct connection *base)
+void verbs_abandon_dial(struct connection *connection)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 
-	connection->state = CONNECTION_IDLE;
-	pair_close(connection);
+	self->state = CONNECTION_IDLE;
+	pair_close(self);
 }
 
 static int resolve(struct verbs_connection *connection, const struct address *to)
@@ -75,19 +75,19 @@ static int resolve(struct verbs_connection *connection, const struct address *to
 	return 0;
 }
 
-int verbs_dial(struct connection *base, const struct address *to, const void *words)
+int verbs_dial(struct connection *connection, const struct address *to, const void *words)
 {
-	struct verbs_connection *connection = connection_of(base);
-	int error = pair_open(connection);
+	struct verbs_connection *self = connection_of(connection);
+	int error = pair_open(self);
 
 	if (!error)
-		error = resolve(connection, to);
+		error = resolve(self, to);
 	if (error) {
-		pair_close(connection);
+		pair_close(self);
 		return error;
 	}
-	memcpy(connection->words, words, LINK_REQUEST_SIZE);
-	connection->state = CONNECTION_DIALLING;
+	memcpy(self->words, words, LINK_REQUEST_SIZE);
+	self->state = CONNECTION_DIALLING;
 	return 0;
 }
 
@@ -122,19 +122,19 @@ static int answer_request(struct verbs_connection *connection, const void *answe
 	return error;
 }
 
-int verbs_accept(struct connection *base, struct link_request *stranger, const void *answer)
+int verbs_accept(struct connection *connection, struct link_request *stranger, const void *answer)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 	struct verbs_request *request = container_of(stranger, struct verbs_request, base);
 
-	connection->id = request->id;
+	self->id = request->id;
 
-	int error = answer_request(connection, answer);
+	int error = answer_request(self, answer);
 
 	if (error)
-		pair_close(connection);
+		pair_close(self);
 	else
-		connection->state = CONNECTION_ACCEPTED;
+		self->state = CONNECTION_ACCEPTED;
 	request_free(request);
 	return error;
 }

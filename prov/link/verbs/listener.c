@@ -14,13 +14,17 @@ struct verbs_listener {
 	atomic_uint references; /* the owner's and each request's, whose id is on the channel */
 };
 
-static void release(struct verbs_listener *listener)
+static void destroy(struct verbs_listener *listener)
 {
-	if (--listener->references)
-		return;
 	if (listener->channel)
 		device_close_channel(listener->channel);
 	free(listener);
+}
+
+static void release(struct verbs_listener *listener)
+{
+	if (!--listener->references)
+		destroy(listener);
 }
 
 static int start_listening(struct verbs_listener *listener, const struct address *address)
@@ -48,17 +52,19 @@ int verbs_listener_open(const struct address *address, struct verbs_listener **o
 
 	int error = start_listening(listener, address);
 
-	if (error)
-		verbs_listener_close(listener);
-	else
+	if (!error) {
 		*opened = listener;
+		return 0;
+	}
+	if (listener->id)
+		rdma_destroy_id(listener->id);
+	destroy(listener);
 	return error;
 }
 
 void verbs_listener_close(struct verbs_listener *listener)
 {
-	if (listener->id)
-		rdma_destroy_id(listener->id);
+	rdma_destroy_id(listener->id);
 	release(listener);
 }
 

@@ -62,26 +62,25 @@ static bool extend(struct verbs_connection *connection, size_t size)
 	return true;
 }
 
-void *verbs_reserve(struct connection *base, size_t length)
+void *verbs_reserve(struct connection *connection, size_t length)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 	size_t size = FRAME_PREFIX + length;
 
-	if (connection->open) {
-		if (extend(connection, size))
-			return connection->open->bytes + connection->open->length + FRAME_PREFIX;
-		send_seal(connection);
+	if (self->open) {
+		if (extend(self, size))
+			return self->open->bytes + self->open->length + FRAME_PREFIX;
+		send_seal(self);
 	}
-	if (unlikely(!connection->sending ||
-		     distance(connection->peer_consumed, connection->next_number) >= WINDOW))
+	if (unlikely(!self->sending || distance(self->peer_consumed, self->next_number) >= WINDOW))
 		return NULL;
 
-	struct buffer *packet = buffer_take(connection, sizeof(struct packet_header) + size);
+	struct buffer *packet = buffer_take(self, sizeof(struct packet_header) + size);
 
 	if (unlikely(!packet))
 		return NULL;
 	packet->length = sizeof(struct packet_header);
-	connection->open = packet;
+	self->open = packet;
 	return packet->bytes + sizeof(struct packet_header) + FRAME_PREFIX;
 }
 
@@ -100,12 +99,12 @@ static bool behind_burst(struct verbs_connection *connection)
 	return false;
 }
 
-bool verbs_commit(struct connection *base, size_t length, bool more)
+bool verbs_commit(struct connection *connection, size_t length, bool more)
 {
-	struct verbs_connection *connection = connection_of(base);
-	struct buffer *packet = connection->open;
+	struct verbs_connection *self = connection_of(connection);
+	struct buffer *packet = self->open;
 	uint16_t prefix = htole16(length);
-	bool held = !list_empty(&connection->holding);
+	bool held = !list_empty(&self->holding);
 
 	memcpy(packet->bytes + packet->length, &prefix, sizeof(prefix));
 	packet->length += FRAME_PREFIX + length;
@@ -113,20 +112,20 @@ bool verbs_commit(struct connection *base, size_t length, bool more)
 	/* A packet that has no room for another such frame gains nothing by waiting. */
 	bool roomy = packet->length + FRAME_PREFIX + length <= BUFFER_SIZE;
 	/* The frame that ends a run under "more" goes at once, with the rest. */
-	bool in_burst = held ? connection->burst >= BURST_PACKETS : behind_burst(connection);
+	bool in_burst = held ? self->burst >= BURST_PACKETS : behind_burst(self);
 
-	if (roomy && (more || (in_burst && !connection->promised_more))) {
-		connection->promised_more = more;
+	if (roomy && (more || (in_burst && !self->promised_more))) {
+		self->promised_more = more;
 		if (!held)
-			list_append(&connection->link->holding, &connection->holding);
+			list_append(&self->link->holding, &self->holding);
 		return true;
 	}
-	connection->promised_more = false;
+	self->promised_more = false;
 	if (held)
-		list_detach(&connection->holding);
-	seal(connection);
-	if (++connection->burst >= BURST_PACKETS)
-		connection->burst_time = clock_now();
+		list_detach(&self->holding);
+	seal(self);
+	if (++self->burst >= BURST_PACKETS)
+		self->burst_time = clock_now();
 	return false;
 }
 
@@ -137,26 +136,26 @@ void verbs_flush(struct verbs_link *link)
 		send_seal(list_first(&link->holding, struct verbs_connection, holding));
 }
 
-bool verbs_drained(struct connection *base)
+bool verbs_drained(struct connection *connection)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 
-	send_seal(connection);
-	if (!connection->oldest || connection->peer_consumed == connection->next_number)
+	send_seal(self);
+	if (!self->oldest || self->peer_consumed == self->next_number)
 		return true;
-	if (connection->unsignalled || connection->unposted) {
-		connection->signal_due = true;
-		post_waiting(connection);
+	if (self->unsignalled || self->unposted) {
+		self->signal_due = true;
+		post_waiting(self);
 	}
 	return false;
 }
 
-void verbs_probe(struct connection *base)
+void verbs_probe(struct connection *connection)
 {
-	struct verbs_connection *connection = connection_of(base);
+	struct verbs_connection *self = connection_of(connection);
 
-	if (connection->sending && !connection->signals_pending) {
-		connection->signal_due = true;
-		post_waiting(connection);
+	if (self->sending && !self->signals_pending) {
+		self->signal_due = true;
+		post_waiting(self);
 	}
 }

@@ -9,7 +9,8 @@
 
 /* Packets that a peer may have sent and not yet seen consumed. */
 #define WINDOW 32
-#define SEND_QUEUE_DEPTH 64
+/* With INLINE_MAX, as many requests as mlx5 fits into 16 KiB, which it pins for each peer. */
+#define SEND_QUEUE_DEPTH 36
 #define SIGNAL_INTERVAL 8
 /* Entries of the completion queue that each connection owns: enough to hold a signalled request. */
 #define OWN_COMPLETIONS (SIGNAL_INTERVAL + 4)

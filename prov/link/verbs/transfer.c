@@ -3,7 +3,7 @@
 #include "link/verbs/registration.h"
 #include "link/verbs/state.h"
 
-#define TRANSFERS_MAX SEND_QUEUE_DEPTH
+#define TRANSFERS_MAX 64
 /* Up to here a copy costs less than finding a registration. */
 #define COPY_MAX (8 * KIB)
 
@@ -37,13 +37,13 @@ static bool stage(struct verbs_connection *connection, struct transfer_work *wor
 	return work->buffer;
 }
 
-size_t verbs_transfer(struct connection *base, const struct transfer *transfer)
+size_t verbs_transfer(struct connection *connection, const struct transfer *transfer)
 {
-	struct verbs_connection *connection = connection_of(base);
-	struct pool *works = &connection->link->transfer_works;
+	struct verbs_connection *self = connection_of(connection);
+	struct pool *works = &self->link->transfer_works;
 
-	send_seal(connection);
-	if (!connection->sending || connection->transfers == TRANSFERS_MAX)
+	send_seal(self);
+	if (!self->sending || self->transfers == TRANSFERS_MAX)
 		return 0;
 
 	struct transfer_work *work = pool_get(works);
@@ -51,19 +51,19 @@ size_t verbs_transfer(struct connection *base, const struct transfer *transfer)
 	if (!work)
 		return 0;
 	*work = (struct transfer_work){
-		.connection = connection, .transfer = *transfer, .after = connection->next_number};
-	if (!stage(connection, work)) {
+		.connection = self, .transfer = *transfer, .after = self->next_number};
+	if (!stage(self, work)) {
 		pool_put(works, work);
 		return 0;
 	}
-	if (connection->transfers++)
-		connection->newest_transfer->next = work;
+	if (self->transfers++)
+		self->newest_transfer->next = work;
 	else
-		connection->oldest_transfer = work;
-	connection->newest_transfer = work;
-	if (!connection->unposted_transfer)
-		connection->unposted_transfer = work;
-	post_waiting(connection);
+		self->oldest_transfer = work;
+	self->newest_transfer = work;
+	if (!self->unposted_transfer)
+		self->unposted_transfer = work;
+	post_waiting(self);
 	return work->transfer.length;
 }
 

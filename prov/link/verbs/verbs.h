@@ -19,7 +19,7 @@ struct verbs_link;
 
 /* Whether an RDMA device with an active port has this IP address. Quiet, and quick without one. */
 bool verbs_device_find(const struct address *address, char name[VERBS_DEVICE_NAME_MAX]);
-int verbs_device_open(const struct address *address, struct verbs_device **device);
+int verbs_device_open(const struct address *address, struct verbs_device **opened);
 void verbs_device_close(struct verbs_device *device);
 /* A byte that any peer may read, to flush its earlier writes. Valid once a connection exists. */
 void verbs_device_flush_target(struct verbs_device *device, uint64_t *address, uint32_t *key);
@@ -27,17 +27,17 @@ void verbs_device_flush_target(struct verbs_device *device, uint64_t *address, u
 void verbs_shutdown(void);
 
 /* -EADDRINUSE, not logged, if the port is taken. */
-int verbs_listener_open(const struct address *address, struct verbs_listener **listener);
+int verbs_listener_open(const struct address *address, struct verbs_listener **opened);
 /* Requests that were handed out stay valid. */
 void verbs_listener_close(struct verbs_listener *listener);
 int verbs_listener_descriptor(struct verbs_listener *listener);
 /* NULL when there is none. Each request must go to verbs_accept() or verbs_reject(). */
 struct link_request *verbs_listener_next(struct verbs_listener *listener);
-void verbs_reject(struct link_request *request, const void *answer);
+void verbs_reject(struct link_request *stranger, const void *answer);
 
 /* The protocol opens a link at its first verbs connection: this pins the buffers. */
 int verbs_link_open(struct verbs_device *device, struct trace_subject subject,
-		    struct verbs_link **link);
+		    struct verbs_link **opened);
 /* After its connections. */
 void verbs_link_close(struct verbs_link *link);
 /* Readable when verbs_next_event() has work and, after verbs_arm(), at the next completion. */
@@ -58,7 +58,7 @@ void verbs_connection_close(struct connection *connection);
 /* On an idle connection. An error means that no event follows. */
 int verbs_dial(struct connection *connection, const struct address *to, const void *words);
 /* On an idle connection. Consumes the request, also on error; then no event follows. */
-int verbs_accept(struct connection *connection, struct link_request *request, const void *answer);
+int verbs_accept(struct connection *connection, struct link_request *stranger, const void *answer);
 /* Makes a dialling connection idle at once, with no event. */
 void verbs_abandon_dial(struct connection *connection);
 /* Starts to end an accepted connection, if it is not ending already: LINK_BROKEN follows. */
