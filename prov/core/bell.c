@@ -2,6 +2,7 @@
 /* A futex and an optional eventfd. */
 #include "core/bell.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/eventfd.h>
@@ -49,10 +50,11 @@ void bell_arm_descriptor(struct bell *bell)
 	atomic_store(&bell->wants_signal, true);
 }
 
-void bell_sleep(struct bell *bell, uint32_t ticket, uint64_t deadline)
+bool bell_sleep(struct bell *bell, uint32_t ticket, uint64_t deadline)
 {
 	struct timespec until = clock_timespec(deadline);
 
-	syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, ticket,
-		deadline == CLOCK_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
+	return !syscall(SYS_futex, &bell->rings, FUTEX_WAIT_BITSET_PRIVATE, ticket,
+			deadline == CLOCK_NEVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY) ||
+	       errno != EINTR;
 }

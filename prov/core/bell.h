@@ -21,8 +21,9 @@ void bell_close(struct bell *bell);
 void bell_ring(struct bell *bell);
 /* Makes the descriptor unreadable until the next ring. */
 void bell_arm_descriptor(struct bell *bell);
-/* Returns once the bell has rung since the ticket was drawn, at the deadline, or on a signal. */
-void bell_sleep(struct bell *bell, uint32_t ticket, uint64_t deadline);
+/* Returns once the bell has rung since the ticket was drawn or at the deadline; false on a signal.
+ */
+bool bell_sleep(struct bell *bell, uint32_t ticket, uint64_t deadline);
 
 /* Draw it before the last look at what is waited for. */
 static inline uint32_t bell_ticket(struct bell *bell)

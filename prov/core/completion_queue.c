@@ -134,19 +134,23 @@ bool completion_queue_read_error(struct completion_queue *queue, struct completi
 	return found;
 }
 
-bool completion_queue_arm(struct completion_queue *queue, size_t count, bool descriptor)
+void completion_queue_arm(struct completion_queue *queue, bool descriptor)
+{
+	lock_acquire(&queue->lock);
+	queue->limit = 0;
+	if (descriptor)
+		bell_arm_descriptor(&queue->bell);
+	lock_release(&queue->lock);
+}
+
+bool completion_queue_holds(struct completion_queue *queue, size_t count)
 {
 	lock_acquire(&queue->lock);
 
-	bool armed = completion_queue_count(queue) < count && !queue->failures;
+	bool holds = completion_queue_count(queue) >= count || queue->failures;
 
-	if (armed) {
-		queue->limit = 0;
-		if (descriptor)
-			bell_arm_descriptor(&queue->bell);
-	}
 	lock_release(&queue->lock);
-	return armed;
+	return holds;
 }
 
 void completion_queue_ring(struct completion_queue *queue)

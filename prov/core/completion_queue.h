@@ -57,11 +57,10 @@ void completion_queue_write_error(struct completion_queue *queue,
 /* Takes the oldest error, even from behind successes. */
 bool completion_queue_read_error(struct completion_queue *queue, struct completion *completion,
 				 struct completion_error *error);
-/*
- * Makes the next write ring the bell, and with "descriptor" signal that too. Returns false instead
- * if the queue holds an error, or at least "count" entries.
- */
-bool completion_queue_arm(struct completion_queue *queue, size_t count, bool descriptor);
+/* Makes the next write ring the bell, and with "descriptor" signal that too. Look again after. */
+void completion_queue_arm(struct completion_queue *queue, bool descriptor);
+/* Whether the queue holds an error, or at least "count" entries. */
+bool completion_queue_holds(struct completion_queue *queue, size_t count);
 void completion_queue_ring(struct completion_queue *queue);
 
 ALWAYS_INLINE void completion_queue_write(struct completion_queue *queue,

@@ -32,7 +32,6 @@ void counter_announce(struct counter *counter, uint64_t reached)
 		bell_ring(&counter->bell);
 	}
 	if (reached >= counter->due_at && counter->task) {
-		store_relaxed(&counter->due, true);
 		task_schedule(counter->task, 0);
 		counter->due_at = COUNTER_NEVER;
 		counter->task = NULL;
@@ -76,7 +75,6 @@ void counter_arm(struct counter *counter, uint64_t threshold, bool descriptor)
 void counter_watch(struct counter *counter, uint64_t threshold, struct task *task)
 {
 	lock_acquire(&counter->lock);
-	store_relaxed(&counter->due, false);
 	counter->due_at = task ? threshold : COUNTER_NEVER;
 	counter->task = task;
 	set_alarm(counter);

@@ -16,7 +16,6 @@ struct counter {
 	uint64_t wake_at;
 	uint64_t due_at;
 	struct task *task;
-	atomic_bool due; /* the task has been scheduled since counter_watch() */
 	struct bell bell;
 };
 

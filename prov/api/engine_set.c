@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Changes the members of a set of engines. */
+#include "api/engine_set.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+
+void engine_set_open(struct engine_set *set)
+{
+	*set = (struct engine_set){0};
+	lock_open(&set->lock);
+}
+
+void engine_set_close(struct engine_set *set)
+{
+	free(set->members);
+	lock_close(&set->lock);
+}
+
+static size_t position_of(struct engine_set *set, struct engine *engine)
+{
+	size_t at = 0;
+
+	while (at < set->count && set->members[at].engine != engine)
+		at++;
+	return at;
+}
+
+int engine_set_add(struct engine_set *set, struct engine *engine)
+{
+	lock_acquire(&set->lock);
+
+	size_t at = position_of(set, engine);
+	struct engine_member *members =
+		at < set->count ? set->members : realloc(set->members, (at + 1) * sizeof(*members));
+
+	if (members) {
+		set->members = members;
+		if (at == set->count)
+			members[set->count++] = (struct engine_member){.engine = engine};
+		members[at].bindings++;
+	}
+	lock_release(&set->lock);
+	return members ? 0 : log_error(-FI_ENOMEM, "out of memory for a binding");
+}
+
+void engine_set_remove(struct engine_set *set, struct engine *engine)
+{
+	lock_acquire(&set->lock);
+
+	size_t at = position_of(set, engine);
+
+	if (at < set->count && !--set->members[at].bindings)
+		set->members[at] = set->members[--set->count];
+	lock_release(&set->lock);
+}
+
+void engine_set_doze(struct engine_set *set)
+{
+	lock_acquire(&set->lock);
+	for (size_t i = 0; i < set->count; i++)
+		engine_doze(set->members[i].engine);
+	lock_release(&set->lock);
+}

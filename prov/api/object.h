@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What all of libfabric's objects have in common here. */
+#pragma once
+
+#include <stdlib.h>
+
+#include <rdma/fabric.h>
+#include <rdma/fi_endpoint.h>
+
+#include "base/list.h"
+#include "base/log.h"
+
+/* Fills any slot of an ops table: libfabric calls most of them unchecked. */
+#define UNSUPPORTED ((void *)object_unsupported)
+
+#define OBJECT_OPS(close_object, bind_object, control_object)                                   \
+	{                                                                                       \
+		.size = sizeof(struct fi_ops), .close = (close_object), .bind = (bind_object),  \
+		.control = (control_object), .ops_open = object_open_ops, .tostr = UNSUPPORTED, \
+		.ops_set = UNSUPPORTED                                                          \
+	}
+
+/* How many other objects depend on one. */
+typedef _Atomic size_t user_count;
+
+ssize_t object_unsupported(void);
+int object_open_ops(struct fid *fid, const char *name, uint64_t flags, void **ops, void *context);
+/* Zeroed and on cache lines of its own, or NULL, logged. */
+void *object_allocate(size_t size, const char *what);
+/* 0, or -FI_EBUSY, logged. */
+int object_check_unused(user_count *users, const char *what);
+/* 0, or -FI_EBADFLAGS, logged. */
+int object_check_flags(uint64_t flags, uint64_t allowed, const char *what);
+/* Copies what fits, and sets *size to the length. Returns 0 or -FI_ETOOSMALL. */
+int object_copy_out(void *to, size_t *size, const void *from, size_t length);
+/* Serves fi_cq_strerror() and fi_eq_strerror(). */
+const char *object_describe_error(int error, char *buffer, size_t size);

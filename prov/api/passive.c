@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Listens for connections, and keeps each request until it is answered. */
+#include "api/passive.h"
+
+#include <rdma/fi_cm.h>
+
+#include "api/endpoint.h"
+
+struct passive {
+	struct fid_pep pep;
+	struct list node;
+	struct api_fabric *fabric;
+	struct fi_info *info;
+	struct network network;	 /* has the name, once it listens */
+	struct station *station; /* NULL once an endpoint has taken it over */
+	struct api_eq *eq;
+	bool listening;
+};
+
+/* Handles outlive their objects in infos, so they are looked up here rather than followed. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct list passives = LIST_INITIALIZER(passives);
+static struct list requests = LIST_INITIALIZER(requests);
+
+static struct passive *passive_of(struct fid *fid)
+{
+	return container_of(fid, struct passive, pep.fid);
+}
+
+static struct request *find_request(const struct fid *handle)
+{
+	list_for_each (&requests, struct request, request, node)
+		if (&request->fid == handle)
+			return request;
+	return NULL;
+}
+
+/* With the mutex held. */
+static void reject(struct request *request, const void *data, size_t length)
+{
+	if (request->caller)
+		caller_reject(request->caller, data, length);
+	request->caller = NULL;
+	if (!request->held) {
+		list_remove(&request->node);
+		free(request);
+	}
+}
+
+static int reject_handle(const struct fid *handle, const void *data, size_t length)
+{
+	pthread_mutex_lock(&mutex);
+
+	struct request *request = find_request(handle);
+	bool waits = request && request->caller;
+
+	if (waits)
+		reject(request, data, length);
+	pthread_mutex_unlock(&mutex);
+	return waits ? 0 : log_error(-FI_EINVAL, "the handle is no request that waits");
+}
+
+static int request_close(struct fid *fid)
+{
+	return reject_handle(fid, NULL, 0);
+}
+
+static struct fi_ops request_fid_ops = OBJECT_OPS(request_close, UNSUPPORTED, UNSUPPORTED);
+
+/* An event that is peeked at keeps its request in "context". */
+struct fi_info *request_describe(struct event *event)
+{
+	struct passive *passive = passive_of(event->fid);
+	const struct address *name = &passive->network.address;
+	struct fi_info *info = fi_dupinfo(passive->info);
+
+	if (!info || !network_store(name, &info->src_addr, &info->src_addrlen) ||
+	    !network_store(&event->from, &info->dest_addr, &info->dest_addrlen)) {
+		fi_freeinfo(info);
+		return log_error(NULL, "out of memory for a request's info");
+	}
+	if (!event->context) {
+		struct request *request = object_allocate(sizeof(*request), "a request");
+
+		if (!request) {
+			fi_freeinfo(info);
+			return NULL;
+		}
+		*request = (struct request){.fid = {FI_CLASS_CONNREQ, NULL, &request_fid_ops},
+					    .fabric = passive->fabric,
+					    .caller = event->caller,
+					    .from = event->from,
+					    .listener = *name};
+		pthread_mutex_lock(&mutex);
+		list_append(&requests, &request->node);
+		pthread_mutex_unlock(&mutex);
+		event->context = &request->fid;
+	}
+	info->handle = event->context;
+	return info;
+}
+
+void request_withdraw(struct event *event)
+{
+	if (!event->context)
+		caller_reject(event->caller, NULL, 0);
+}
+
+struct caller *request_take_caller(struct request *request)
+{
+	pthread_mutex_lock(&mutex);
+
+	struct caller *caller = request->caller;
+
+	request->caller = NULL;
+	pthread_mutex_unlock(&mutex);
+	return caller;
+}
+
+void request_release(struct request *request)
+{
+	pthread_mutex_lock(&mutex);
+	request->held = false;
+	reject(request, NULL, 0);
+	pthread_mutex_unlock(&mutex);
+}
+
+void requests_reject_all(struct api_fabric *fabric)
+{
+	pthread_mutex_lock(&mutex);
+	list_for_each_safe (&requests, struct request, request, node)
+		if (request->fabric == fabric)
+			reject(request, NULL, 0);
+	pthread_mutex_unlock(&mutex);
+}
+
+static int take_station(struct passive *passive, const struct network *network,
+			struct station **station)
+{
+	if (passive->listening || !passive->station)
+		return log_error(-FI_EINVAL, "the passive endpoint listens, or gave its name away");
+	if (!address_same_ip(&passive->network.address, &network->address))
+		return log_error(-FI_EADDRNOTAVAIL, "%s lies outside the domain",
+				 address_text(station_address(passive->station)).text);
+	*station = passive->station;
+	passive->station = NULL;
+	return 0;
+}
+
+int passive_hand_over(struct fid *handle, const struct network *network, struct request **request,
+		      struct station **station)
+{
+	int error = 0;
+
+	pthread_mutex_lock(&mutex);
+
+	struct request *found = find_request(handle);
+
+	if (found && found->held) {
+		error = log_error(-FI_EINVAL, "another endpoint was opened for that request");
+	} else if (found) {
+		found->held = true;
+		*request = found;
+	}
+	list_for_each (&passives, struct passive, passive, node)
+		if (&passive->pep.fid == handle)
+			error = take_station(passive, network, station);
+	pthread_mutex_unlock(&mutex);
+	return error;
+}
+
+static int check_idle(const struct passive *passive)
+{
+	if (passive->station && !passive->listening)
+		return 0;
+	return log_error(-FI_EOPBADSTATE, "the passive endpoint listens, or gave its name away");
+}
+
+static int passive_set_name(struct fid *fid, void *name, size_t length)
+{
+	struct passive *passive = passive_of(fid);
+	struct address address;
+	int error = check_idle(passive);
+
+	if (!error)
+		error = network_choose_name(&passive->network, name, length, &address);
+	return error ? error : station_move(passive->station, &address);
+}
+
+static int passive_get_name(struct fid *fid, void *name, size_t *length)
+{
+	struct station *station = passive_of(fid)->station;
+
+	if (!station)
+		return log_error(-FI_EOPBADSTATE, "the passive endpoint gave its name away");
+	return network_copy_out(station_address(station), name, length);
+}
+
+static int passive_listen(struct fid_pep *pep)
+{
+	struct passive *passive = passive_of(&pep->fid);
+	int error = check_idle(passive);
+
+	if (error)
+		return error;
+	if (!passive->eq)
+		return log_error(-FI_ENOEQ, "the passive endpoint needs an event queue");
+	passive->network.address = *station_address(passive->station);
+	error = station_listen(passive->station, &passive->eq->queue, &pep->fid);
+	passive->listening = !error;
+	return error;
+}
+
+static int passive_reject(struct fid_pep *pep, struct fid *handle, const void *data, size_t length)
+{
+	int error = connection_check_data(data, length);
+
+	return error ? error : reject_handle(handle, data, length);
+}
+
+static int passive_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	return eq_bind(&passive_of(fid)->eq, other);
+}
+
+/* Requests queue without limit, so any backlog is honoured. */
+static int passive_control(struct fid *fid, int command, void *argument)
+{
+	if (command != FI_BACKLOG)
+		return -FI_ENOSYS;
+	return argument ? 0 : log_error(-FI_EINVAL, "fi_control() needs an argument");
+}
+
+static int passive_close(struct fid *fid)
+{
+	struct passive *passive = passive_of(fid);
+
+	pthread_mutex_lock(&mutex);
+	list_remove(&passive->node);
+	pthread_mutex_unlock(&mutex);
+	if (passive->station)
+		station_close(passive->station);
+	if (passive->eq)
+		eq_withdraw(passive->eq, fid);
+	eq_release(passive->eq);
+	fi_freeinfo(passive->info);
+	passive->fabric->users--;
+	free(passive);
+	return 0;
+}
+
+static struct fi_ops passive_fid_ops = OBJECT_OPS(passive_close, passive_bind, passive_control);
+
+static struct fi_ops_cm passive_ops = {
+	.size = sizeof(passive_ops),
+	.setname = passive_set_name,
+	.getname = passive_get_name,
+	.getpeer = UNSUPPORTED,
+	.connect = UNSUPPORTED,
+	.listen = passive_listen,
+	.accept = UNSUPPORTED,
+	.reject = passive_reject,
+	.shutdown = UNSUPPORTED,
+	.join = UNSUPPORTED,
+};
+
+static int open_station(struct passive *passive)
+{
+	int error = network_of_info(passive->info, &passive->network);
+	struct station_attributes attributes = {.address = passive->network.address,
+						.rdma = passive->network.rdma,
+						.type = FI_EP_MSG};
+
+	endpoint_choose_key(passive->info, passive->info, &attributes);
+	return error ? error : station_open(&attributes, &passive->station);
+}
+
+int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **result,
+		 void *context)
+{
+	if (!info || !info->ep_attr || info->ep_attr->type != FI_EP_MSG)
+		return log_error(-FI_EINVAL, "a passive endpoint needs an info of type FI_EP_MSG");
+	if (!offer_meets(info, FI_EP_MSG, LOG_LEVEL_WARN))
+		return -FI_EINVAL;
+
+	struct passive *passive = object_allocate(sizeof(*passive), "a passive endpoint");
+
+	if (!passive)
+		return -FI_ENOMEM;
+	passive->pep = (struct fid_pep){
+		{FI_CLASS_PEP, context, &passive_fid_ops}, &passive_option_ops, &passive_ops};
+	passive->fabric = fabric_of(fabric);
+	passive->fabric->users++;
+	passive->info = fi_dupinfo(info);
+
+	int error = passive->info ? open_station(passive) : -FI_ENOMEM;
+
+	pthread_mutex_lock(&mutex);
+	list_append(&passives, &passive->node);
+	pthread_mutex_unlock(&mutex);
+	if (error)
+		passive_close(&passive->pep.fid);
+	else
+		*result = &passive->pep;
+	return error;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Passive endpoints, and the connection requests that they hand to the application. */
+#pragma once
+
+#include "api/eq.h"
+#include "api/network.h"
+#include "proto/proto.h"
+
+/* An info's handle in an FI_CONNREQ event. */
+struct request {
+	struct fid fid;
+	struct list node;
+	struct api_fabric *fabric;
+	struct caller *caller; /* NULL once it has been answered */
+	struct address from;
+	struct address listener;
+	bool held; /* by an endpoint, which then frees it */
+};
+
+int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep **result,
+		 void *context);
+/*
+ * For an endpoint that opens with an info's handle: gives it the request or the passive endpoint's
+ * station that this is. Any other handle gives neither, and is not followed.
+ */
+int passive_hand_over(struct fid *handle, const struct network *network, struct request **request,
+		      struct station **station);
+/* 0, or -FI_EINVAL for more than CONNECTION_DATA_SIZE. */
+int connection_check_data(const void *data, size_t length);
+
+/* A new info for an FI_CONNREQ event, or NULL when memory has run out. */
+struct fi_info *request_describe(struct event *event);
+/* For an FI_CONNREQ event that nobody will read. */
+void request_withdraw(struct event *event);
+/* NULL if it has been answered. */
+struct caller *request_take_caller(struct request *request);
+/* By the endpoint that holds it. Refuses a caller who still waits. */
+void request_release(struct request *request);
+void requests_reject_all(struct api_fabric *fabric);

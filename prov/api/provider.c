@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The entry point that libfabric loads. */
+#include <stdio.h>
+
+#include <rdma/providers/fi_prov.h>
+
+#include "api/fabric.h"
+#include "api/getinfo.h"
+#include "base/service.h"
+#include "base/settings.h"
+#include "link/verbs/verbs.h"
+#include "link/watch.h"
+
+/* The core unloads the library next, so no thread may be left, even with endpoints open. */
+static void clean_up(void)
+{
+	service_stop();
+	verbs_shutdown();
+	watch_shutdown();
+	trace_stop();
+}
+
+static struct fi_provider provider = {
+	.name = PACKAGE_NAME,
+	.getinfo = getinfo,
+	.fabric = fabric_open,
+	.cleanup = clean_up,
+};
+
+static uint32_t package_version(void)
+{
+	char *rest;
+	uint32_t major = strtoul(PACKAGE_VERSION, &rest, 10);
+
+	return FI_VERSION(major, (uint32_t)strtoul(rest + 1, NULL, 10));
+}
+
+__attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);
+
+struct fi_provider *fi_prov_ini(void)
+{
+	provider.version = package_version();
+	/* The core skips a provider that is older than the request. */
+	provider.fi_version = fi_version();
+	log_attach(&provider);
+	settings_load(&provider);
+	return &provider;
+}

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* fi_rma(3). */
+#include "api/handle.h"
+#include "base/iov.h"
+
+#define WRITE (FI_RMA | FI_WRITE)
+#define READ (FI_RMA | FI_READ)
+/* A read has no source buffer to give back, and no data for the target. */
+#define NOT_FOR_READS (FI_INJECT | FI_REMOTE_CQ_DATA)
+
+static ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
+{
+	return handle_transmit(
+		handle_of(ep),
+		&(struct post){.flags = flags & FI_READ ? flags & ~NOT_FOR_READS : flags,
+			       .context = message->context,
+			       .address = message->addr,
+			       .iov = message->msg_iov,
+			       .iov_count = message->iov_count,
+			       .data = message->data,
+			       .remote = message->rma_iov,
+			       .remote_count = message->rma_iov_count});
+}
+
+ALWAYS_INLINE ssize_t access_vector(struct fid_ep *ep, const struct iovec *iov, size_t count,
+				    fi_addr_t peer, uint64_t address, uint64_t key, uint64_t data,
+				    uint64_t flags, void *context)
+{
+	/* A vector that handle_transmit() will refuse is not read. */
+	struct fi_rma_iov remote = {address, iov && count <= IOV_LIMIT ? iov_length(iov, count) : 0,
+				    key};
+
+	return access_message(
+		ep, &(struct fi_msg_rma){iov, NULL, count, peer, &remote, 1, context, data}, flags);
+}
+
+ALWAYS_INLINE ssize_t access_buffer(struct fid_ep *ep, const void *buffer, size_t length,
+				    fi_addr_t peer, uint64_t address, uint64_t key, uint64_t data,
+				    uint64_t flags, void *context)
+{
+	struct iovec iov = {(void *)buffer, length};
+
+	return access_vector(ep, &iov, 1, peer, address, key, data, flags, context);
+}
+
+static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
+			fi_addr_t peer, uint64_t address, uint64_t key, void *context)
+{
+	return access_buffer(ep, buffer, length, peer, address, key, 0,
+			     handle_of(ep)->send_flags | READ, context);
+}
+
+static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
+			       size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
+			       void *context)
+{
+	return access_vector(ep, iov, count, peer, address, key, 0,
+			     handle_of(ep)->send_flags | READ, context);
+}
+
+static ssize_t rma_read_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
+{
+	return access_message(ep, message, handle_transmit_flags(handle_of(ep), flags) | READ);
+}
+
+static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *descriptor,
+			 fi_addr_t peer, uint64_t address, uint64_t key, void *context)
+{
+	return access_buffer(ep, buffer, length, peer, address, key, 0,
+			     handle_of(ep)->send_flags | WRITE, context);
+}
+
+static ssize_t rma_write_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
+				size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
+				void *context)
+{
+	return access_vector(ep, iov, count, peer, address, key, 0,
+			     handle_of(ep)->send_flags | WRITE, context);
+}
+
+static ssize_t rma_write_message(struct fid_ep *ep, const struct fi_msg_rma *message,
+				 uint64_t flags)
+{
+	return access_message(ep, message, handle_transmit_flags(handle_of(ep), flags) | WRITE);
+}
+
+static ssize_t rma_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t peer,
+			  uint64_t address, uint64_t key)
+{
+	return access_buffer(ep, buffer, length, peer, address, key, 0,
+			     handle_inject_memory_flags(handle_of(ep)) | WRITE, NULL);
+}
+
+static ssize_t rma_write_data(struct fid_ep *ep, const void *buffer, size_t length,
+			      void *descriptor, uint64_t data, fi_addr_t peer, uint64_t address,
+			      uint64_t key, void *context)
+{
+	return access_buffer(ep, buffer, length, peer, address, key, data,
+			     handle_of(ep)->send_flags | WRITE | FI_REMOTE_CQ_DATA, context);
+}
+
+static ssize_t rma_inject_data(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
+			       fi_addr_t peer, uint64_t address, uint64_t key)
+{
+	return access_buffer(ep, buffer, length, peer, address, key, data,
+			     handle_inject_memory_flags(handle_of(ep)) | WRITE | FI_REMOTE_CQ_DATA,
+			     NULL);
+}
+
+struct fi_ops_rma rma_ops = {
+	.size = sizeof(rma_ops),
+	.read = rma_read,
+	.readv = rma_read_vector,
+	.readmsg = rma_read_message,
+	.write = rma_write,
+	.writev = rma_write_vector,
+	.writemsg = rma_write_message,
+	.inject = rma_inject,
+	.writedata = rma_write_data,
+	.injectdata = rma_inject_data,
+};

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Opens and closes the transmit and receive contexts of a scalable endpoint. */
+#include "api/endpoint.h"
+
+/* The engine goes with the last side, so that nothing posted outlives both. */
+static int side_close(struct fid *fid)
+{
+	struct handle *handle = handle_of_fid(fid);
+	struct context *context = handle->context;
+	enum side side = handle->sides[TRANSMIT_SIDE] ? TRANSMIT_SIDE : RECEIVE_SIDE;
+	int error = handle_close(handle);
+
+	if (error)
+		return error;
+	pthread_mutex_lock(&handle->domain->mutex);
+	binding_remove_side(context, side);
+
+	bool last = !context->handles[!side];
+
+	pthread_mutex_unlock(&handle->domain->mutex);
+	if (last)
+		context_close(context);
+	free(handle);
+	return 0;
+}
+
+static struct fi_ops side_fid_ops = OBJECT_OPS(side_close, binding_add, endpoint_control);
+
+/* With the domain's mutex held. "asked" has the attributes of that side only. */
+static int claim_side(struct endpoint *endpoint, size_t index, const struct fi_info *asked,
+		      struct handle *handle)
+{
+	struct context *context = &endpoint->contexts[index];
+	struct bindings *bindings = &context->bindings;
+	enum side side = asked->tx_attr ? TRANSMIT_SIDE : RECEIVE_SIDE;
+
+	if (context->handles[side])
+		return log_error(-FI_EBUSY, "context %zu is open already", index);
+
+	int error = context->engine ? 0 : context_open(endpoint, index);
+
+	if (error)
+		return error;
+	if (asked->tx_attr) {
+		bindings->order |= asked->tx_attr->msg_order;
+		bindings->queue_size = max_size(bindings->queue_size, asked->tx_attr->size);
+		context_attach(context, side, handle, asked->tx_attr->op_flags);
+	} else {
+		bindings->order |= asked->rx_attr->msg_order;
+		if (asked->rx_attr->caps)
+			bindings->capabilities = asked->rx_attr->caps;
+		context_attach(context, side, handle, asked->rx_attr->op_flags);
+	}
+	return 0;
+}
+
+static int open_side(struct endpoint *endpoint, int index, const struct fi_info *asked,
+		     struct fid_ep **result, void *context)
+{
+	struct api_domain *domain = endpoint->handle.domain;
+	size_t count = endpoint->counts[asked->tx_attr ? TRANSMIT_SIDE : RECEIVE_SIDE];
+
+	if (index < 0 || (size_t)index >= count)
+		return log_error(-FI_EINVAL, "there is no context %d among %zu", index, count);
+	if (!offer_meets(asked, endpoint->type, LOG_LEVEL_WARN))
+		return -FI_EINVAL;
+
+	struct handle *handle = object_allocate(sizeof(*handle), "a context");
+
+	if (!handle)
+		return -FI_ENOMEM;
+	handle_open(handle, domain, asked->tx_attr ? FI_CLASS_TX_CTX : FI_CLASS_RX_CTX,
+		    &side_fid_ops, context);
+	pthread_mutex_lock(&domain->mutex);
+
+	int error = claim_side(endpoint, index, asked, handle);
+
+	pthread_mutex_unlock(&domain->mutex);
+	if (error)
+		free(handle);
+	else
+		*result = &handle->ep;
+	return error;
+}
+
+static struct endpoint *scalable_of(struct fid_ep *ep)
+{
+	if (ep->fid.fclass != FI_CLASS_SEP)
+		return log_error(NULL, "only a scalable endpoint has contexts to open");
+	return handle_of(ep)->endpoint;
+}
+
+int endpoint_open_transmit(struct fid_ep *scalable, int index, struct fi_tx_attr *attributes,
+			   struct fid_ep **result, void *context)
+{
+	struct endpoint *endpoint = scalable_of(scalable);
+
+	if (!endpoint)
+		return -FI_EINVAL;
+
+	struct fi_info asked = {.tx_attr = attributes ? attributes : endpoint->info->tx_attr};
+
+	return open_side(endpoint, index, &asked, result, context);
+}
+
+int endpoint_open_receive(struct fid_ep *scalable, int index, struct fi_rx_attr *attributes,
+			  struct fid_ep **result, void *context)
+{
+	struct endpoint *endpoint = scalable_of(scalable);
+
+	if (!endpoint)
+		return -FI_EINVAL;
+
+	struct fi_info asked = {.rx_attr = attributes ? attributes : endpoint->info->rx_attr};
+
+	return open_side(endpoint, index, &asked, result, context);
+}

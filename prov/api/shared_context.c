@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Transmit and receive contexts that several endpoints share. */
+#include "api/endpoint.h"
+
+static int transmit_close(struct fid *fid)
+{
+	struct shared_transmit *shared = container_of(fid, struct shared_transmit, stx.fid);
+	int error = object_check_unused(&shared->users, "a shared transmit context");
+
+	if (error)
+		return error;
+	shared->domain->users--;
+	free(shared);
+	return 0;
+}
+
+static struct fi_ops transmit_fid_ops = OBJECT_OPS(transmit_close, UNSUPPORTED, UNSUPPORTED);
+
+int shared_transmit_open(struct fid_domain *domain, struct fi_tx_attr *attributes,
+			 struct fid_stx **result, void *context)
+{
+	if (!offer_meets(&(struct fi_info){.tx_attr = attributes}, FI_EP_RDM, LOG_LEVEL_WARN))
+		return -FI_EINVAL;
+
+	struct shared_transmit *shared = object_allocate(sizeof(*shared), "a shared context");
+
+	if (!shared)
+		return -FI_ENOMEM;
+	shared->stx = (struct fid_stx){{FI_CLASS_STX_CTX, context, &transmit_fid_ops},
+				       &passive_option_ops};
+	shared->domain = api_domain_of(domain);
+	shared->domain->users++;
+	*result = &shared->stx;
+	return 0;
+}
+
+static int receive_close(struct fid *fid)
+{
+	struct shared_receive *shared = shared_receive_of(handle_of_fid(fid));
+	int error = object_check_unused(&shared->users, "a shared receive context");
+
+	if (!error)
+		error = handle_close(&shared->handle);
+	if (error)
+		return error;
+	inbox_close(shared->inbox);
+	shared->handle.domain->users--;
+	free(shared);
+	return 0;
+}
+
+static int receive_control(struct fid *fid, int command, void *argument)
+{
+	return command == FI_ENABLE ? 0 : handle_control(fid, command, argument);
+}
+
+static struct fi_ops receive_fid_ops = OBJECT_OPS(receive_close, UNSUPPORTED, receive_control);
+
+int shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attributes,
+			struct fid_ep **result, void *context)
+{
+	struct api_domain *parent = api_domain_of(domain);
+
+	if (!offer_meets(&(struct fi_info){.rx_attr = attributes}, FI_EP_RDM, LOG_LEVEL_WARN))
+		return -FI_EINVAL;
+
+	struct shared_receive *shared = object_allocate(sizeof(*shared), "a shared context");
+	int error = shared ? inbox_open(&shared->inbox) : -FI_ENOMEM;
+
+	if (error) {
+		free(shared);
+		return error;
+	}
+
+	uint64_t caps = attributes && attributes->caps ? attributes->caps : parent->info->caps;
+
+	handle_open(&shared->handle, parent, FI_CLASS_SRX_CTX, &receive_fid_ops, context);
+	shared->handle.sides[RECEIVE_SIDE] = true;
+	shared->handle.defaults[RECEIVE_SIDE] = attributes ? attributes->op_flags : 0;
+	shared->directed = caps & FI_DIRECTED_RECV;
+	shared->min_multi_receive = MIN_MULTI_RECEIVE;
+	handle_update(&shared->handle);
+	parent->users++;
+	*result = &shared->handle.ep;
+	return 0;
+}
+
+static int bind_receive(struct endpoint *endpoint, struct shared_receive *shared)
+{
+	if (endpoint->shared_receive)
+		return log_error(-FI_EINVAL, "a shared receive context is bound already");
+	for (size_t i = 0; i < endpoint->context_count; i++)
+		if (endpoint->contexts[i].running || endpoint->contexts[i].received_early)
+			return log_error(-FI_EOPBADSTATE,
+					 "the endpoint receives on its own already");
+	shared->users++;
+	endpoint->shared_receive = shared;
+	for (size_t i = 0; i < endpoint->context_count; i++)
+		if (endpoint->contexts[i].engine)
+			engine_share_inbox(endpoint->contexts[i].engine, shared->inbox);
+	if (shared->min_multi_receive != MIN_MULTI_RECEIVE)
+		option_set_min_multi_receive(endpoint, shared->min_multi_receive);
+	return 0;
+}
+
+int shared_context_bind(struct endpoint *endpoint, struct fid *fid)
+{
+	struct api_domain *domain = endpoint->handle.domain;
+	struct shared_transmit *shared = container_of(fid, struct shared_transmit, stx.fid);
+
+	if (fid->ops == &receive_fid_ops && handle_of_fid(fid)->domain == domain)
+		return bind_receive(endpoint, shared_receive_of(handle_of_fid(fid)));
+	if (fid->ops != &transmit_fid_ops || shared->domain != domain)
+		return log_error(-FI_EINVAL, "a shared context of the same domain is needed");
+	if (endpoint->shared_transmit)
+		return log_error(-FI_EINVAL, "a shared transmit context is bound already");
+	shared->users++;
+	endpoint->shared_transmit = shared;
+	return 0;
+}

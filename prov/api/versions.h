@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Values that the headers of libfabric 1.17 lack, or that those of 2.x warn of. */
+#pragma once
+
+#define MR_MODE_BASIC (1 << 0)
+#define MR_MODE_SCALABLE (1 << 1)
+#define MR_HOST_ALLOCATED (1ULL << 45)
+#define DOMAIN_BIND_REGISTRATIONS (1ULL << 59)
+#define FORMAT_SOCKADDR_IP 17
+#define PROGRESS_CONTROL_UNIFIED 3
+/* The core sets it when a utility provider looks for something to run on. */
+#define GETINFO_FOR_LAYERING (1ULL << 59)
+
+enum {
+	OPTION_CUDA_API_PERMITTED = 10,
+	OPTION_SHARED_MEMORY_PERMITTED,
+	OPTION_MAX_MSG_SIZE,
+	OPTION_MAX_TAGGED_SIZE,
+	OPTION_MAX_RMA_SIZE,
+	OPTION_MAX_ATOMIC_SIZE,
+	OPTION_INJECT_MSG_SIZE,
+	OPTION_INJECT_TAGGED_SIZE,
+	OPTION_INJECT_RMA_SIZE,
+	OPTION_INJECT_ATOMIC_SIZE,
+};
