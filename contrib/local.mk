@@ -8,9 +8,4 @@ EXTRA_DIST += .ci/run .clang-tidy .shellcheckrc \
 	contrib/debian/source/format \
 	contrib/softroce/guest contrib/softroce/init contrib/softroce/kernel contrib/softroce/run \
 	contrib/softroce/shell
-EXTRA_DIST += .clang-tidy .shellcheckrc contrib/build contrib/install-packages
-EXTRA_DIST += contrib/cache.sh contrib/softroce/guest contrib/softroce/init \
-	contrib/softroce/kernel contrib/softroce/run contrib/softroce/shell
-EXTRA_DIST += .ci/run contrib/check contrib/stages.sh
-EXTRA_DIST += contrib/demo
 include contrib/comparison/local.mk
