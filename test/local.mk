@@ -21,3 +21,4 @@ check-local: check-programs
 EXTRA_DIST += docs/testing.md
 include test/speed/local.mk
 include test/verbs-link/local.mk
+include test/trace-files/local.mk

@@ -45,7 +45,7 @@
 	X(COUNTER, "", "", "total", "counter")
 
 /* The most that a PACKET_OUT may report, which "weft trace check" holds the verbs link to. */
-#define TRACE_UNACKNOWLEDGED_MAX 1024
+#define TRACE_UNACKNOWLEDGED_MAX 32
 
 enum trace_type {
 #define X(name, ...) TRACE_##name,

@@ -98,7 +98,7 @@ void flight_write(const struct fi_weft_event *events, size_t count)
 bool flight_open(uint64_t size)
 {
 	size_t clamped = min_size(max_size(size, SIZE_LEAST), SIZE_MOST);
-	size_t offset;
+	size_t offset = 0;
 
 	if (clamped != size)
 		log_alert("FI_WEFT_TRACE_SIZE must be between %zuK and %zuG; using %zu bytes",

@@ -71,15 +71,11 @@ static char *check_arrival(const struct step *step)
 	return NULL;
 }
 
-/* After a break, packets are sent again from the first that did not arrive. */
 static char *check_packet_out(struct sequence *sequence, const struct fi_weft_event *event)
 {
 	if (event->tag > TRACE_UNACKNOWLEDGED_MAX)
 		return format_text("more than %d packets are unacknowledged",
 				   TRACE_UNACKNOWLEDGED_MAX);
-	if (sequence->known &&
-	    (uint16_t)(sequence->next - 1 - event->number) < TRACE_UNACKNOWLEDGED_MAX)
-		return NULL;
 	return check_order(sequence, event->number, UINT16_MAX, "packet");
 }
 

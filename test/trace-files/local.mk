@@ -1,0 +1,4 @@
+check_PROGRAMS += test/trace-files/forge
+test_trace_files_forge_SOURCES = test/trace-files/forge.c
+test_trace_files_forge_LDADD = libtrace.la libbase.la
+EXTRA_DIST += test/trace-files/common.sh test/trace-files/job.txt test/trace-files/run
