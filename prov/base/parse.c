@@ -11,6 +11,7 @@
 #include "base/clock.h"
 
 #define SPACES " \t\r\n"
+#define SEPARATORS SPACES ",;|"
 
 struct unit {
 	const char *spellings;
@@ -47,8 +48,8 @@ bool parse_choices(const char *text, const char *choices, uint64_t *value)
 {
 	uint64_t set = 0;
 
-	while (*(text += strspn(text, SPACES ",;"))) {
-		size_t length = strcspn(text, SPACES ",;");
+	while (*(text += strspn(text, SEPARATORS))) {
+		size_t length = strcspn(text, SEPARATORS);
 		int position = find_word(text, length, choices);
 
 		if (position < 0)
@@ -96,7 +97,9 @@ static bool parse_quantity(const char *text, const struct unit *units, uint64_t 
 	}
 	while (units->spellings && !parse_choice(end, units->spellings, &scaled))
 		units++;
-	if (!units->spellings || __builtin_mul_overflow(whole, units->factor, &scaled) ||
+	/* A fraction of a byte is a mistake, such as "1.024" for 1,024. */
+	if (!units->spellings || (units->factor == 1 && fraction > 0) ||
+	    __builtin_mul_overflow(whole, units->factor, &scaled) ||
 	    __builtin_add_overflow(scaled, (uint64_t)(fraction * (double)units->factor + 0.5),
 				   &scaled))
 		return false;
@@ -117,8 +120,9 @@ bool parse_size(const char *text, uint64_t *value)
 bool parse_duration(const char *text, uint64_t *nanoseconds)
 {
 	static const struct unit units[] = {
-		{"|s|sec|second|seconds", SECOND},     {"ms", MILLISECOND},  {"us", MICROSECOND},
-		{"m|min|minute|minutes", 60 * SECOND}, {"h", 3600 * SECOND}, {NULL, 0},
+		{"|s|sec|secs|second|seconds", SECOND}, {"ms|msec", MILLISECOND},
+		{"us|usec|\u00b5s", MICROSECOND},	{"m|min|mins|minute|minutes", 60 * SECOND},
+		{"h|hr|hour|hours", 3600 * SECOND},	{NULL, 0},
 	};
 
 	return parse_quantity(text, units, nanoseconds);

@@ -37,3 +37,7 @@ weft_SOURCES += \
 	prov/cli/stat/survey.c prov/cli/stat/survey.h \
 	prov/cli/stat/threads.c prov/cli/stat/threads.h
 include prov/cli/trace/local.mk
+
+dist_man_MANS += man/weft.1
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = contrib/completion/weft

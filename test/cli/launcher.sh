@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+# weft run: the environment that it gives a program. The MPI tests run real jobs under it.
+# shellcheck shell=bash disable=SC2154,SC2016
+
+attempt env -u FI_PROVIDER_PATH FI_PROVIDER=tcp OMPI_MCA_pml=ucx FI_WEFT_AUTH_KEY=sesame \
+	"$weft" run --link Verbs env
+echo "$out" >environment
+for expected in FI_PROVIDER=weft OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi MPIR_CVAR_CH4_NETMOD=ofi \
+	MPIR_CVAR_NOLOCAL=1 FI_WEFT_LINKS=verbs "FI_PROVIDER_PATH=$(realpath "$build")/.libs"; do
+	tap_check "a program gets ${expected%%=*}" grep -qxF "$expected" environment
+done
+tap_match "Open MPI is told to forward the settings" '^OMPI_MCA_mca_base_env_list.*FI_WEFT_AUTH_KEY' "$out"
+tap_equal "and the secret is not copied" 1 "$(grep -c sesame <<<"$out")"
+
+tap_equal "another provider path, and a choice for MPICH, are kept" \
+	"/elsewhere:$(realpath "$build")/.libs 0" \
+	"$(FI_PROVIDER_PATH=/elsewhere MPIR_CVAR_NOLOCAL=0 "$weft" run sh -c \
+		'echo "$FI_PROVIDER_PATH $MPIR_CVAR_NOLOCAL"')"
+tap_equal "running twice changes nothing more" "$("$weft" run env | grep -v ^_= | sort)" \
+	"$("$weft" run "$weft" run env | grep -v ^_= | sort)"
+tap_equal "the program's own options and words are its own" '[--help][a b][]' \
+	"$("$weft" run printf '[%s]' --help 'a b' '')"
+
+awkward="it's \$(a) \"b\"; c"
+tap_equal "--print survives a shell" "$(pwd -P)/$awkward" \
+	"$(eval "$("$weft" run --print --trace "$awkward" -- touch ran)" && echo "$FI_WEFT_TRACE")"
+tap_check "and neither runs nor makes anything" test ! -e ran -a ! -e "$awkward"
+tap_check "--trace makes its directory, and names it from the root" \
+	"$weft" run --trace deep/er -- sh -c 'cd / && test -d "$FI_WEFT_TRACE"'
+
+attempt "$weft" run sh -c 'exit 42'
+tap_equal "the status is the program's" 42 "$status"
+: >plain
+refused "a file is no trace directory" 1 'cannot write a trace.*Not a directory' \
+	"$weft" run --trace plain true
+refused "a missing program gives 127" 127 "cannot run './absent'" "$weft" run ./absent
+refused "a file that is no program gives 126" 126 'Permission denied' "$weft" run ./plain
+refused "no program is a mistake" 2 'name a command' "$weft" run

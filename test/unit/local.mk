@@ -1,0 +1,27 @@
+if HAVE_CRITERION
+check_PROGRAMS += test/unit/base
+test_unit_base_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_base_LDADD = libbase.la $(CRITERION_LIBS)
+test_unit_base_SOURCES = \
+	test/unit/address.c \
+	test/unit/clock.c \
+	test/unit/descriptor.c \
+	test/unit/hash.c \
+	test/unit/iov.c \
+	test/unit/list.c \
+	test/unit/lock.c \
+	test/unit/log.c \
+	test/unit/parse.c \
+	test/unit/pool.c \
+	test/unit/random.c \
+	test/unit/service.c \
+	test/unit/settings.c \
+	test/unit/thread.c \
+	test/unit/unit.c test/unit/unit.h
+
+check_PROGRAMS += test/unit/pmu
+test_unit_pmu_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_pmu_LDADD = libtrace.la libbase.la $(CRITERION_LIBS)
+test_unit_pmu_SOURCES = test/unit/pmu_count.c test/unit/pmu_name.c \
+	prov/cli/output.c prov/cli/stat/cpus.c
+endif

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Tests of base/lock. */
+#include "base/lock.h"
+
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+
+#include "base/thread.h"
+#include "unit.h"
+
+#define LONG_RUN 1000
+#define STRANGERS 3
+#define VISITS 100
+
+static struct lock lock;
+static volatile uint64_t guarded;
+static atomic_int finished;
+
+static void increment(int times)
+{
+	while (times--) {
+		lock_acquire(&lock);
+
+		uint64_t before = guarded;
+
+		cpu_relax();
+		guarded = before + 1;
+		lock_release(&lock);
+	}
+}
+
+static bool is_favoured(void)
+{
+	bool favoured = lock_try_biased(&lock);
+
+	if (favoured)
+		lock_release_biased(&lock);
+	return favoured;
+}
+
+static void *run_long(void *ours)
+{
+	if (ours)
+		thread_mark_ours();
+	increment(LONG_RUN);
+	return is_favoured() ? &lock : NULL;
+}
+
+static bool other_thread_wins_favour(bool ours)
+{
+	pthread_t thread;
+	void *favoured;
+
+	cr_assert_eq(pthread_create(&thread, NULL, run_long, ours ? &lock : NULL), 0);
+	pthread_join(thread, &favoured);
+	return favoured;
+}
+
+Test(lock, favours_the_first_application_thread_with_a_long_run)
+{
+	if (THREAD_SANITIZER || syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0) < 0)
+		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
+	lock_open(&lock);
+	cr_assert_not(other_thread_wins_favour(true));
+	cr_assert_not(is_favoured());
+	increment(LONG_RUN);
+	cr_assert(is_favoured());
+	cr_assert_not(other_thread_wins_favour(false));
+	cr_assert_not(is_favoured(), "a stranger turns the bias off");
+	increment(LONG_RUN);
+	cr_assert(is_favoured());
+	lock_close(&lock);
+}
+
+/* The pauses let the bias come back, so that visits have to take it away. */
+static void *visit(void *unused)
+{
+	for (int i = 0; i < VISITS; i++) {
+		increment(10);
+		usleep(200);
+	}
+	finished++;
+	return NULL;
+}
+
+Test(lock, excludes_strangers_from_the_favourite)
+{
+	pthread_t threads[STRANGERS];
+	uint64_t own = LONG_RUN;
+
+	lock_open(&lock);
+	increment(LONG_RUN);
+	for (int i = 0; i < STRANGERS; i++)
+		cr_assert_eq(pthread_create(&threads[i], NULL, visit, NULL), 0);
+	for (; finished < STRANGERS; own += LONG_RUN)
+		increment(LONG_RUN);
+	for (int i = 0; i < STRANGERS; i++)
+		pthread_join(threads[i], NULL);
+	cr_assert_eq(guarded, own + STRANGERS * VISITS * 10);
+	lock_close(&lock);
+}
