@@ -1,11 +1,14 @@
 if HAVE_CRITERION
 check_PROGRAMS += test/unit/base
 test_unit_base_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+# Some builds of libfabric take 0.2 s to load, which each test would pay.
+test_unit_base_LDFLAGS = -Wl,--as-needed
 test_unit_base_LDADD = libbase.la $(CRITERION_LIBS)
 test_unit_base_SOURCES = \
 	test/unit/address.c \
 	test/unit/clock.c \
 	test/unit/descriptor.c \
+	test/unit/fake_fabric.c test/unit/fake_fabric.h \
 	test/unit/hash.c \
 	test/unit/iov.c \
 	test/unit/list.c \

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tests of base/log, in a program that is not the provider. */
+/* Tests of base/log. */
 #include "base/log.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include "fake_fabric.h"
 #include "unit.h"
 
 Test(log, shows_warnings_on_one_harmless_line)
@@ -45,4 +46,19 @@ Test(log, cuts_a_long_line)
 	const char *text = capture_end();
 
 	cr_assert(strlen(text) < 1024 && text[strlen(text) - 1] == '\n');
+}
+
+Test(log, the_provider_shows_only_alerts_unless_libfabric_logs)
+{
+	log_attach(&fake_fabric.provider);
+	capture_begin();
+	log_warn("quiet");
+	log_alert("loud");
+	fake_fabric.logging = true;
+	log_alert("logged");
+
+	const char *text = capture_end();
+
+	cr_assert_str_eq(text, "weft: loud\n");
+	cr_assert_str_eq(fake_fabric.logged, "logged\n");
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "fake_fabric.h"
 #include "unit.h"
 
 static void clear_environment(void)
@@ -23,7 +24,7 @@ TestSuite(settings, .init = clear_environment);
 
 Test(settings, every_default_is_valid)
 {
-	struct settings defaults;
+	struct settings defaults = {0};
 
 	for (const struct setting *setting = setting_list; setting->name; setting++)
 		cr_assert(setting_parse(setting, setting->fallback, &defaults), "%s",
@@ -73,4 +74,18 @@ Test(settings, a_bad_value_is_named_and_leaves_the_default)
 		cr_assert_arr_eq(before, &settings, sizeof(before));
 		unsetenv(variable);
 	}
+}
+
+/* libfabric logs each value that it is asked for. */
+Test(settings, the_provider_reads_all_but_the_secret_through_libfabric)
+{
+	fake_fabric.value = "0";
+	setenv("FI_WEFT_AUTH_KEY", "sesame", 1);
+	capture_begin();
+	settings_load(&fake_fabric.provider);
+	capture_end();
+	cr_assert_eq(settings.pin_cache, 0);
+	cr_assert_str_eq(settings.auth_key, "sesame");
+	cr_assert(strstr(fake_fabric.requested, "links") &&
+		  !strstr(fake_fabric.requested, "auth_key"));
 }

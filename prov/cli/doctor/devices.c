@@ -145,8 +145,8 @@ static void visit_port(const char *directory, const char *number, void *context)
 	char *own = format_text("%s/%s", directory, number);
 	struct port port = {.device = device, .directory = own, .number = number};
 
-	snprintf(port.found.name, sizeof(port.found.name), "%s port %s", strrchr(device, '/') + 1,
-		 number);
+	snprintf(port.found.name, sizeof(port.found.name), "%.64s port %.8s",
+		 strrchr(device, '/') + 1, number);
 	if (check_port(&port)) {
 		ports->items = reallocate(ports->items, ports->count + 1, sizeof(port.found));
 		ports->items[ports->count++] = port.found;

@@ -96,7 +96,8 @@ static bool check_trace_directory(const char *name, const char *path)
 	struct stat status;
 	int error;
 
-	while ((error = stat(existing, &status) ? errno : 0) == ENOENT && strcmp(existing, ".")) {
+	while ((error = stat(existing, &status) ? errno : 0) == ENOENT &&
+	       strcmp(existing, ".") != 0) {
 		char *slash = strrchr(existing, '/');
 
 		if (slash)
