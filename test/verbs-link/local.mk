@@ -12,5 +12,5 @@ test_verbs_link_link_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
 check_PROGRAMS += test/unit/watch
 test_unit_watch_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_watch_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
-test_unit_watch_SOURCES = test/unit/watch.c
+test_unit_watch_SOURCES = test/criterion_arena.c test/unit/watch.c
 endif
