@@ -1,4 +1,4 @@
-EXTRA_DIST += test/verbs-link/run
+EXTRA_DIST += test/verbs-link/run docs/verbs.md
 
 if HAVE_CRITERION
 check_PROGRAMS += test/verbs-link/link
