@@ -9,6 +9,7 @@
 
 /* Packets that a peer may have sent and not yet seen consumed. */
 #define WINDOW 32
+_Static_assert(WINDOW == TRACE_UNACKNOWLEDGED_MAX, "traces are checked against the window");
 /* With INLINE_MAX, as many requests as mlx5 fits into 16 KiB, which it pins for each peer. */
 #define SEND_QUEUE_DEPTH 36
 #define SIGNAL_INTERVAL 8
