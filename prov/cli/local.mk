@@ -2,7 +2,7 @@
 bin_PROGRAMS += weft
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DCOMMAND_DIRECTORY='"$(bindir)"' \
 	-DPROVIDER_DIRECTORY='"$(libdir)/libfabric"'
-weft_LDADD = libtrace.la libbase.la $(FABRIC_LIBS) -lm
+weft_LDADD = libreader.la libtrace.la libbase.la $(FABRIC_LIBS) -lm
 weft_SOURCES = \
 	prov/cli/command.h \
 	prov/cli/complete.c \

@@ -20,11 +20,27 @@ test_unit_base_SOURCES = \
 	test/unit/service.c \
 	test/unit/settings.c \
 	test/unit/thread.c \
-	test/unit/unit.c test/unit/unit.h
+	test/unit/unit.c test/unit/unit.h test/criterion_arena.c
 
 check_PROGRAMS += test/unit/pmu
 test_unit_pmu_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_pmu_LDADD = libtrace.la libbase.la $(CRITERION_LIBS)
-test_unit_pmu_SOURCES = test/unit/pmu_count.c test/unit/pmu_name.c \
+test_unit_pmu_SOURCES = test/criterion_arena.c test/unit/pmu_count.c test/unit/pmu_name.c \
 	prov/cli/output.c prov/cli/stat/cpus.c
+
+check_PROGRAMS += test/unit/trace
+test_unit_trace_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_trace_LDFLAGS = -Wl,--as-needed
+test_unit_trace_LDADD = libreader.la libtrace.la libbase.la $(CRITERION_LIBS) -lm
+test_unit_trace_SOURCES = \
+	prov/cli/json.c prov/cli/output.c \
+	test/criterion_arena.c \
+	test/unit/fake_fabric.c \
+	test/unit/histogram.c \
+	test/unit/record_pool.c \
+	test/unit/record_queue.c \
+	test/unit/record_sink.c test/unit/record_sink.h \
+	test/unit/statistics.c \
+	test/unit/tracer.c \
+	test/unit/unit.c
 endif

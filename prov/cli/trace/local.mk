@@ -1,5 +1,6 @@
-# The trace reader, which its fuzz target links too, and the subcommands that show what a job does.
-trace_reader_sources = \
+# The trace reader, which tests link too, and the subcommands that show what a job does.
+noinst_LTLIBRARIES += libreader.la
+libreader_la_SOURCES = \
 	prov/cli/trace/charts.c prov/cli/trace/charts.h \
 	prov/cli/trace/check.c \
 	prov/cli/trace/clocks.c prov/cli/trace/clocks.h \
@@ -20,7 +21,7 @@ trace_reader_sources = \
 	prov/cli/trace/views.h \
 	prov/cli/table.c prov/cli/table.h \
 	prov/cli/units.c prov/cli/units.h
-weft_SOURCES += $(trace_reader_sources) \
+weft_SOURCES += \
 	prov/cli/top.c \
 	prov/cli/top/sample.c prov/cli/top/sample.h \
 	prov/cli/trace.c
