@@ -24,3 +24,4 @@ EXTRA_DIST += docs/testing.md
 include test/speed/local.mk
 include test/verbs-link/local.mk
 include test/trace-files/local.mk
+include test/trace-cost/local.mk

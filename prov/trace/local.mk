@@ -24,3 +24,4 @@ libtrace_la_SOURCES += \
 	prov/trace/pmu_name.c \
 	prov/trace/pmu_native.c prov/trace/pmu_native.h \
 	prov/trace/pmu_sampler.c prov/trace/pmu_sampler.h
+dist_man_MANS += man/fi_ext_weft.3

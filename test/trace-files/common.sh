@@ -3,6 +3,7 @@
 # shellcheck shell=bash disable=SC2154 # $build and $scratch are the caller's.
 
 weft=$build/weft
+# shellcheck disable=SC2034 # For the callers.
 forge=$build/test/trace-files/forge
 
 # summary DIR FILTER: a part of its summary, as jq finds it.
