@@ -22,6 +22,19 @@ test_unit_base_SOURCES = \
 	test/unit/thread.c \
 	test/unit/unit.c test/unit/unit.h test/criterion_arena.c
 
+check_PROGRAMS += test/unit/core
+test_unit_core_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_core_LDFLAGS = -Wl,--as-needed
+test_unit_core_LDADD = libcore.la libbase.la $(CRITERION_LIBS)
+test_unit_core_SOURCES = \
+	test/unit/address_vector.c \
+	test/unit/arithmetic.c \
+	test/unit/completion_queue.c \
+	test/unit/counter.c \
+	test/unit/event_queue.c \
+	test/unit/fake_fabric.c \
+	test/unit/unit.c
+
 check_PROGRAMS += test/unit/pmu
 test_unit_pmu_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_pmu_LDADD = libtrace.la libbase.la $(CRITERION_LIBS)
