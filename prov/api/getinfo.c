@@ -127,7 +127,7 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 		return -FI_ENODATA;
 	hints = hints ? hints : &no_hints;
 
-	size_t type_count = choose_types(hints, chosen);
+	size_t type_count = offer_meets_newer_hints(hints) ? choose_types(hints, chosen) : 0;
 	int error = type_count ? read_query(node, service, flags, hints, &query) : -FI_ENODATA;
 	ssize_t count = error ? error : network_find(&query.source, &networks);
 

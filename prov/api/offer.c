@@ -206,6 +206,21 @@ bool offer_meets(const struct fi_info *hints, enum fi_ep_type type, enum log_lev
 	return verdict.met;
 }
 
+/* The core hands a provider hints as long as its own structures; an application's may be shorter.
+ */
+bool offer_meets_newer_hints(const struct fi_info *hints)
+{
+	struct verdict verdict = {FI_EP_RDM, LOG_LEVEL_INFO, true};
+
+	if (hints->domain_attr && fi_version() >= FI_VERSION(1, 20))
+		check_limit(&verdict, "domain_attr->max_ep_auth_key",
+			    domain_attributes_tail(hints->domain_attr)->max_ep_auth_key, 1);
+	if (hints->domain_attr && fi_version() >= FI_VERSION(2, 0))
+		check_limit(&verdict, "domain_attr->max_group_id",
+			    domain_attributes_tail(hints->domain_attr)->max_group_id, 0);
+	return verdict.met;
+}
+
 static uint64_t answer_caps(const struct request *request, enum fi_ep_type type)
 {
 	uint64_t caps = request->info.caps | request->tx_attr.caps | request->rx_attr.caps;
@@ -301,6 +316,12 @@ static void answer_domain(struct fi_domain_attr *answer, const struct fi_domain_
 	answer->caps = DOMAIN_CAPS;
 	answer->max_err_data = CONNECTION_DATA_SIZE;
 	answer->mr_cnt = OBJECTS_MAX;
+	if (fi_version() >= FI_VERSION(1, 20))
+		domain_attributes_tail(answer)->max_ep_auth_key = 1;
+	if (fi_version() >= FI_VERSION(2, 5)) {
+		domain_attributes_tail(answer)->max_cntr_value = UINT64_MAX;
+		domain_attributes_tail(answer)->max_err_cntr_value = UINT64_MAX;
+	}
 }
 
 static bool copy_key(uint8_t **to, size_t *to_size, const uint8_t *key, size_t size)

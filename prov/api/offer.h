@@ -18,5 +18,7 @@ size_t offer_message_size(enum fi_ep_type type);
  * logs the first hint that it misses, at the level given. Any of the hints' parts may be NULL.
  */
 bool offer_meets(const struct fi_info *hints, enum fi_ep_type type, enum log_level level);
+/* The same for the fields that libfabric 1.17 lacks, in the hints of fi_getinfo() only. */
+bool offer_meets_newer_hints(const struct fi_info *hints);
 /* The answer to hints that are met, without addresses and names; NULL when memory has run out. */
 struct fi_info *offer_make(const struct fi_info *hints, enum fi_ep_type type, uint32_t version);

@@ -2,6 +2,8 @@
 /* Values that the headers of libfabric 1.17 lack, or that those of 2.x warn of. */
 #pragma once
 
+#include <rdma/fabric.h>
+
 #define MR_MODE_BASIC (1 << 0)
 #define MR_MODE_SCALABLE (1 << 1)
 #define MR_HOST_ALLOCATED (1ULL << 45)
@@ -23,3 +25,17 @@ enum {
 	OPTION_INJECT_RMA_SIZE,
 	OPTION_INJECT_ATOMIC_SIZE,
 };
+
+/* The end of fi_domain_attr. A field exists if the library that is running has it. */
+struct domain_attributes_tail {
+	uint32_t tclass;
+	size_t max_ep_auth_key;	 /* since 1.20 */
+	uint32_t max_group_id;	 /* since 2.0 */
+	uint64_t max_cntr_value; /* these two since 2.5 */
+	uint64_t max_err_cntr_value;
+};
+
+static inline struct domain_attributes_tail *domain_attributes_tail(struct fi_domain_attr *head)
+{
+	return (void *)((char *)head + offsetof(struct fi_domain_attr, tclass));
+}
