@@ -16,15 +16,20 @@ struct list {
 
 #define list_first(head, type, member) container_of((head)->next, type, member)
 
+/* Not &item->member: at the end, "item" is made from the head, and may lack its type's alignment.
+ */
+#define list_node(item, type, member) ((struct list *)((char *)(item) + offsetof(type, member)))
+
 /* Declares item, a pointer to type. */
-#define list_for_each(head, type, item, member)                                    \
-	for (type *item = list_first(head, type, member); &item->member != (head); \
-	     item = list_first(&item->member, type, member))
+#define list_for_each(head, type, item, member)                                                    \
+	for (type *item = list_first(head, type, member); list_node(item, type, member) != (head); \
+	     item = list_first(list_node(item, type, member), type, member))
 
 /* The body may remove item, and no other. */
-#define list_for_each_safe(head, type, item, member)                                             \
-	for (type *item = list_first(head, type, member), *item##_next;                          \
-	     &item->member != (head) && (item##_next = list_first(&item->member, type, member)); \
+#define list_for_each_safe(head, type, item, member)                                  \
+	for (type *item = list_first(head, type, member), *item##_next;               \
+	     list_node(item, type, member) != (head) &&                               \
+	     (item##_next = list_first(list_node(item, type, member), type, member)); \
 	     item = item##_next)
 
 static inline void list_init(struct list *head)
