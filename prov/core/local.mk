@@ -6,3 +6,8 @@ libcore_la_SOURCES = \
 	prov/core/completion_queue.c prov/core/completion_queue.h \
 	prov/core/counter.c prov/core/counter.h \
 	prov/core/event_queue.c prov/core/event_queue.h
+libcore_la_SOURCES += \
+	prov/core/match.c prov/core/match.h \
+	prov/core/probe.c prov/core/probe.h \
+	prov/core/region.c prov/core/region.h \
+	prov/core/route.h

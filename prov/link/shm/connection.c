@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The life of the link and of its connections. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/settings.h"
+#include "link/shm/attention.h"
+#include "link/shm/greeting.h"
+#include "link/shm/segment.h"
+#include "link/shm/shm.h"
+
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
+/* So that a peer that floods its socket cannot hold the caller. */
+#define WAKE_UPS_AT_ONCE 1024
+
+int shm_link_open(struct shm_link *link)
+{
+	*link = (struct shm_link){.countdown = 1, .ready = LIST_INITIALIZER(link->ready)};
+	link->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (link->epoll < 0)
+		return log_errno("create an epoll set");
+	link->mailbox_fd = segment_create(sizeof(struct mailbox));
+
+	int error = link->mailbox_fd < 0 ? link->mailbox_fd
+					 : segment_map(link->mailbox_fd, sizeof(struct mailbox),
+						       (void **)&link->mailbox);
+
+	if (error)
+		shm_link_close(link);
+	return error;
+}
+
+void shm_link_close(struct shm_link *link)
+{
+	segment_unmap(link->mailbox, sizeof(struct mailbox));
+	descriptor_close(link->mailbox_fd);
+	descriptor_close(link->epoll);
+	free(link->connections);
+}
+
+/* Takes the socket over, unless it fails. */
+static int open_connection(struct shm_link *link, void *owner, int socket,
+			   struct shm_connection **connection)
+{
+	struct shm_connection *opened = malloc(sizeof(*opened));
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = opened};
+
+	if (!opened)
+		return log_error(-ENOMEM, "out of memory for a connection");
+	*opened = (struct shm_connection){.base = {LINK_SHM, owner},
+					  .link = link,
+					  .barriers = attention_has_barriers(),
+					  .socket = socket,
+					  .wake_socket = socket,
+					  .cookie = random_draw()};
+
+	int error = attention_add(opened);
+
+	if (!error && epoll_ctl(link->epoll, EPOLL_CTL_ADD, socket, &event)) {
+		error = log_errno("watch a socket");
+		attention_remove(opened);
+	}
+	if (error)
+		free(opened);
+	else
+		*connection = opened;
+	return error;
+}
+
+void shm_connection_close(struct shm_connection *connection)
+{
+	explicit_bzero(&connection->cookie, sizeof(connection->cookie));
+	attention_remove(connection);
+	epoll_ctl(connection->link->epoll, EPOLL_CTL_DEL, connection->socket, NULL);
+	/* A child between fork and exec may hold the socket too. */
+	shm_disconnect(connection);
+	if (connection->wake_socket != connection->socket)
+		descriptor_close(connection->wake_socket);
+	descriptor_close(connection->socket);
+	segment_unmap(connection->channel, sizeof(struct channel));
+	segment_unmap(connection->peer_mailbox, sizeof(struct mailbox));
+	free(connection);
+}
+
+void shm_disconnect(struct shm_connection *connection)
+{
+	shutdown(connection->socket, SHUT_RDWR);
+}
+
+static int map_channel(struct shm_connection *connection, int fd, int out, int in)
+{
+	int error = segment_map(fd, sizeof(struct channel), (void **)&connection->channel);
+	struct channel *channel = connection->channel;
+
+	if (error)
+		return error;
+	connection->out = (struct ring_writer){.slots = channel->slots[out],
+					       .control = &channel->controls[out],
+					       .limit = RING_SLOTS,
+					       .bulk = channel->bulk[out]};
+	connection->in = (struct ring_reader){.slots = channel->slots[in],
+					      .control = &channel->controls[in],
+					      .bulk = channel->bulk[in]};
+	store_relaxed(&connection->in.control->wants_bell, 1);
+	return 0;
+}
+
+static struct greeting introduce(struct shm_connection *connection, const void *words, size_t size)
+{
+	struct greeting greeting = {.accepted = true,
+				    .barriers = connection->barriers,
+				    .bell = connection->bell,
+				    .cookie = connection->cookie,
+				    .cookie_address = (uintptr_t)&connection->cookie};
+
+	if (size)
+		memcpy(greeting.words, words, size);
+	return greeting;
+}
+
+static int establish(struct shm_connection *connection, const struct greeting *greeting,
+		     int mailbox)
+{
+	int error =
+		segment_map(mailbox, sizeof(struct mailbox), (void **)&connection->peer_mailbox);
+
+	if (error)
+		return error;
+	connection->barriers = connection->barriers && greeting->barriers;
+	connection->peer_bell = greeting->bell;
+	connection->peer_cookie = greeting->cookie;
+	connection->peer_cookie_address = greeting->cookie_address;
+	connection->single_copy = settings.single_copy && connection->peer_process > 0;
+	connection->established = true;
+	/* Without barriers the request stands for good, since setting it later could be missed. */
+	if (!connection->barriers)
+		shm_await_room(connection);
+	/* Its bell may have rung already. */
+	shm_remind(connection);
+	return 0;
+}
+
+static int hand_out(struct shm_connection *opened, int error, struct connection **connection)
+{
+	if (error)
+		shm_connection_close(opened);
+	else
+		*connection = &opened->base;
+	return error;
+}
+
+/* Returns the socket, or an error. */
+static int connect_to(const struct address *name)
+{
+	struct sockaddr_un address;
+	socklen_t length = greeting_address(name, &address);
+	int fd = descriptor_mark_private(socket(AF_UNIX, SOCKET_TYPE, 0));
+
+	if (fd < 0)
+		return log_errno("create a socket");
+	if (!connect(fd, (struct sockaddr *)&address, length))
+		return fd;
+
+	int error = errno == ECONNREFUSED || errno == EAGAIN
+			    ? -errno
+			    : log_errno("dial a peer on this host");
+
+	descriptor_close(fd);
+	return error;
+}
+
+static int greet(struct shm_connection *connection, const struct address *from, const void *words)
+{
+	struct greeting greeting = introduce(connection, words, LINK_REQUEST_SIZE);
+	int channel = segment_create(sizeof(struct channel));
+	int descriptors[] = {
+		[GREETING_MAILBOX] = connection->link->mailbox_fd, [GREETING_CHANNEL] = channel};
+	int error = channel < 0 ? channel : map_channel(connection, channel, 0, 1);
+
+	greeting.from = *from;
+	if (!error)
+		error = greeting_send(connection->socket, &greeting, descriptors,
+				      GREETING_DESCRIPTORS);
+	descriptor_close(channel);
+	/* Whoever has hung up already may have left the reason, which the event will give. */
+	return error == -ECONNRESET ? 0 : error;
+}
+
+int shm_dial(struct shm_link *link, void *owner, const struct address *from,
+	     const struct address *to, const void *words, struct connection **connection)
+{
+	struct shm_connection *opened = NULL;
+	int socket = connect_to(to);
+	int error = socket < 0 ? socket : open_connection(link, owner, socket, &opened);
+
+	if (!opened) {
+		descriptor_close(socket);
+		return error;
+	}
+	error = greeting_identify(socket, &opened->peer_process);
+	return hand_out(opened, error ? error : greet(opened, from, words), connection);
+}
+
+static int welcome(struct shm_connection *connection, struct shm_request *request,
+		   const void *answer)
+{
+	struct greeting greeting = introduce(connection, answer, LINK_ANSWER_SIZE);
+	int error = map_channel(connection, request->descriptors[GREETING_CHANNEL], 1, 0);
+
+	connection->peer_process = request->process;
+	if (!error)
+		error = establish(connection, &request->greeting,
+				  request->descriptors[GREETING_MAILBOX]);
+	return error ? error
+		     : greeting_send(connection->socket, &greeting, &connection->link->mailbox_fd,
+				     1);
+}
+
+int shm_accept(struct shm_link *link, void *owner, struct link_request *base, const void *answer,
+	       struct connection **connection)
+{
+	struct shm_request *request = container_of(base, struct shm_request, base);
+	struct shm_connection *opened = NULL;
+	int error = open_connection(link, owner, request->socket, &opened);
+
+	if (opened)
+		error = welcome(opened, request, answer);
+	if (error)
+		greeting_refuse(request->socket, error);
+	if (opened) {
+		request->socket = -1;
+		hand_out(opened, error, connection);
+	}
+	shm_request_free(request);
+	return error;
+}
+
+int shm_loop(struct shm_link *link, void *owner, struct connection **connection)
+{
+	struct shm_connection *opened = NULL;
+	int sockets[2];
+
+	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, sockets))
+		return log_errno("create a pair of sockets");
+
+	int error = open_connection(link, owner, sockets[0], &opened);
+
+	if (!opened) {
+		close(sockets[0]);
+		close(sockets[1]);
+		return error;
+	}
+	opened->wake_socket = sockets[1];
+	opened->peer_process = getpid();
+
+	struct greeting greeting = introduce(opened, NULL, 0);
+	int channel = segment_create(sizeof(struct channel));
+
+	error = channel < 0 ? channel : map_channel(opened, channel, 0, 0);
+	descriptor_close(channel);
+	return hand_out(opened, error ? error : establish(opened, &greeting, link->mailbox_fd),
+			connection);
+}
+
+/* Returns false if there is no answer yet. */
+static bool hear_answer(struct shm_connection *connection, struct link_event *event)
+{
+	int descriptors[GREETING_DESCRIPTORS];
+	struct greeting greeting;
+	int error = greeting_receive(connection->socket, &greeting, descriptors);
+
+	if (error == -EAGAIN)
+		return false;
+	if (!error && greeting.error && greeting.error != EAGAIN)
+		log_warn("a peer on this host could not take the connection: %s",
+			 strerror(greeting.error));
+	if (!error)
+		error = -greeting.error;
+	if (!error && greeting.accepted)
+		error = establish(connection, &greeting, descriptors[GREETING_MAILBOX]);
+	greeting_close_descriptors(descriptors);
+
+	event->type = error ? LINK_FAILED : greeting.accepted ? LINK_ACCEPTED : LINK_REJECTED;
+	event->error = error == -ECONNRESET ? -ECONNREFUSED : error;
+	memcpy(event->answer, greeting.words, LINK_ANSWER_SIZE);
+	return true;
+}
+
+/* Takes a wake-up. Returns true if the socket has ended instead. */
+static bool hear_end(struct shm_connection *connection, struct link_event *event)
+{
+	char byte;
+	ssize_t length = recv(connection->socket, &byte, 1, MSG_DONTWAIT);
+
+	if (length > 0 || (length < 0 && (errno == EAGAIN || errno == EINTR)))
+		return false;
+	event->type = LINK_BROKEN;
+	event->error = -ECONNRESET;
+	return true;
+}
+
+bool shm_next_event(struct shm_link *link, struct link_event *event)
+{
+	struct epoll_event ready;
+
+	for (int i = 0; i < WAKE_UPS_AT_ONCE && epoll_wait(link->epoll, &ready, 1, 0) == 1; i++) {
+		struct shm_connection *connection = ready.data.ptr;
+
+		if (connection->established ? hear_end(connection, event)
+					    : hear_answer(connection, event)) {
+			event->owner = connection->base.owner;
+			return true;
+		}
+	}
+	return false;
+}

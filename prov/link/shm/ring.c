@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds room in a ring when the fast path knows of none. */
+#include "link/shm/ring.h"
+
+/* Short bulk frames go back to the start once they have filled this much, to touch few pages. */
+#define REWIND_STEP (8 * KIB)
+#define REWIND_FRAME_MAX 512
+
+/* Returns whether all frames are consumed. Nonsense from the reader only spoils its own frames. */
+static bool learn_room(struct ring_writer *out)
+{
+	/* Pairs with the release in shm_consume(). */
+	uint64_t consumed = load_acquire(&out->control->consumed);
+	uint32_t count = (uint32_t)consumed;
+	uint32_t position = consumed >> 32;
+
+	if (out->count - count <= RING_SLOTS)
+		out->limit = count + RING_SLOTS;
+	if (out->position - position < out->position - out->oldest)
+		out->oldest = position;
+	return count == out->count;
+}
+
+static bool has_room(const struct shm_connection *connection, size_t bulk)
+{
+	const struct ring_writer *out = &connection->out;
+
+	return shm_has_slot(connection) && out->position - out->oldest + bulk <= BULK_SIZE;
+}
+
+void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
+{
+	struct ring_writer *out = &connection->out;
+	size_t bulk = length > SLOT_BYTES ? align_up(length, CACHE_LINE) : 0;
+
+	if (bulk <= REWIND_FRAME_MAX && out->position % REWIND_STEP + bulk >= REWIND_STEP &&
+	    learn_room(out))
+		out->position = out->oldest = align_up(out->position, BULK_SIZE);
+	if (!has_room(connection, bulk)) {
+		learn_room(out);
+		if (!has_room(connection, bulk))
+			return NULL;
+	}
+	return bulk ? out->bulk + out->position % BULK_SIZE : shm_slot(connection);
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The initiator's side of writes, reads and atomics that the target's processor carries out. */
+#pragma once
+
+#include "proto/request.h"
+
+/* Returns whether all of its frames are out. */
+bool access_advance(struct request *request);

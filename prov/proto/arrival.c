@@ -1,0 +1,161 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes each message in: into a receive, or among the unexpected ones. */
+#include "proto/message.h"
+#include "proto/pull.h"
+#include "proto/receive.h"
+#include "proto/reply.h"
+#include "proto/target.h"
+
+static struct receive *find_receive(struct peer *peer, const struct envelope *envelope)
+{
+	struct inbox *inbox = peer->engine->inbox;
+	struct posted_queue *queue = &inbox->posted[envelope->flags & WIRE_TAGGED];
+
+	for (struct posted *posted;
+	     (posted = posted_queue_find(queue, peer->source, envelope->tag));) {
+		struct receive *receive = container_of(posted, struct receive, match);
+
+		if (receive_fits(receive, envelope->length))
+			return receive;
+		receive_retire(inbox, peer->engine, receive);
+	}
+	return NULL;
+}
+
+static void count(struct peer *peer, const struct envelope *envelope)
+{
+	trace_event(MESSAGE_IN, peer->subject, 0, envelope->tag, envelope->length,
+		    envelope->ordinal);
+	add_unshared(&peer->statistics->messages_received, 1);
+	add_unshared(&peer->statistics->bytes_received, envelope->length);
+}
+
+static struct envelope envelope_of(const struct peer *peer, const struct wire_message *frame,
+				   uint64_t length, uint32_t id)
+{
+	return (struct envelope){.tag = frame->tag,
+				 .data = frame->data,
+				 .length = length,
+				 .id = id,
+				 .ordinal = load_relaxed(&peer->statistics->messages_received) -
+					    peer->session.received_before,
+				 .flags = frame->head.flags};
+}
+
+/* Decides where the message in peer->inbound.envelope goes. An offer has a window. */
+static int place(struct peer *peer, const struct wire_window *window)
+{
+	struct inbound *inbound = &peer->inbound;
+	const struct envelope *envelope = &inbound->envelope;
+
+	inbound->left = envelope->length;
+	if (unlikely(peer->engine->closing)) {
+		count(peer, envelope);
+		inbound->kind = window ? INBOUND_NONE : INBOUND_DISCARD;
+		return 0;
+	}
+	if (unlikely(!message_reserve(peer->engine->inbox)))
+		return -ENOMEM;
+
+	struct receive *receive = find_receive(peer, envelope);
+
+	if (receive) {
+		count(peer, envelope);
+		inbound->receive = receive_match(peer, receive, envelope);
+		if (window)
+			pull_open(peer, inbound->receive, envelope, window);
+		else
+			inbound->kind = INBOUND_RECEIVE;
+		return 0;
+	}
+	inbound->message =
+		window ? message_open(peer, envelope, MESSAGE_OFFERED, sizeof(*window))
+		       : message_open(peer, envelope, MESSAGE_ARRIVING, envelope->length);
+	if (!inbound->message)
+		return -ENOMEM;
+	count(peer, envelope);
+	trace_event(UNEXPECTED, peer->subject, 0, envelope->tag, envelope->length,
+		    envelope->ordinal);
+	if (window)
+		memcpy(inbound->message->payload, window, sizeof(*window));
+	else
+		inbound->kind = INBOUND_UNEXPECTED;
+	return 0;
+}
+
+static void take(struct peer *peer, struct payload payload)
+{
+	struct inbound *inbound = &peer->inbound;
+	const struct envelope *envelope = &inbound->envelope;
+	size_t offset = envelope->length - inbound->left;
+	enum inbound_kind kind = inbound->kind;
+
+	if (kind == INBOUND_RECEIVE)
+		iov_scatter(inbound->receive->iov, inbound->receive->iov_count, offset,
+			    payload.bytes, payload.length);
+	else if (kind == INBOUND_UNEXPECTED)
+		copy_bytes(inbound->message->payload + offset, payload.bytes, payload.length);
+	inbound->left -= payload.length;
+	if (inbound->left) {
+		peer_expect(peer);
+		return;
+	}
+
+	inbound->kind = INBOUND_NONE;
+	if (kind == INBOUND_DISCARD)
+		return;
+	if (envelope->flags & WIRE_ACK_ARRIVAL ||
+	    (envelope->flags & WIRE_ACK_MATCH && kind == INBOUND_RECEIVE))
+		reply_acknowledge(peer, envelope->id, 0);
+	if (kind == INBOUND_RECEIVE)
+		receive_finish(peer, inbound->receive, envelope, 0);
+	else
+		message_complete(inbound->message);
+}
+
+static int begin(struct peer *peer, struct envelope envelope, struct payload payload)
+{
+	if (peer->inbound.kind != INBOUND_NONE || envelope.length > WIRE_EAGER_MAX ||
+	    payload.length > envelope.length)
+		return -EPROTO;
+	peer->inbound.envelope = envelope;
+
+	int error = place(peer, NULL);
+
+	if (!error)
+		take(peer, payload);
+	return error;
+}
+
+int arrival_message(struct peer *peer, const struct wire_message *frame, struct payload payload)
+{
+	if (frame->head.flags & ~(WIRE_TAGGED | WIRE_HAS_DATA))
+		return -EPROTO;
+	return begin(peer, envelope_of(peer, frame, payload.length, 0), payload);
+}
+
+int arrival_begin(struct peer *peer, const struct wire_begin *frame, struct payload payload)
+{
+	return begin(peer, envelope_of(peer, &frame->message, frame->length, frame->id), payload);
+}
+
+int arrival_offer(struct peer *peer, const struct wire_offer *frame, struct payload payload)
+{
+	const struct wire_begin *first = &frame->begin;
+
+	if (peer->inbound.kind != INBOUND_NONE)
+		return -EPROTO;
+	peer->inbound.envelope = envelope_of(peer, &first->message, first->length, first->id);
+	return place(peer, &frame->window);
+}
+
+int arrival_more(struct peer *peer, const struct wire_head *frame, struct payload payload)
+{
+	if (peer->inbound.kind == INBOUND_NONE || payload.length > peer->inbound.left)
+		return -EPROTO;
+	if (peer->inbound.kind == INBOUND_WRITE)
+		target_take_write(peer, payload);
+	else
+		take(peer, payload);
+	return 0;
+}

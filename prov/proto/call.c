@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A hello has room for only part of the connection data, so a caller dials once for each part. The
+ * last request waits for the application's answer.
+ */
+#include "proto/call.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "core/event_queue.h"
+#include "proto/linger.h"
+#include "proto/session.h"
+
+/* Beyond this the oldest, which has most likely gone, is forgotten. */
+#define UNFINISHED_CALLERS 4096
+
+struct caller {
+	struct list node;
+	struct link_request *request;
+	struct hello hello; /* the latest */
+	struct address address;
+	uint8_t data[CONNECTION_DATA_SIZE];
+};
+
+static struct caller *unlist(struct station *station, struct caller *caller)
+{
+	list_remove(&caller->node);
+	station->caller_count--;
+	return caller;
+}
+
+void calls_clear(struct station *station)
+{
+	list_for_each_safe (&station->callers, struct caller, caller, node)
+		free(unlist(station, caller));
+}
+
+static struct caller *take_caller(struct station *station, const struct hello *hello)
+{
+	list_for_each (&station->callers, struct caller, caller, node)
+		if (caller->hello.nonce == hello->nonce)
+			return unlist(station, caller);
+	return hello->data_offset ? NULL : calloc(1, sizeof(struct caller));
+}
+
+void call_receive(struct station *station, struct link_request *request, const struct hello *hello)
+{
+	bool valid = hello->data_length <= CONNECTION_DATA_SIZE &&
+		     hello->data_offset <= hello->data_length;
+	struct caller *caller = valid ? take_caller(station, hello) : NULL;
+
+	if (!caller) {
+		log_warn("cannot take the connection data of a caller at %s",
+			 address_text(&request->from).text);
+		station_refuse(request, VERDICT_FAILED, valid ? ENOMEM : EPROTO);
+		return;
+	}
+
+	size_t left = hello->data_length - hello->data_offset;
+
+	caller->hello = *hello;
+	caller->address = request->from;
+	caller->address.port = hello->port;
+	memcpy(caller->data + hello->data_offset, hello->data, min_size(left, HELLO_DATA_SIZE));
+	if (left > HELLO_DATA_SIZE) {
+		if (station->caller_count == UNFINISHED_CALLERS)
+			free(unlist(station, list_first(&station->callers, struct caller, node)));
+		list_append(&station->callers, &caller->node);
+		station->caller_count++;
+		station_refuse(request, VERDICT_MORE, 0);
+		return;
+	}
+	caller->request = request;
+	if (!event_queue_write_request(station->queue, station->fid, caller, &caller->address,
+				       caller->data, hello->data_length)) {
+		station_refuse(request, VERDICT_FAILED, ENOMEM);
+		free(caller);
+	}
+}
+
+void caller_reject(struct caller *caller, const void *data, size_t length)
+{
+	struct answer answer = {.version = WIRE_VERSION,
+				.verdict = VERDICT_REJECTED,
+				.data_length = min_size(length, CONNECTION_DATA_SIZE)};
+
+	if (length)
+		memcpy(answer.data, data, answer.data_length);
+	link_reject(caller->request, &answer);
+	free(caller);
+}
+
+static int open_partner(struct engine *engine, const struct address *address)
+{
+	if (engine->partner)
+		return log_error(-FI_EISCONN, "the endpoint is already connected");
+	engine->rejected = false;
+	engine_enable(engine);
+	return peer_open(engine, address, 0, &engine->partner);
+}
+
+int engine_connect(struct engine *engine, const struct address *to, const void *data, size_t length)
+{
+	engine_lock(engine);
+
+	int error = open_partner(engine, to);
+
+	if (!error) {
+		engine->call_offset = 0;
+		engine->call_length = min_size(length, CONNECTION_DATA_SIZE);
+		if (length)
+			memcpy(engine->call_data, data, engine->call_length);
+		session_dial(engine->partner);
+	}
+	engine_unlock(engine);
+	return error;
+}
+
+int engine_accept(struct engine *engine, struct caller *caller, const void *data, size_t length)
+{
+	engine_lock(engine);
+
+	int error = open_partner(engine, &caller->address);
+
+	/* A caller that has gone by now shows as an error event. */
+	if (error)
+		station_refuse(caller->request, VERDICT_FAILED, -error);
+	else
+		session_accept(engine->partner, caller->request, &caller->hello, data,
+			       min_size(length, CONNECTION_DATA_SIZE));
+	engine_unlock(engine);
+	free(caller);
+	return error;
+}
+
+int engine_shutdown(struct engine *engine)
+{
+	engine_linger(engine);
+	engine_lock(engine);
+	if (engine->partner)
+		session_end(engine->partner, FI_ECANCELED);
+	engine_unlock(engine);
+	return 0;
+}

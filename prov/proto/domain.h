@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* A domain's regions and engines. Locks are taken in the order: mutex, an engine, table_mutex. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "core/region.h"
+#include "proto/proto.h"
+
+struct domain {
+	struct verbs_device *device; /* NULL without the verbs link */
+	bool manual_progress;
+	pid_t process; /* a forked child leaves the parent's objects alone */
+	pthread_mutex_t mutex;
+	struct list engines;
+	pthread_mutex_t table_mutex;
+	struct hash regions; /* by key */
+};
+
+/* Under an engine's lock: the copy holds until that engine's exposure_close(). */
+bool domain_find_region(struct domain *domain, uint64_t key, struct region *copy);
