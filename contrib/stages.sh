@@ -44,10 +44,6 @@ use_build() {
 		[[ -e $log ]] || { "$root/contrib/build" "$build" check-programs "${arguments[@]}" \
 			>"$log" 2>&1 && : >"$log.good"; }
 	) 9>"$log.lock"
-	if [[ -e $log.good && ! -e $FI_PROVIDER_PATH/libweft-fi.so && $stage != tidy ]]; then
-		echo "ok $stage # SKIP the tree has no provider yet"
-		exit
-	fi
 	[[ ! -e $log.good ]] || return 0
 	echo "not ok the $1 variant builds"
 	tail -n 30 "$log" | sed 's/^/# /'
@@ -68,7 +64,7 @@ run_api() {
 }
 
 run_stage() {
-	local stage=$1 verbs=("$root/test/on-verbs" --timeout 4h --)
+	local verbs=("$root/test/on-verbs" --timeout 4h --)
 	export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS-}"
 	cd "$root" || exit
 	case $1 in
