@@ -9,7 +9,7 @@ static struct quantity scale(double value, double step, const char *const *units
 {
 	struct quantity quantity;
 
-	for (; value >= 999.5 && units[1]; units++)
+	for (; value >= step - 0.5 && units[1]; units++)
 		value /= step;
 	(void)snprintf(quantity.text, sizeof(quantity.text), value < 999.5 ? "%.3g%s" : "%.0f%s",
 		       value, *units);

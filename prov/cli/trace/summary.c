@@ -98,7 +98,7 @@ static uint64_t *thread_readings(struct summary *summary, const struct origin *o
 	return readings;
 }
 
-/* A reading is kept plus 1, so that 0 is none. Two threads' readings cannot be compared. */
+/* A reading belongs to its thread's next event. It is kept plus 1, so that 0 is none. */
 static void add_costs(struct summary *summary, const struct step *step)
 {
 	struct operation *operation = step->operation;
@@ -115,6 +115,8 @@ static void add_costs(struct summary *summary, const struct step *step)
 			if (operation->counters[i] && readings[i] >= operation->counters[i])
 				histogram_add(&summary->kinds[operation->kind].costs[i],
 					      readings[i] - operation->counters[i]);
+	if (counter < 0)
+		memset(readings, 0, TRACE_COUNTERS_MAX * sizeof(*readings));
 }
 
 static void add_mark(struct summary *summary, const struct step *step)
