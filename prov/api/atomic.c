@@ -53,6 +53,9 @@ static ssize_t start(struct fid_ep *ep, uint64_t family, const struct fi_msg_ato
 {
 	size_t size = valid_size(handle_of(ep)->domain, family, message->datatype, message->op);
 
+	if (unlikely(flags & FI_TAGGED))
+		return log_error(-FI_EBADFLAGS,
+				 "the target of an atomic cannot be a tagged buffer");
 	if (unlikely(!size))
 		return log_error(-FI_EOPNOTSUPP, "this call has no operation %u on datatype %u",
 				 message->op, message->datatype);
@@ -102,6 +105,12 @@ static ssize_t start(struct fid_ep *ep, uint64_t family, const struct fi_msg_ato
 			       .operation = message->op});
 }
 
+/* FI_TAGGED is no stray flag here: it asks for a tagged target, which start() refuses. */
+static uint64_t message_flags(struct fid_ep *ep, uint64_t flags)
+{
+	return handle_transmit_flags(handle_of(ep), flags) | (flags & FI_TAGGED);
+}
+
 static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *operands, void **descriptors,
 			      size_t count, const struct fi_ioc *compares,
 			      void **compare_descriptors, size_t compare_count,
@@ -136,8 +145,7 @@ static ssize_t compare_message(struct fid_ep *ep, const struct fi_msg_atomic *me
 {
 	return start(ep, FI_COMPARE_ATOMIC, message, NULL,
 		     (struct elements){compares, compare_count},
-		     (struct elements){results, result_count},
-		     handle_transmit_flags(handle_of(ep), flags));
+		     (struct elements){results, result_count}, message_flags(ep, flags));
 }
 
 static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *operands, void **descriptors,
@@ -167,8 +175,7 @@ static ssize_t fetch_message(struct fid_ep *ep, const struct fi_msg_atomic *mess
 			     uint64_t flags)
 {
 	return start(ep, FI_FETCH_ATOMIC, message, NULL, none,
-		     (struct elements){results, result_count},
-		     handle_transmit_flags(handle_of(ep), flags));
+		     (struct elements){results, result_count}, message_flags(ep, flags));
 }
 
 static ssize_t update(struct fid_ep *ep, const struct fi_ioc *operands, size_t count,
@@ -208,8 +215,7 @@ static ssize_t update_inject(struct fid_ep *ep, const void *operand, size_t coun
 static ssize_t update_message(struct fid_ep *ep, const struct fi_msg_atomic *message,
 			      uint64_t flags)
 {
-	return start(ep, PLAIN, message, NULL, none, none,
-		     handle_transmit_flags(handle_of(ep), flags));
+	return start(ep, PLAIN, message, NULL, none, none, message_flags(ep, flags));
 }
 
 static int check_valid(struct fid_ep *ep, uint64_t family, enum fi_datatype datatype,

@@ -103,9 +103,12 @@ static bool reader_is_served(struct condition *condition)
 	if (!completion_queue_is_empty(&cq->queue) &&
 	    completion_queue_holds(&cq->queue, reader->threshold))
 		return true;
-	reader->signalled = cq->signal_waits || cq->signals != reader->signals;
+
+	uint64_t signals = cq->signals;
+
+	reader->signalled = signals != reader->signals;
 	if (reader->signalled)
-		cq->signal_waits = false;
+		cq->signals_heard = signals;
 	return reader->signalled;
 }
 
@@ -116,7 +119,7 @@ static ssize_t cq_wait_from(struct fid_cq *fid, void *entries, size_t count, fi_
 	struct reader reader = {.condition = {.holds = reader_is_served, .waitable = &cq->waitable},
 				.cq = cq,
 				.threshold = 1,
-				.signals = cq->signals};
+				.signals = cq->signals_heard};
 	uint64_t deadline = clock_deadline(timeout);
 
 	/* Programs pass the number itself or its address, so one above the count is not trusted. */
@@ -143,7 +146,6 @@ static int cq_signal(struct fid_cq *fid)
 {
 	struct api_cq *cq = cq_of(fid);
 
-	cq->signal_waits = true;
 	cq->signals++;
 	completion_queue_ring(&cq->queue);
 	return 0;

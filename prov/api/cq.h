@@ -16,7 +16,7 @@ struct api_cq {
 	size_t entry_size;
 	bool has_threshold;
 	_Atomic uint64_t signals;
-	atomic_bool signal_waits;	   /* no reader has returned for the last signal yet */
+	_Atomic uint64_t signals_heard;	   /* a signal waits for a reader if there is none */
 	union socket_address error_source; /* the last error's err_data */
 };
 

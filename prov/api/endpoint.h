@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/handle.h"
+#include "api/versions.h"
 
 /* An engine, and the objects that are bound to it. */
 struct context {
@@ -31,6 +32,7 @@ struct endpoint {
 	struct request *request; /* that it was opened to accept */
 	struct address peer;	 /* once it has connected or accepted */
 	size_t min_multi_receive;
+	size_t size_cuts[SIZE_OPTIONS]; /* how far fi_setopt() has lowered each limit */
 	size_t counts[SIDES];
 	size_t context_count;
 	struct context contexts[];

@@ -8,7 +8,8 @@
 
 void engine_set_open(struct engine_set *set)
 {
-	*set = (struct engine_set){0};
+	set->members = NULL;
+	set->count = 0;
 	lock_open(&set->lock);
 }
 

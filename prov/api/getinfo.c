@@ -121,7 +121,7 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 	static const struct fi_info no_hints;
 	enum fi_ep_type chosen[ARRAY_SIZE(types)];
 	struct query query = {0};
-	struct network *networks;
+	struct network *networks = NULL;
 
 	if (flags & GETINFO_FOR_LAYERING)
 		return -FI_ENODATA;
@@ -131,7 +131,7 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 	int error = type_count ? read_query(node, service, flags, hints, &query) : -FI_ENODATA;
 	ssize_t count = error ? error : network_find(&query.source, &networks);
 
-	if (count < 0)
+	if (!networks)
 		return (int)count;
 
 	struct fi_info *first = NULL;

@@ -135,7 +135,7 @@ ssize_t network_find(const struct network_filter *filter, struct network **netwo
 int network_of_info(const struct fi_info *info, struct network *network)
 {
 	struct network_filter filter = {.family = network_family(info->addr_format)};
-	struct network *found;
+	struct network *found = NULL;
 
 	if (filter.family < 0)
 		return log_error(-FI_EINVAL, "addr_format %u is not one of IP", info->addr_format);
@@ -151,7 +151,7 @@ int network_of_info(const struct fi_info *info, struct network *network)
 
 	if (count == -FI_ENODATA)
 		return log_error(-FI_EINVAL, "the info names no usable address of this host");
-	if (count < 0)
+	if (!found)
 		return (int)count;
 	*network = *found;
 	free(found);

@@ -27,6 +27,8 @@ static int give_size(size_t size, void *value, size_t *length)
 /* The options that name a limit which cannot be raised; 0 for any other. */
 static size_t fixed_limit(const struct handle *handle, int name)
 {
+	_Static_assert(ATOMIC_SIZE == INJECT_SIZE, "any atomic can be injected");
+
 	if (!handle->endpoint)
 		return 0;
 	switch (name) {
@@ -36,7 +38,6 @@ static size_t fixed_limit(const struct handle *handle, int name)
 		return offer_message_size(handle->endpoint->type);
 	case OPTION_MAX_ATOMIC_SIZE:
 	case OPTION_INJECT_ATOMIC_SIZE:
-		return ATOMIC_SIZE;
 	case OPTION_INJECT_MSG_SIZE:
 	case OPTION_INJECT_TAGGED_SIZE:
 	case OPTION_INJECT_RMA_SIZE:
@@ -65,7 +66,10 @@ static int get_option(struct fid *fid, int level, int name, void *value, size_t 
 		return give_size(*min_multi_receive_of(handle), value, length);
 	if (name == FI_OPT_CM_DATA_SIZE && handle->endpoint && handle->endpoint->type == FI_EP_MSG)
 		return give_size(CONNECTION_DATA_SIZE, value, length);
-	return limit ? give_size(limit, value, length) : -FI_ENOPROTOOPT;
+	if (!limit)
+		return -FI_ENOPROTOOPT;
+	return give_size(limit - handle->endpoint->size_cuts[name - OPTION_MAX_MSG_SIZE], value,
+			 length);
 }
 
 void option_set_min_multi_receive(struct endpoint *endpoint, size_t size)
@@ -125,6 +129,8 @@ static int set_option(struct fid *fid, int level, int name, const void *value, s
 	else if (size > limit)
 		return log_error(-FI_EINVAL, "option %d is at most %zu, not %zu", name, limit,
 				 size);
+	else
+		handle->endpoint->size_cuts[name - OPTION_MAX_MSG_SIZE] = limit - size;
 	return 0;
 }
 

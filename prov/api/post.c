@@ -96,6 +96,10 @@ static int check_receive(const struct post *post)
 ssize_t handle_receive(struct handle *handle, struct post *post)
 {
 	struct inbox *inbox = handle->inbox;
+
+	if (post->flags & FI_DISCARD)
+		post->iov_count = 0;
+
 	int error = check_receive(post);
 
 	if (error)

@@ -45,7 +45,7 @@ static int claim_side(struct endpoint *endpoint, size_t index, const struct fi_i
 		bindings->order |= asked->tx_attr->msg_order;
 		bindings->queue_size = max_size(bindings->queue_size, asked->tx_attr->size);
 		context_attach(context, side, handle, asked->tx_attr->op_flags);
-	} else {
+	} else if (asked->rx_attr) {
 		bindings->order |= asked->rx_attr->msg_order;
 		if (asked->rx_attr->caps)
 			bindings->capabilities = asked->rx_attr->caps;

@@ -59,7 +59,7 @@ static void report_failure(const struct trigger *trigger, int error)
 /* Returns false if it has to be tried again. */
 static bool start(const struct trigger *trigger)
 {
-	if (!trigger->handle) {
+	if (trigger->work && !trigger->handle) {
 		if (trigger->work->op_type == FI_OP_CNTR_SET)
 			counter_set(&trigger->moved->counter, trigger->post.data);
 		else

@@ -24,6 +24,7 @@ enum {
 	OPTION_INJECT_TAGGED_SIZE,
 	OPTION_INJECT_RMA_SIZE,
 	OPTION_INJECT_ATOMIC_SIZE,
+	SIZE_OPTIONS = OPTION_INJECT_ATOMIC_SIZE - OPTION_MAX_MSG_SIZE + 1
 };
 
 /* The end of fi_domain_attr. A field exists if the library that is running has it. */

@@ -116,7 +116,7 @@ Test(completion_queue, a_sleeping_reader_misses_no_write, .timeout = 300)
 
 		ssize_t taken = take(&queue, entries, ARRAY_SIZE(entries));
 
-		if (taken < 0)
+		if (taken <= 0)
 			bell_sleep(&queue.bell, ticket, CLOCK_NEVER);
 		else if (entries[taken - 1].data != (read += taken) - 1)
 			cr_assert_fail("an entry before %lu is lost", (long)read);
