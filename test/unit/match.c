@@ -71,7 +71,8 @@ static void drop_item(struct model *model, size_t position)
 	size_t later = --model->count - position;
 
 	free(model->items[position]);
-	memmove(&model->items[position], &model->items[position + 1], later * sizeof(struct item *));
+	memmove(&model->items[position], &model->items[position + 1],
+		later * sizeof(struct item *));
 	memmove(&model->keys[position], &model->keys[position + 1], later * sizeof(struct key));
 }
 
@@ -130,8 +131,8 @@ static size_t compare_search(struct model *model, struct queues *queues)
 	struct key key = draw_key(model, !queues->of_receives);
 	size_t at = 0;
 
-	while (at < model->count &&
-	       !(queues->of_receives ? accepts(model->keys[at], key) : accepts(key, model->keys[at])))
+	while (at < model->count && !(queues->of_receives ? accepts(model->keys[at], key)
+							  : accepts(key, model->keys[at])))
 		at++;
 	if (find(queues, key) != (at < model->count ? model->items[at] : NULL))
 		cr_assert_fail("a search differs from the model, in state %llx",
@@ -143,7 +144,8 @@ static size_t compare_search(struct model *model, struct queues *queues)
 static void compare_with_model(bool of_receives)
 {
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
-		struct model model = {.seed = seed, .tags = 4 << seed % 4 * 3, .masks = 1 + seed % 3 * 7 / 2};
+		struct model model = {
+			.seed = seed, .tags = 4 << seed % 4 * 3, .masks = 1 + seed % 3 * 7 / 2};
 		struct queues queues;
 		size_t deepest = 0;
 
@@ -183,8 +185,8 @@ static void check_index(const struct match_index *index)
 	size_t longest = 0;
 	size_t total = 0;
 
-	for (const struct list *bucket = index->buckets; bucket < index->buckets + index->bucket_count;
-	     bucket++) {
+	for (const struct list *bucket = index->buckets;
+	     bucket < index->buckets + index->bucket_count; bucket++) {
 		size_t length = 0;
 
 		for (const struct list *link = bucket->next; link != bucket; link = link->next)
