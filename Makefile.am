@@ -24,5 +24,7 @@ include prov/cli/local.mk
 include test/local.mk
 include contrib/local.mk
 
+# "all" runs a make of its own, which must not build a library at the same time as this one.
 .PHONY: check-programs
-check-programs: all $(check_LTLIBRARIES) $(check_PROGRAMS)
+check-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_LTLIBRARIES) $(check_PROGRAMS)
