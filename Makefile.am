@@ -10,9 +10,9 @@ bin_PROGRAMS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 noinst_LTLIBRARIES =
-dist_man_MANS =
+dist_man_MANS = man/fi_weft.7
 CLEANFILES =
-EXTRA_DIST = autogen.sh .clang-format .gitignore
+EXTRA_DIST = autogen.sh .clang-format .gitignore docs/architecture.md docs/protocol.md
 
 include prov/base/local.mk
 include prov/trace/local.mk

@@ -25,3 +25,4 @@ include test/speed/local.mk
 include test/verbs-link/local.mk
 include test/trace-files/local.mk
 include test/trace-cost/local.mk
+EXTRA_DIST += test/model/run test/model/flow.pml test/model/session.pml

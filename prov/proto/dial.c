@@ -66,12 +66,29 @@ static bool has_waited(const struct peer *peer, uint64_t time)
 	return clock_now() - peer->session.heard_at >= time;
 }
 
+/* Accepting a stale request begins a session that the other side knows nothing of. */
+static bool is_unused(const struct peer *peer)
+{
+	return peer->steps == peer->session.steps_before && list_empty(&peer->replies) &&
+	       peer->inbound.kind == INBOUND_NONE && peer != peer->engine->partner &&
+	       load_relaxed(&peer->statistics->messages_received) == peer->session.received_before;
+}
+
+static void start_over(struct peer *peer)
+{
+	trace_event(SESSION_END, peer->subject, 0, session_id(&peer->session), 0, 0);
+	peer->session = (struct session){.nonce = random_draw(), .heard_at = clock_now()};
+	session_wait(peer);
+}
+
 static void handle_refusal(struct peer *peer)
 {
 	const struct address *own = &peer->engine->station->address;
 	bool local = address_is_loopback(&peer->address) || address_same_ip(own, &peer->address);
 
-	if (peer->session.peer_nonce)
+	if (peer->session.peer_nonce && is_unused(peer) && !list_empty(&peer->requests))
+		start_over(peer);
+	else if (peer->session.peer_nonce)
 		give_up(peer, FI_ECONNRESET, "its endpoint has gone");
 	else if (!is_call(peer) && !has_waited(peer, GRACE))
 		session_wait(peer);

@@ -35,6 +35,7 @@ struct session {
 	uint64_t backoff;
 	uint64_t sent_before; /* the statistics' counts of messages when it began */
 	uint64_t received_before;
+	uint32_t steps_before;
 	bool leaving; /* the peer has said that it is closing */
 };
 

@@ -95,7 +95,7 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 
 static uint8_t ack_flag(uint64_t flags)
 {
-	if (!send_wants_ack(flags))
+	if (!(flags & SEND_LEVELS))
 		return 0;
 	return flags & FI_MATCH_COMPLETE ? WIRE_ACK_MATCH : WIRE_ACK_ARRIVAL;
 }

@@ -19,16 +19,9 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
 				  void *context);
 
-/* An inject that reports nothing has no completion level. */
-ALWAYS_INLINE bool send_wants_ack(uint64_t flags)
-{
-	return flags & SEND_LEVELS && (flags & (FI_INJECT | FI_COMPLETION)) != FI_INJECT;
-}
-
 ALWAYS_INLINE bool send_is_plain(uint64_t flags)
 {
-	return likely(!(flags & (SEND_LEVELS | FI_FENCE))) ||
-	       (!(flags & FI_FENCE) && !send_wants_ack(flags));
+	return !(flags & (SEND_LEVELS | FI_FENCE));
 }
 
 /* Returns where the payload goes. */

@@ -60,6 +60,7 @@ void session_connect(struct peer *peer, uint64_t peer_nonce, const void *data, s
 		session->peer_nonce = peer_nonce;
 		session->sent_before = load_relaxed(&peer->statistics->messages_sent);
 		session->received_before = load_relaxed(&peer->statistics->messages_received);
+		session->steps_before = peer->steps;
 		peer->subject.link = peer->connection->kind;
 		statistics_set_link(peer->statistics, peer->connection->kind);
 		trace_event(SESSION_BEGIN, peer->subject, 0, session_id(session), 0, 0);
