@@ -234,6 +234,8 @@ extern const size_t few_size_count;
 /* Zeroed and page-aligned, and freed when the test ends. Only for a process's main thread. */
 void *buffer_new(size_t size);
 void *buffer_patterned(size_t size, uint64_t seed);
+/* The kernel places nothing in the holes that a test makes in this one. */
+void *buffer_sheltered(size_t size);
 void buffers_free(void);
 /* Patterns differ between seeds and never repeat, so that misplaced bytes show. */
 void pattern_fill(void *buffer, size_t size, uint64_t seed);

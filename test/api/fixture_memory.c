@@ -6,9 +6,10 @@
 #include <sys/mman.h>
 
 const size_t all_sizes[] = {
-	0,    1,     8,	    31,	   32,	  33,	 40,	41,	48,	49,	56,   57,
-	64,   65,    184,   200,   201,	  256,	 1000,	4095,	4096,	4097,	8100, 8192,
-	8193, 16384, 16385, 32768, 32769, 65536, 65537, 131073, 262144, 262145, MIB,  LARGEST_SIZE,
+	0,     1,     8,     31,     32,     33,     40,   41,		 44,	45,    48,
+	49,    52,    53,    56,     57,     64,     65,   184,		 200,	201,   256,
+	1000,  4095,  4096,  4097,   8100,   8191,   8192, 8193,	 16384, 16385, 32768,
+	32769, 65536, 65537, 131073, 262144, 262145, MIB,  LARGEST_SIZE,
 };
 const size_t all_size_count = COUNT_OF(all_sizes);
 const size_t few_sizes[] = {8, 150, 3000, 12000, 70000, LARGEST_SIZE};
@@ -42,6 +43,16 @@ void *buffer_patterned(size_t size, uint64_t seed)
 
 	pattern_fill(buffer, size, seed);
 	return buffer;
+}
+
+void *buffer_sheltered(size_t size)
+{
+	/* New mappings go into the highest gap that fits, so leave a large one above. */
+	char *memory = buffer_new(size + GIB);
+
+	check_ok(munmap(memory + size, GIB));
+	buffers->size = size;
+	return memory;
 }
 
 void buffers_free(void)

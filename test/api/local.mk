@@ -9,11 +9,30 @@ test_api_api_SOURCES = \
 	test/api/fixture_memory.c \
 	test/api/fixture_node.c \
 	test/api/fixture_process.c \
-	test/api/fixture_wait.c
+	test/api/fixture_wait.c \
+	test/api/transfer.c \
+	test/api/transfer.h
 
 # Messages, one-sided operations, counters and progress.
 test_api_api_SOURCES += \
-	test/api/link.c
+	test/api/atomic.c \
+	test/api/atomic_table.c \
+	test/api/backlog.c \
+	test/api/completion_level.c \
+	test/api/counter.c \
+	test/api/five_domains.c \
+	test/api/link.c \
+	test/api/matching.c \
+	test/api/matching_random.c \
+	test/api/message.c \
+	test/api/multi_receive.c \
+	test/api/order.c \
+	test/api/page_replacement.c \
+	test/api/progress.c \
+	test/api/region.c \
+	test/api/remote_fault.c \
+	test/api/rma.c \
+	test/api/rma_random.c
 
 # Objects and further endpoint types.
 
