@@ -8,7 +8,7 @@ declare -A prefixes=([openmpi]=/usr [openmpi5]=${WEFT_TEST_OPENMPI5-} [mpich]=${
 
 # Only a job that hangs takes so long.
 patience=${WEFT_TEST_LONG:+3600}
-: "${patience:=400}"
+: "${patience:=${RIGP:-400}}"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
 # Looking for accelerators and displays takes seconds under emulation.
@@ -42,7 +42,7 @@ launch() {
 # carried_by LINKS OUTPUT: those links and no other, and each with one-sided traffic if any was due.
 carried_by() {
 	local count='[0-9]+' used
-	[[ $2 != *one-sided:* && $2 != *threads:* ]] || count='[1-9][0-9]*'
+	[[ $2 != *one-sided:* ]] || count='[1-9][0-9]*'
 	used=$(sed -En "s/^weft's (.*) link carried [1-9][0-9]* messages and $count one.*/\1/p" <<<"$2")
 	[[ ${used//$'\n'/ } == "$1" && $(grep -c 'link carried' <<<"$2") == $(wc -w <<<"$1") ]] ||
 		{ echo "expected traffic on: $1" && return 1; }

@@ -83,17 +83,20 @@ static void each_ticket_is_drawn_once(MPI_Win window)
 	free(drawn);
 }
 
+/* Rank 0 only watches: Open MPI 4.1 crashes when a rank swaps in its own window. */
 static void one_rank_wins_the_swap(MPI_Win window)
 {
-	int64_t mine = rank + 1, nobody = 0, before;
-	int winners;
+	int64_t mine = rank, nobody = 0, before;
+	int wins = 0;
 
-	MPI_Compare_and_swap(&mine, &nobody, &before, MPI_INT64_T, 0, OWNER, window);
-	MPI_Win_flush(0, window);
-	winners = !before;
-	MPI_Allreduce(MPI_IN_PLACE, &winners, 1, MPI_INT, MPI_SUM, WORLD);
-	check(winners == 1);
-	check(word_get(window, OWNER) == (before ? before : mine));
+	for (int i = 0; rank && i < 2; i++) {
+		MPI_Compare_and_swap(&mine, &nobody, &before, MPI_INT64_T, 0, OWNER, window);
+		MPI_Win_flush(0, window);
+		wins += !before;
+		check(word_get(window, OWNER) == (before ? before : mine));
+	}
+	MPI_Allreduce(MPI_IN_PLACE, &wins, 1, MPI_INT, MPI_SUM, WORLD);
+	check(wins == 1);
 }
 
 static void sums_accumulate(MPI_Win window)
