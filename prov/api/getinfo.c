@@ -115,6 +115,25 @@ static size_t choose_types(const struct fi_info *hints, enum fi_ep_type *chosen)
 	return count;
 }
 
+/* The mode of an open domain is settled. Open MPI 5 asks again about the one that it has. */
+static bool keep_region_mode(struct fi_domain_attr *answer)
+{
+	struct api_domain *domain = api_domain_of(answer->domain);
+
+	if (!domain)
+		return true;
+	if (domain->basic_regions == !!(answer->mr_mode & (MR_MODE_BASIC | FI_MR_VIRT_ADDR)))
+		return true;
+	if (domain->basic_regions || answer->mr_mode == MR_MODE_BASIC) {
+		log_info("domain_attr->mr_mode asks for one kind of region; the open domain among "
+			 "the hints offers only %s ones",
+			 domain->basic_regions ? "basic" : "scalable");
+		return false;
+	}
+	answer->mr_mode = domain->info->domain_attr->mr_mode;
+	return true;
+}
+
 int getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 	    const struct fi_info *hints, struct fi_info **info)
 {
@@ -143,6 +162,11 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 			fi_freeinfo(first);
 			free(networks);
 			return log_error(-FI_ENOMEM, "out of memory for fi_getinfo()'s answer");
+		}
+		if (!keep_region_mode((*next)->domain_attr)) {
+			fi_freeinfo(first);
+			free(networks);
+			return -FI_ENODATA;
 		}
 		(*next)->fabric_attr->fabric =
 			hints->fabric_attr ? hints->fabric_attr->fabric : NULL;

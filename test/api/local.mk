@@ -35,6 +35,7 @@ test_api_api_SOURCES += \
 	test/api/rma_random.c
 
 # Objects and further endpoint types.
+test_api_api_SOURCES += test/api/hinted_domain.c
 
 # Failures.
 

@@ -8,7 +8,7 @@ declare -A prefixes=([openmpi]=/usr [openmpi5]=${WEFT_TEST_OPENMPI5-} [mpich]=${
 
 # Only a job that hangs takes so long.
 patience=${WEFT_TEST_LONG:+3600}
-: "${patience:=${RIGP:-400}}"
+: "${patience:=400}"
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
 # Looking for accelerators and displays takes seconds under emulation.
