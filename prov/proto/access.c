@@ -37,7 +37,7 @@ static bool send_first_frame(struct request *request)
 		header.access.head.type = WIRE_WRITE;
 		header.write.done = request->moved;
 		size = sizeof(header.write);
-		payload = min_size(request->length - request->moved, peer_chunk(peer));
+		payload = min_size(request->length - request->moved, CHUNK_SIZE);
 		sent = request->moved + payload;
 	}
 

@@ -24,7 +24,7 @@ bool output_stream(struct request *request, struct wire_answer head, size_t head
 			return false;
 		}
 
-		size_t length = min_size(end - *offset, peer_chunk(peer));
+		size_t length = min_size(end - *offset, CHUNK_SIZE);
 		uint8_t *frame = peer_reserve(peer, header + length);
 
 		if (!frame)

@@ -7,6 +7,8 @@
 
 #include "proto/attendance.h"
 
+/* The most payload in one frame. On shm, both cores then copy a long message at once. */
+#define CHUNK_SIZE (8 * KIB)
 /* A long transfer gives way to other peers after this many. */
 #define FRAMES_PER_TURN 64
 
@@ -190,12 +192,6 @@ static inline void peer_expect(struct peer *peer)
 {
 	if (peer->engine->probe_at == CLOCK_NEVER && peer_on_verbs(peer))
 		attendance_start_probing(peer->engine);
-}
-
-/* The payload of a frame that is one of several. On shm, short ones let both cores copy at once. */
-static inline size_t peer_chunk(const struct peer *peer)
-{
-	return peer_on_verbs(peer) ? 8 * KIB : 4 * KIB;
 }
 
 /* On a connected peer. After NULL its output is tried again when there may be room. */

@@ -65,6 +65,7 @@ static NOINLINE void read_ring(struct engine *engine, struct shm_connection *con
 	struct peer *peer = connection->base.owner;
 	struct frame frame;
 
+	shm_start_reading(connection);
 	for (int left = RING_SLOTS; left && shm_peek(connection, &frame); left--) {
 		if (unlikely(!take_frame(engine, peer, &frame))) {
 			shm_remind(connection);

@@ -6,7 +6,7 @@
 #include "proto/output.h"
 
 /* Beyond these, copying twice costs more than the round trip of a rendezvous. */
-#define SHM_EAGER_MAX (64 * KIB)
+#define SHM_EAGER_MAX (128 * KIB)
 #define VERBS_EAGER_MAX (16 * KIB)
 
 static void trace_departure(struct peer *peer, const void *id, uint64_t tag, size_t length)
@@ -29,7 +29,7 @@ static COLD void trace_whole_send(struct peer *peer, uint64_t flags, uint64_t ta
 ALWAYS_INLINE void *begin_whole(struct peer *peer, uint64_t flags, uint64_t tag, uint64_t data,
 				size_t length)
 {
-	if (!peer->direct || !send_is_plain(flags) || length > peer_chunk(peer))
+	if (!peer->direct || !send_is_plain(flags) || length > CHUNK_SIZE)
 		return NULL;
 
 	void *frame = link_reserve(peer->connection, sizeof(struct wire_message) + length);
@@ -104,7 +104,7 @@ static bool send_first_frame(struct request *request)
 {
 	struct peer *peer = request->peer;
 	size_t length = request->length;
-	size_t payload = min_size(length, peer_chunk(peer));
+	size_t payload = min_size(length, CHUNK_SIZE);
 	uint8_t ack = ack_flag(request->flags);
 	struct wire_offer offer = {.begin = {{{WIRE_BEGIN, wire_flags_of(request->flags) | ack, 0},
 					      request->tag,

@@ -174,8 +174,7 @@ bool target_stream(struct peer *peer, uint32_t id, struct segments *segments)
 
 	for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
 		struct iovec piece = {0};
-		int error =
-			left ? reach(peer->engine, segments, peer_chunk(peer), false, &piece) : 0;
+		int error = left ? reach(peer->engine, segments, CHUNK_SIZE, false, &piece) : 0;
 		bool last = error || piece.iov_len == left;
 		struct wire_answer head =
 			error ? reply_ack(id, error)

@@ -6,8 +6,8 @@
 
 #include "link/types.h"
 
-#define RING_SLOTS 256
-#define SLOT_BYTES 60
+#define RING_SLOTS 128
+#define SLOT_BYTES 124
 #define BULK_SIZE (256 * KIB)
 #define MAILBOX_GROUP 128
 #define MAILBOX_GROUPS 120
@@ -48,5 +48,5 @@ struct mailbox {
 	_Atomic uint8_t bells[MAILBOX_BELLS];
 };
 
-_Static_assert(sizeof(struct slot) == CACHE_LINE, "a small frame takes one cache line");
+_Static_assert(sizeof(struct slot) == LINE_PAIR, "a small frame takes one cache line, or a pair");
 _Static_assert(LINK_FRAME_MAX <= UINT16_MAX, "a stamp holds any length");

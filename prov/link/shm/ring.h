@@ -8,6 +8,8 @@
 
 /* How far ahead a writer in a burst takes cache lines over from the reader. */
 #define SLOTS_AHEAD 4
+/* How much of a bulk frame is fetched while its header is being read. */
+#define BULK_AHEAD (KIB + CACHE_LINE)
 
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length);
 void shm_ring_bell(struct shm_connection *connection);
@@ -71,9 +73,20 @@ ALWAYS_INLINE void shm_commit(struct shm_connection *connection, size_t length)
 ALWAYS_INLINE bool shm_has_frame(const struct shm_connection *connection)
 {
 	const struct ring_reader *in = &connection->in;
+	const struct slot *slot = slot_at(in->slots, in->count);
 
-	return load_relaxed(&slot_at(in->slots, in->count)->stamp) >> 16 ==
-	       (uint16_t)(in->count + 1);
+	/* The slot's second line then comes together with its first, not after it. */
+	__builtin_prefetch((const char *)slot + CACHE_LINE);
+	return load_relaxed(&slot->stamp) >> 16 == (uint16_t)(in->count + 1);
+}
+
+/* A frame is often answered. Taking the answer's slot over now hides the time to handle it. */
+ALWAYS_INLINE void shm_start_reading(struct shm_connection *connection)
+{
+	const char *slot = (char *)slot_at(connection->out.slots, connection->out.count);
+
+	prefetch_for_writing(slot);
+	prefetch_for_writing(slot + CACHE_LINE);
 }
 
 /* The oldest frame, the same until it is consumed. One of impossible length has length 0. */
@@ -95,6 +108,8 @@ ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *fra
 			frame->length = 0;
 		frame->bytes = in->bulk + position % BULK_SIZE;
 		in->next_position = position + align_up(frame->length, CACHE_LINE);
+		for (size_t at = 0; at < min_size(frame->length, BULK_AHEAD); at += CACHE_LINE)
+			__builtin_prefetch((const char *)frame->bytes + at);
 	}
 	return true;
 }
