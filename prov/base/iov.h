@@ -13,7 +13,9 @@ ALWAYS_INLINE void copy_bytes(void *destination, const void *source, size_t leng
 	char *to = destination;
 	const char *from = source;
 
-	if (likely(length - 8 <= 8)) {
+	if (likely(length == 8)) {
+		memcpy(to, from, 8);
+	} else if (length - 8 <= 8) {
 		memcpy(to, from, 8);
 		memcpy(to + length - 8, from + length - 8, 8);
 	} else if (length) {

@@ -15,65 +15,87 @@
 /* A sched_yield() that takes this long has run another thread. */
 #define YIELD_WAS_TAKEN (5 * MICROSECOND)
 
-/* Returns false, having changed nothing, for all but a whole message that a plain receive takes. */
+/*
+ * Returns false, having changed nothing, unless the oldest posted receive is plain and takes the
+ * message. "tagged" is a constant, so that no address has to wait for the frame's cache line.
+ */
+ALWAYS_INLINE bool deliver_to_first(struct engine *engine, struct peer *peer,
+				    const struct wire_message *message, ssize_t length, bool tagged)
+{
+	struct inbox *inbox = engine->inbox;
+	struct posted_queue *queue = &inbox->posted[tagged];
+	struct receive *receive = list_first(&queue->entries, struct receive, match.node);
+	uint64_t tag = message->tag;
+
+	if (unlikely(list_empty(&queue->entries) ||
+		     !posted_takes(&receive->match, peer->source, tag) || length > receive->room))
+		return false;
+
+	struct completion completion = {
+		.context = receive->context,
+		.flags = received_flags((message->head.flags & WIRE_HAS_DATA) | tagged),
+		.length = length,
+		.buffer = receive->iov[0].iov_base,
+		.data = message->data,
+		.tag = tag,
+		.source = FI_ADDR_NOTAVAIL};
+	uint64_t flags = receive->flags;
+	struct peer_statistics *statistics = peer->statistics;
+
+	posted_queue_remove(queue, &receive->match);
+	pool_put(&inbox->receives, receive);
+	add_unshared(&statistics->messages_received, 1);
+	add_unshared(&statistics->bytes_received, length);
+	add_unshared(&inbox->statistics->receives_posted, -1);
+	copy_bytes(completion.buffer, message + 1, length);
+	report_success(engine->bindings.receive_queue, engine->bindings.counters[COUNT_RECEIVE],
+		       flags, &completion);
+	return true;
+}
+
+ALWAYS_INLINE bool may_hurry(const struct engine *engine, const struct peer *peer)
+{
+	return likely(!engine->careful && !peer->fault && !tracing());
+}
+
 ALWAYS_INLINE bool deliver_at_once(struct engine *engine, struct peer *peer,
 				   const struct frame *frame)
 {
 	const struct wire_message *message = frame->bytes;
 	ssize_t length = (ssize_t)frame->length - (ssize_t)sizeof(*message);
 
-	if (unlikely(length < 0 || message->head.type != WIRE_MESSAGE || engine->careful ||
-		     peer->fault || tracing()))
+	if (unlikely(length < 0 || message->head.type != WIRE_MESSAGE))
 		return false;
-
-	struct inbox *inbox = engine->inbox;
-	uint8_t flags = message->head.flags;
-	uint64_t tag = message->tag;
-	struct posted_queue *queue = &inbox->posted[flags & WIRE_TAGGED];
-	struct posted *posted = posted_queue_find(queue, peer->source, tag);
-
-	if (unlikely(!posted))
-		return false;
-
-	struct receive *receive = container_of(posted, struct receive, match);
-
-	if (unlikely(length > receive->room))
-		return false;
-	posted_queue_remove(queue, posted);
-	copy_bytes(receive->iov[0].iov_base, message + 1, length);
-	add_unshared(&peer->statistics->messages_received, 1);
-	add_unshared(&peer->statistics->bytes_received, length);
-	add_unshared(&inbox->statistics->receives_posted, -1);
-	report_success(engine->bindings.receive_queue, engine->bindings.counters[COUNT_RECEIVE],
-		       receive->flags,
-		       &(struct completion){receive->context, received_flags(flags), length,
-					    receive->iov[0].iov_base, message->data, tag,
-					    FI_ADDR_NOTAVAIL});
-	pool_put(&inbox->receives, receive);
-	return true;
-}
-
-ALWAYS_INLINE bool take_frame(struct engine *engine, struct peer *peer, const struct frame *frame)
-{
-	return likely(deliver_at_once(engine, peer, frame)) ||
-	       dispatch_frame(peer, frame->bytes, frame->length);
+	if (message->head.flags & WIRE_TAGGED)
+		return deliver_to_first(engine, peer, message, length, true);
+	return deliver_to_first(engine, peer, message, length, false);
 }
 
 /* Whatever comes behind one ring's worth has rung the bell again, or is in a hot ring. */
 static NOINLINE void read_ring(struct engine *engine, struct shm_connection *connection)
 {
 	struct peer *peer = connection->base.owner;
+	bool hurry = may_hurry(engine, peer);
 	struct frame frame;
 
 	shm_start_reading(connection);
 	for (int left = RING_SLOTS; left && shm_peek(connection, &frame); left--) {
-		if (unlikely(!take_frame(engine, peer, &frame))) {
-			shm_remind(connection);
-			break;
+		if (unlikely(!hurry || !deliver_at_once(engine, peer, &frame))) {
+			if (!dispatch_frame(peer, frame.bytes, frame.length)) {
+				shm_remind(connection);
+				break;
+			}
+			hurry = may_hurry(engine, peer);
 		}
 		shm_consume(connection);
 	}
 	shm_finish_reading(connection);
+}
+
+ALWAYS_INLINE bool take_frame(struct engine *engine, struct peer *peer, const struct frame *frame)
+{
+	return (may_hurry(engine, peer) && deliver_at_once(engine, peer, frame)) ||
+	       dispatch_frame(peer, frame->bytes, frame->length);
 }
 
 void peer_drain(struct peer *peer)
