@@ -35,7 +35,15 @@ test_api_api_SOURCES += \
 	test/api/rma_random.c
 
 # Objects and further endpoint types.
-test_api_api_SOURCES += test/api/hinted_domain.c
+test_api_api_SOURCES += \
+	test/api/addresses.c \
+	test/api/connections.c \
+	test/api/contexts.c \
+	test/api/getinfo.c \
+	test/api/objects.c \
+	test/api/parts.c test/api/parts.h \
+	test/api/triggers.c \
+	test/api/waiting.c
 
 # Failures.
 

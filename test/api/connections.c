@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* FI_EP_MSG and FI_EP_DGRAM. */
+#include "parts.h"
+
+#define DATA_SIZE 96
+
+/* One end: its node lends the domain. */
+struct end {
+	struct node *node;
+	struct fid_eq *eq;
+	struct fid_cq *cq;
+	struct fid_ep *ep;
+	struct fid_pep *listener;
+	struct sockaddr_storage name; /* the listener's */
+	size_t name_size;
+};
+
+struct event {
+	struct fid *fid;
+	struct fi_info *info;
+	char data[DATA_SIZE];
+};
+
+static void ask_for_connections(struct fi_info *hints)
+{
+	hints->ep_attr->type = FI_EP_MSG;
+}
+
+static struct fi_info *connection_info(void)
+{
+	return info_get(&(struct options){.caps = DEFAULT_CAPS & ~FI_DIRECTED_RECV,
+					  .adjust = ask_for_connections});
+}
+
+static struct end end_open(void)
+{
+	struct end end = {.node = node_open(NULL)};
+
+	end.eq = part_eq(end.node, FI_WAIT_UNSPEC, NULL);
+	end.cq = part_cq(end.node, FI_WAIT_UNSPEC, NULL);
+	return end;
+}
+
+/* Frees the info. */
+static void open_active(struct end *end, struct fi_info *info)
+{
+	end->ep = part_endpoint(end->node, info, NULL, end->cq);
+	check_ok(fi_ep_bind(end->ep, &end->eq->fid, 0));
+	fi_freeinfo(info);
+}
+
+static void open_passive(struct end *end)
+{
+	struct fi_info *info = connection_info();
+
+	check_ok(fi_passive_ep(end->node->fabric, info, &end->listener, NULL));
+	part_keep(&end->listener->fid);
+	fi_freeinfo(info);
+	end->name_size = sizeof(end->name);
+	check_ok(fi_getname(&end->listener->fid, &end->name, &end->name_size));
+}
+
+static struct end server_open(void)
+{
+	struct end server = end_open();
+
+	open_passive(&server);
+	check_equal(fi_listen(server.listener), -FI_ENOEQ);
+	check_ok(fi_pep_bind(server.listener, &server.eq->fid, 0));
+	check_ok(fi_listen(server.listener));
+	return server;
+}
+
+static struct event await_event(struct end *end, uint32_t type, struct fid *fid, size_t data_size)
+{
+	struct event event;
+	uint32_t found;
+
+	check_equal(fi_eq_sread(end->eq, &found, &event, sizeof(event), PATIENCE_MS, 0),
+		    sizeof(struct fi_eq_cm_entry) + data_size);
+	check_equal(found, type);
+	check(event.fid == fid);
+	return event;
+}
+
+static struct fi_eq_err_entry await_refusal(struct end *client)
+{
+	struct fi_eq_err_entry error = {0};
+	struct event event;
+	uint32_t type;
+
+	check_equal(fi_eq_sread(client->eq, &type, &event, sizeof(event), PATIENCE_MS, 0),
+		    -FI_EAVAIL);
+	check_equal(fi_eq_readerr(client->eq, &error, 0), sizeof(error));
+	check_equal(error.err, FI_ECONNREFUSED);
+	check(error.fid == &client->ep->fid);
+	return error;
+}
+
+/* Returns the request's info. */
+static struct fi_info *dial(struct end *client, struct end *server)
+{
+	check_ok(fi_connect(client->ep, &server->name, NULL, 0));
+	return await_event(server, FI_CONNREQ, &server->listener->fid, 0).info;
+}
+
+static void answer(struct end *client, struct end *server)
+{
+	check_ok(fi_accept(server->ep, NULL, 0));
+	await_event(server, FI_CONNECTED, &server->ep->fid, 0);
+	await_event(client, FI_CONNECTED, &client->ep->fid, 0);
+}
+
+static void join(struct end *client, struct end *server)
+{
+	open_active(client, connection_info());
+	open_active(server, dial(client, server));
+	answer(client, server);
+}
+
+static void check_name(struct fid_ep *ep, bool of_peer, const struct end *listener)
+{
+	struct sockaddr_storage name;
+	size_t size = sizeof(name);
+
+	check_ok(of_peer ? fi_getpeer(ep, &name, &size) : fi_getname(&ep->fid, &name, &size));
+	check(size == listener->name_size && !memcmp(&name, &listener->name, size));
+}
+
+/* The address is one that a connected endpoint has to ignore. */
+static void transfer(struct end *from, struct end *to, size_t size)
+{
+	void *room = buffer_new(size);
+
+	post(fi_trecv(to->ep, room, size, NULL, 5, 9, 0, room));
+	post(fi_tsend(from->ep, buffer_patterned(size, size), size, NULL, 5, 9, from));
+	check_equal(await(to->cq, room).size, size);
+	await(from->cq, from);
+	check_pattern(room, size, size);
+}
+
+parts_test(connections, data_travels_with_the_request_and_the_answer)
+{
+	struct end server = server_open(), client = end_open();
+	char *question = buffer_patterned(DATA_SIZE + 1, 1);
+	size_t limit, size = sizeof(limit);
+	struct event event;
+	uint32_t type;
+
+	check_ok(fi_getopt(&server.listener->fid, FI_OPT_ENDPOINT, FI_OPT_CM_DATA_SIZE, &limit,
+			   &size));
+	check_equal(limit, DATA_SIZE);
+	open_active(&client, connection_info());
+	post(fi_recv(client.ep, &limit, sizeof(limit), NULL, 0, &limit));
+	check_ok(fi_enable(client.ep));
+	check_equal(fi_inject(client.ep, NULL, 0, 0), -FI_ENOTCONN);
+	check_equal(fi_accept(client.ep, NULL, 0), -FI_EINVAL);
+	check_equal(fi_connect(client.ep, &server.name, question, DATA_SIZE + 1), -FI_EINVAL);
+	check_ok(fi_connect(client.ep, &server.name, question, DATA_SIZE));
+	check_equal(fi_connect(client.ep, &server.name, NULL, 0), -FI_EISCONN);
+
+	check_equal(fi_eq_sread(server.eq, &type, &event, sizeof(event) - 6, PATIENCE_MS, FI_PEEK),
+		    sizeof(event) - 6);
+	fi_freeinfo(event.info);
+	event = await_event(&server, FI_CONNREQ, &server.listener->fid, DATA_SIZE);
+	check_pattern(event.data, DATA_SIZE, 1);
+	open_active(&server, event.info);
+	check_ok(fi_accept(server.ep, "yes", 4));
+	await_event(&server, FI_CONNECTED, &server.ep->fid, 0);
+	post(fi_inject(server.ep, &size, sizeof(size), FI_ADDR_UNSPEC));
+	event = await_event(&client, FI_CONNECTED, &client.ep->fid, 4);
+	check(!strcmp(event.data, "yes"));
+	await(client.cq, &limit);
+	check_equal(limit, size);
+	check_name(client.ep, true, &server);
+	check_name(server.ep, false, &server);
+}
+
+parts_test(connections, a_connection_carries_messages_rma_and_atomics_beyond_its_listener)
+{
+	struct end server = server_open(), client = end_open();
+
+	join(&client, &server);
+	part_close(&server.listener->fid);
+	for_few_sizes (size) {
+		transfer(&client, &server, size);
+		transfer(&server, &client, size);
+	}
+
+	struct region *region = region_new(server.node, 64 * KIB);
+	struct remote at = region->remote;
+	uint64_t *words = buffer_new(64 * KIB), one = 1, old;
+
+	words[0] = 41;
+	post(fi_write(client.ep, words, 64 * KIB, NULL, 0, at.address, at.key, words));
+	await(client.cq, words);
+	post(fi_fetch_atomic(client.ep, &one, 1, NULL, &old, NULL, 0, at.address, at.key, FI_UINT64,
+			     FI_SUM, &old));
+	await(client.cq, &old);
+	post(fi_read(client.ep, words, 8, NULL, 0, at.address, at.key, words));
+	await(client.cq, words);
+	check(old == 41 && words[0] == 42);
+}
+
+parts_test(connections, a_request_that_is_rejected_or_dropped_is_refused)
+{
+	struct end server = server_open(), client = end_open();
+	struct fi_info *request;
+	struct event event;
+	uint32_t type;
+
+	open_active(&client, connection_info());
+	request = dial(&client, &server);
+	check_ok(fi_reject(server.listener, request->handle, "no", 3));
+	check_equal(fi_reject(server.listener, request->handle, NULL, 0), -FI_EINVAL);
+	fi_freeinfo(request);
+
+	struct fi_eq_err_entry error = await_refusal(&client);
+
+	check(error.err_data_size == 3 && !strcmp(error.err_data, "no"));
+	part_close(&client.ep->fid);
+
+	in_case("the endpoint that was opened for it closes");
+	open_active(&client, connection_info());
+	open_active(&server, dial(&client, &server));
+	part_close(&server.ep->fid);
+	await_refusal(&client);
+	part_close(&client.ep->fid);
+
+	in_case("the listener closes with the event unread");
+	open_active(&client, connection_info());
+	check_ok(fi_connect(client.ep, &server.name, NULL, 0));
+	check_equal(fi_eq_sread(server.eq, &type, &event, 1, PATIENCE_MS, 0), -FI_ETOOSMALL);
+	part_close(&server.listener->fid);
+	check_equal(fi_eq_read(server.eq, &type, &event, sizeof(event), 0), -FI_EAGAIN);
+	await_refusal(&client);
+}
+
+parts_test(connections, the_peer_hears_of_a_shutdown_or_a_close_after_the_last_message)
+{
+	struct end server = server_open(), client = end_open();
+
+	for (int closing = 0; closing <= 1; closing++) {
+		char last[4];
+
+		in_case("%s", closing ? "close" : "shutdown");
+		join(&client, &server);
+		post(fi_recv(server.ep, last, sizeof(last), NULL, 0, last));
+		post(fi_inject(client.ep, "bye", 4, 0));
+		if (!closing) {
+			check_ok(fi_shutdown(client.ep, 0));
+			await_event(&client, FI_SHUTDOWN, &client.ep->fid, 0);
+		} else {
+			part_close(&client.ep->fid);
+		}
+		await_event(&server, FI_SHUTDOWN, &server.ep->fid, 0);
+		await(server.cq, last);
+		check(!strcmp(last, "bye"));
+		check(fi_inject(server.ep, NULL, 0, 0) < 0);
+		check_ok(fi_shutdown(server.ep, 0));
+		part_close(&server.ep->fid);
+		if (!closing)
+			part_close(&client.ep->fid);
+	}
+}
+
+parts_test(connections, an_endpoint_takes_over_the_name_of_a_passive_one)
+{
+	struct end server = server_open(), client = end_open();
+	struct fi_info *info = connection_info();
+
+	open_passive(&client);
+	info->handle = &client.listener->fid;
+	open_active(&client, info);
+	part_close(&client.listener->fid);
+	check_name(client.ep, false, &client);
+	open_active(&server, dial(&client, &server));
+	answer(&client, &server);
+	check_name(server.ep, true, &client);
+	transfer(&client, &server, 100);
+}
+
+parts_test(connections, connections_share_a_receive_context)
+{
+	struct end server = server_open(), client = end_open();
+	struct fi_info *info = connection_info();
+	struct fid_ep *shared;
+	int room[2];
+
+	check_ok(fi_srx_context(server.node->domain, info->rx_attr, &shared, NULL));
+	part_keep(&shared->fid);
+	fi_freeinfo(info);
+	for (int i = 0; i < 2; i++)
+		post(fi_recv(shared, &room[i], sizeof(int), NULL, 0, &room[i]));
+	for (int i = 0; i < 2; i++) {
+		open_active(&client, connection_info());
+		open_active(&server, dial(&client, &server));
+		check_ok(fi_ep_bind(server.ep, &shared->fid, 0));
+		answer(&client, &server);
+		post(fi_inject(client.ep, &i, sizeof(i), 0));
+		await(server.cq, &room[i]);
+		check_equal(room[i], i);
+	}
+}
+
+static void ask_for_datagrams(struct fi_info *hints)
+{
+	hints->ep_attr->type = FI_EP_DGRAM;
+}
+
+api_test(datagrams, they_carry_messages_and_rma_up_to_their_size)
+{
+	struct pair pair = pair_open(
+		&(struct options){.caps = DEFAULT_CAPS & ~FI_ATOMIC, .adjust = ask_for_datagrams});
+	size_t size = pair.a->info->ep_attr->max_msg_size;
+	struct region *region = region_new(pair.b, size);
+	void *data = buffer_patterned(size + 1, 3), *room = buffer_new(size);
+
+	check_equal(fi_send(pair.a->ep, data, size + 1, NULL, pair.to_b, NULL), -FI_EMSGSIZE);
+	post(fi_send(pair.a->ep, data, size, NULL, pair.to_b, data));
+	await(pair.a->send_cq, data);
+	post(fi_recv(pair.b->ep, room, size, NULL, pair.to_a, room));
+	check_equal(await(pair.b->receive_cq, room).size, size);
+	check_pattern(room, size, 3);
+	post(fi_writedata(pair.a->ep, data, size, NULL, 8, pair.to_b, region->remote.address,
+			  region->remote.key, data));
+	await(pair.a->send_cq, data);
+	check_equal(await(pair.b->receive_cq, NULL).data, 8);
+	check_pattern(region->memory, size, 3);
+	pair_settle(&pair);
+}
