@@ -112,7 +112,7 @@ static void write_operation(struct export *export, const struct step *step)
 
 	write_slice_end(export, step, post ? "b" : "e", "operation",
 			kind_names[step->operation->kind],
-			hash_mix(step->endpoint->index + 1) ^ step->event.operation);
+			hash_mix(step->operation->endpoint->index + 1) ^ step->event.operation);
 	if (!step->id_in_use)
 		change_level(export, step, LEVEL_OPERATIONS, post ? 1 : -1);
 }

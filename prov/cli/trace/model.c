@@ -134,6 +134,7 @@ static void process_clear(struct process *process)
 	free(process->label);
 	free(process->extents);
 	hash_clear(&process->endpoints);
+	hash_clear(&process->receives);
 	hash_clear(&process->peers);
 }
 

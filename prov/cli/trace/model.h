@@ -78,6 +78,7 @@ struct process {
 	struct extent *extents;
 	size_t extent_count;
 	struct hash endpoints; /* by id: the first to have it */
+	struct hash receives;  /* in flight, by id: the latest to have it */
 	struct hash peers;     /* by id */
 };
 

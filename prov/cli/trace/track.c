@@ -27,6 +27,14 @@ static void *take(struct pool *pool)
 	return object;
 }
 
+static void forget_receive(const struct step *step)
+{
+	struct hash *receives = &step->origin.process->receives;
+
+	if (hash_find(receives, step->event.operation) == step->operation)
+		hash_remove(receives, step->event.operation);
+}
+
 static void post(struct trace *trace, struct step *step)
 {
 	const struct fi_weft_event *event = &step->event;
@@ -35,12 +43,17 @@ static void post(struct trace *trace, struct step *step)
 	if (!step->operation)
 		step->operation = take(&trace->operations);
 	*step->operation = (struct operation){.posted = step->origin,
+					      .endpoint = step->endpoint,
 					      .peer = step->peer,
 					      .tag = event->tag,
 					      .size = event->size,
 					      .kind = event->type - TRACE_SEND_POST,
 					      .tagged = event->number};
 	hash_put(&step->endpoint->operations, event->operation, step->operation);
+	if (event->type == TRACE_RECEIVE_POST)
+		hash_put(&step->origin.process->receives, event->operation, step->operation);
+	else if (step->id_in_use)
+		forget_receive(step);
 }
 
 static struct message *make_message(struct trace *trace, const struct fi_weft_event *event)
@@ -130,6 +143,9 @@ void track_begin(struct trace *trace, struct step *step)
 
 	if (is_post(type) || is_completion(type) || starts)
 		step->operation = hash_find(&step->endpoint->operations, step->event.operation);
+	/* With a shared receive context, another endpoint may finish what one has posted. */
+	if (!step->operation && (is_completion(type) || type == TRACE_MATCH))
+		step->operation = hash_find(&step->origin.process->receives, step->event.operation);
 	if (is_post(type))
 		post(trace, step);
 	if (starts && step->operation)
@@ -143,7 +159,8 @@ void track_end(struct trace *trace, struct step *step)
 	if (step->event.type == TRACE_MATCH && step->message)
 		pool_put(&trace->messages, step->message);
 	if (is_completion(step->event.type) && step->operation) {
-		hash_remove(&step->endpoint->operations, step->event.operation);
+		forget_receive(step);
+		hash_remove(&step->operation->endpoint->operations, step->event.operation);
 		pool_put(&trace->operations, step->operation);
 	}
 }

@@ -14,6 +14,7 @@ struct origin {
 
 struct operation {
 	struct origin posted;
+	struct endpoint *endpoint;
 	struct peer *peer; /* NULL for a receive from anyone */
 	uint64_t tag;
 	uint64_t size;
