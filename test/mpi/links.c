@@ -16,7 +16,9 @@ static void add_row(const struct fi_weft_statistics *row, void *argument)
 {
 	struct traffic *traffic = argument;
 
-	if (!row->peer_name || row->link == FI_WEFT_LINK_NONE)
+	/* What an endpoint sends to itself needs no link. */
+	if (!row->peer_name || !strcmp(row->peer_name, row->endpoint_name) ||
+	    row->link == FI_WEFT_LINK_NONE)
 		return;
 	traffic += row->link == FI_WEFT_LINK_VERBS;
 	for (size_t i = 0; i < row->count; i++) {
