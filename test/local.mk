@@ -22,6 +22,7 @@ check-local: check-programs
 	done
 EXTRA_DIST += docs/testing.md
 include test/speed/local.mk
+include test/bench/local.mk
 include test/verbs-link/local.mk
 include test/trace-files/local.mk
 include test/trace-cost/local.mk

@@ -89,7 +89,7 @@ static int bench_run(int count, char **operands)
 	}
 
 static const struct command_option options[] = {
-	OPTION("provider", 0, TEXT, plan.provider, "NAME", "the provider to measure (weft)"),
+	OPTION("provider", 'p', TEXT, plan.provider, "NAME", "the provider to measure (weft)"),
 	OPTION("tests", 0, CHOICES, plan.tests, PLAN_TESTS, "what to measure (all)"),
 	OPTION("sizes", 's', TEXT, size_list, "LIST", "message sizes, such as 8,1K,4M"),
 	OPTION("regions", 0, CHOICES, plan.regions, PLAN_REGIONS,

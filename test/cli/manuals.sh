@@ -26,8 +26,9 @@ options_in_help | grep -vE '^weft .*: (-h --help|--version)$' | sort >help
 options_in_manual | sort >manual
 tap_check "the help lists options" grep -qxF 'weft stat: -e --event' help
 tap_check "weft(1) has the commands and options of --help" diff help manual
+# -p is a provider to weft bench, as it is to libfabric's own tools, and elsewhere a process.
 tap_equal "a letter stands for one option, in every command that has the option" "" "$(
-	awk -F ': ' '$2 { print $2 }' help | sort -u | tr ' ' '\n' | sort | uniq -d)"
+	awk -F ': ' '$2 && $2 != "-p --provider" { print $2 }' help | sort -u | tr ' ' '\n' | sort | uniq -d)"
 
 if [[ -e $root/man/fi_weft.7 ]]; then
 	FI_PROVIDER=weft fi_info --env | grep -aoE '^# FI_WEFT_[A-Z_]+' | cut -c 3- | sort >defined

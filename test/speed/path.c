@@ -89,6 +89,9 @@ int main(int count, char **arguments)
 
 	if (!good)
 		return STATUS_FAILURE;
+	/* Callgrind is so slow that a progress thread would step in, and its work would not count.
+	 */
+	info->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	for (size_t i = 0; good && i < 2; i++) {
 		good = station_open(&stations[i], info, NULL) &&
 		       station_name(&stations[i], &names[i]) &&
