@@ -111,6 +111,9 @@ void session_admit(struct engine *engine, struct link_request *request, const st
 	address.port = hello->port;
 	/* An answer that came first must not be lost with an abandoned dial. */
 	attendance_take_events(engine);
+	/* That has also taken any wake-up, and nothing else would poll for its frames. */
+	if (load_relaxed(&engine->keeper) == KEEPER_ASLEEP)
+		attendance_rouse(engine);
 
 	struct peer *peer = peer_find(engine, &address, hello->context);
 	enum verdict verdict = judge(engine, peer, request->kind, hello);

@@ -136,10 +136,19 @@ int engine_accept(struct engine *engine, struct caller *caller, const void *data
 
 int engine_shutdown(struct engine *engine)
 {
+	engine_lock(engine);
+
+	bool first = !engine->shutting_down;
+
+	engine->shutting_down = true;
+	engine_unlock(engine);
+	if (!first)
+		return 0;
 	engine_linger(engine);
 	engine_lock(engine);
 	if (engine->partner)
 		session_end(engine->partner, FI_ECANCELED);
+	engine->shutting_down = false;
 	engine_unlock(engine);
 	return 0;
 }

@@ -136,6 +136,9 @@ void engine_close(struct engine *engine)
 	engine_lock(engine);
 	engine->closing = engine->careful = true;
 	engine->bindings = (struct bindings){0};
+	/* While this one lingers, a shared inbox must be at home in an engine that has bindings. */
+	list_remove(&engine->inbox_node);
+	list_append(&engine->inbox->engines, &engine->inbox_node);
 	inbox_settle(engine->inbox);
 	engine_unlock(engine);
 

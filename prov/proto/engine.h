@@ -42,8 +42,9 @@ struct engine {
 	atomic_bool enabled;
 	bool careful; /* no message may take the fast path into a receive */
 	bool closing;
-	bool ordered;  /* it has one of ORDERS_ON_REQUEST */
-	bool batching; /* a verbs_flush() is about to follow */
+	bool shutting_down; /* a thread is in engine_shutdown(), which drops the lock */
+	bool ordered;	    /* it has one of ORDERS_ON_REQUEST */
+	bool batching;	    /* a verbs_flush() is about to follow */
 	_Atomic enum keeper keeper;
 	uint32_t idle_polls;
 	uint32_t patience; /* idle polls before yielding the processor */

@@ -179,7 +179,9 @@ void pulls_move(struct peer *peer)
 	int active = 0;
 
 	list_for_each_safe (&peer->pulls, struct pull, pull, node) {
-		if (!peer_is_connected(peer) || peer->engine->closing)
+		/* A sender that is asked for help now might write after the session has ended. */
+		if (!peer_is_connected(peer) || peer->engine->closing ||
+		    peer->engine->shutting_down)
 			break;
 		if (!advance(pull) && ++active == PULLS_AT_ONCE)
 			break;
