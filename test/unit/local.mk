@@ -38,7 +38,7 @@ test_unit_core_SOURCES = \
 check_PROGRAMS += test/unit/match
 test_unit_match_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_match_LDADD = $(CRITERION_LIBS)
-test_unit_match_SOURCES = test/unit/match.c prov/core/match.c
+test_unit_match_SOURCES = test/criterion_arena.c test/unit/match.c prov/core/match.c
 
 check_PROGRAMS += test/unit/pmu
 test_unit_pmu_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)

@@ -14,7 +14,7 @@
 
 #define TOPIC "messages"
 #define LARGEST (1 * MIB)
-#define TIMED_ROUNDS 50
+#define TIMED_ROUNDS 20
 
 struct exchange {
 	struct rendezvous *rendezvous; /* NULL for two processes of this host */
