@@ -61,6 +61,16 @@ static inline size_t align_up(size_t value, size_t alignment)
 	return align_down(value + alignment - 1, alignment);
 }
 
+/* No later instruction starts until the earlier ones are done. */
+static inline void cpu_finish_instructions(void)
+{
+#if defined(__x86_64__)
+	__builtin_ia32_lfence();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb" : : : "memory");
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

@@ -50,6 +50,9 @@ void lock_acquire_mutex(struct lock *lock)
 	pthread_mutex_lock(&lock->mutex);
 	if (load_relaxed(&lock->biased))
 		suspend_bias(lock);
+	/* The tracer's clock could otherwise be read before the last holder read it. */
+	if (lock->last != self)
+		cpu_finish_instructions();
 	lock->by_mutex = true;
 	lock->run = lock->last == self ? lock->run + 1 : 0;
 	lock->last = self;

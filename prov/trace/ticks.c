@@ -32,6 +32,18 @@ void ticks_choose(void)
 			       ticks_read_processor();
 }
 
+uint64_t ticks_stamp(void)
+{
+	static _Atomic uint64_t latest;
+	uint64_t now = ticks_now();
+
+	if (ticks_from_processor)
+		return now;
+	for (uint64_t seen = latest;;)
+		if (atomic_compare_exchange_weak(&latest, &seen, max_size(now, seen + 1)))
+			return max_size(now, seen + 1);
+}
+
 /* The quickest of a few tries is one that nothing interrupted. */
 struct ticks_sample ticks_sample(void)
 {

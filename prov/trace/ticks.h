@@ -31,6 +31,8 @@ static inline uint64_t ticks_now(void)
 	return ticks_from_processor ? ticks_read_processor() : clock_now();
 }
 
+/* For an event. The system's clock may be coarse, so its readings are made to differ. */
+uint64_t ticks_stamp(void);
 void ticks_choose(void);
 struct ticks_sample ticks_sample(void);
 /* Reads the first line of a small file, or nothing. */

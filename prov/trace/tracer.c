@@ -76,7 +76,7 @@ static void record_counters(unsigned int now, unsigned int type)
 
 	for (size_t i = 0; i < count; i++) {
 		events[i].thread = this_thread();
-		events[i].time = ticks_now();
+		events[i].time = ticks_stamp();
 	}
 	if (count)
 		write_to_file(now, events, count);
@@ -91,7 +91,7 @@ static void publish(struct fi_weft_event *events, size_t count, const char *text
 	if (now & ROUTE_COUNTERS)
 		record_counters(now, events->type);
 	if (now & (ROUTE_STREAM | ROUTE_FLIGHT)) {
-		events->time = ticks_now();
+		events->time = ticks_stamp();
 		write_to_file(now, events, count);
 	}
 	if (now & ROUTE_SUBSCRIBERS) {

@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "base/lock.h"
 #include "base/settings.h"
 #include "cli/trace/open.h"
 #include "cli/trace/replay.h"
@@ -139,6 +140,35 @@ Test(tracer, a_stream_shows_its_last_events_without_being_asked)
 	wait_until(read_back() && found.count[0] == 3);
 	cr_assert(!found.has_end);
 	trace_stop();
+}
+
+static struct lock turn;
+
+static void *record_in_turn(void *next)
+{
+	for (int i = 0; i < 20000; i++) {
+		lock_acquire(&turn);
+		record(0, (*(uint64_t *)next)++, 1);
+		lock_release(&turn);
+	}
+	return NULL;
+}
+
+Test(tracer, events_under_one_lock_are_read_in_their_order)
+{
+	pthread_t threads[THREADS];
+	uint64_t next = 0;
+
+	configure(SETTING_TRACE_STREAM, 0);
+	lock_open(&turn);
+	trace_start();
+	for (size_t i = 0; i < THREADS; i++)
+		cr_assert_eq(pthread_create(&threads[i], NULL, record_in_turn, &next), 0);
+	for (size_t i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	trace_stop();
+	read_back();
+	cr_assert_eq(found.count[0], 20000 * THREADS);
 }
 
 Test(tracer, marks_of_every_length_come_back)
