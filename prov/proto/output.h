@@ -28,6 +28,6 @@ ALWAYS_INLINE void output_prepare(struct peer *peer)
 	exposure_check_pages(engine);
 	/* Whoever only posts must still hear of pauses and take its acknowledgements. */
 	if (unlikely(!(++engine->posts % POSTS_PER_POLL) ||
-		     (!peer_on_verbs(peer) && !shm_has_slot(shm_of(peer->connection)))))
+		     (!peer_on_verbs(peer) && !shm_has_cell(shm_of(peer->connection)))))
 		engine_poll(engine);
 }

@@ -79,7 +79,7 @@ static NOINLINE void read_ring(struct engine *engine, struct shm_connection *con
 	struct frame frame;
 
 	shm_start_reading(connection);
-	for (int left = RING_SLOTS; left && shm_peek(connection, &frame); left--) {
+	for (int left = RING_CELLS; left && shm_peek(connection, &frame); left--) {
 		if (unlikely(!hurry || !deliver_at_once(engine, peer, &frame))) {
 			if (!dispatch_frame(peer, frame.bytes, frame.length)) {
 				shm_remind(connection);

@@ -60,12 +60,13 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 		struct peer *peer = routes_peek(&engine->routes, address);
 
 		if (likely(peer && peer->direct == LINK_SHM &&
-			   shm_has_slot(shm_of(peer->connection)))) {
+			   shm_fits(shm_of(peer->connection),
+				    sizeof(struct wire_message) + length))) {
 			struct shm_connection *connection = shm_of(peer->connection);
 
-			copy_bytes(send_fill_header(shm_slot(connection), flags, tag, data), buffer,
+			copy_bytes(send_fill_header(shm_cell(connection), flags, tag, data), buffer,
 				   length);
-			shm_commit(connection, sizeof(struct wire_message) + length);
+			shm_commit_cells(connection, sizeof(struct wire_message) + length);
 			send_count(peer, length);
 			send_report(engine, engine->bindings.counters[COUNT_SEND], flags, context);
 			lock_release_biased(lock);

@@ -99,11 +99,11 @@ static int map_channel(struct shm_connection *connection, int fd, int out, int i
 
 	if (error)
 		return error;
-	connection->out = (struct ring_writer){.slots = channel->slots[out],
+	connection->out = (struct ring_writer){.cells = channel->cells[out],
 					       .control = &channel->controls[out],
-					       .limit = RING_SLOTS,
+					       .limit = RING_CELLS,
 					       .bulk = channel->bulk[out]};
-	connection->in = (struct ring_reader){.slots = channel->slots[in],
+	connection->in = (struct ring_reader){.cells = channel->cells[in],
 					      .control = &channel->controls[in],
 					      .bulk = channel->bulk[in]};
 	store_relaxed(&connection->in.control->wants_bell, 1);

@@ -6,8 +6,10 @@
 
 #include "link/types.h"
 
-#define RING_SLOTS 128
-#define SLOT_BYTES 124
+#define CELL_SIZE 32
+#define SLOT_CELLS 4
+#define RING_CELLS 512
+#define SLOT_BYTES (SLOT_CELLS * CELL_SIZE - sizeof(uint32_t))
 #define BULK_SIZE (256 * KIB)
 #define MAILBOX_GROUP 128
 #define MAILBOX_GROUPS 120
@@ -15,18 +17,26 @@
 /* Processors fetch cache lines in pairs. */
 #define LINE_PAIR (2 * CACHE_LINE)
 
-/* A frame, or for a longer one its position among the bulk bytes. */
-struct slot {
-	_Atomic uint32_t stamp; /* the frame's number, from 1, above its 16-bit length */
-	uint8_t bytes[SLOT_BYTES];
+/*
+ * A frame begins with a cell's stamp, and may run on to the end of its slot. In the place of a
+ * longer one stands its position among the bulk bytes.
+ */
+struct cell {
+	_Atomic uint32_t stamp;
+	uint8_t bytes[CELL_SIZE - sizeof(uint32_t)];
 };
+
+/* A stamp has the cell's number, from 1; the cells to the next frame, less 1; and the length. */
+#define STAMP_NUMBER_SHIFT 16
+#define STAMP_STEP_SHIFT 14
+#define STAMP_LENGTH_MASK ((1U << STAMP_STEP_SHIFT) - 1)
 
 struct ring_control {
 	/* The reader is not polling this ring. */
 	alignas(LINE_PAIR) _Atomic uint32_t wants_bell;
 	/* The writer sleeps until frames are consumed. */
 	_Atomic uint32_t wants_room;
-	/* The reader's bulk position above its 32-bit count of frames. */
+	/* The reader's bulk position above its 32-bit count of cells. */
 	alignas(LINE_PAIR) _Atomic uint64_t consumed;
 	/* The ticket of a copy that either side may take, or 0. */
 	alignas(LINE_PAIR) _Atomic uint32_t claim;
@@ -35,7 +45,7 @@ struct ring_control {
 /* One connection. Ring 0 is written by the side that dialled. */
 struct channel {
 	struct ring_control controls[2];
-	alignas(LINE_PAIR) struct slot slots[2][RING_SLOTS];
+	alignas(LINE_PAIR) struct cell cells[2][RING_CELLS];
 	/* A frame that starts near the end runs on into the slack, so that none is split. */
 	uint8_t bulk[2][BULK_SIZE + LINK_FRAME_MAX];
 };
@@ -48,5 +58,6 @@ struct mailbox {
 	_Atomic uint8_t bells[MAILBOX_BELLS];
 };
 
-_Static_assert(sizeof(struct slot) == LINE_PAIR, "a small frame takes one cache line, or a pair");
-_Static_assert(LINK_FRAME_MAX <= UINT16_MAX, "a stamp holds any length");
+_Static_assert(SLOT_CELLS * sizeof(struct cell) == LINE_PAIR,
+	       "a small frame takes one cache line, or a pair");
+_Static_assert(LINK_FRAME_MAX <= STAMP_LENGTH_MASK, "a stamp holds any length");

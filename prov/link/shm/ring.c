@@ -13,9 +13,10 @@ static bool learn_room(struct ring_writer *out)
 	uint64_t consumed = load_acquire(&out->control->consumed);
 	uint32_t count = (uint32_t)consumed;
 	uint32_t position = consumed >> 32;
+	uint32_t slot = align_down(count, SLOT_CELLS);
 
-	if (out->count - count <= RING_SLOTS)
-		out->limit = count + RING_SLOTS;
+	if (out->count - slot <= RING_CELLS)
+		out->limit = slot + RING_CELLS;
 	if (out->position - position < out->position - out->oldest)
 		out->oldest = position;
 	return count == out->count;
@@ -25,13 +26,13 @@ static bool has_room(const struct shm_connection *connection, size_t bulk)
 {
 	const struct ring_writer *out = &connection->out;
 
-	return shm_has_slot(connection) && out->position - out->oldest + bulk <= BULK_SIZE;
+	return shm_has_cell(connection) && out->position - out->oldest + bulk <= BULK_SIZE;
 }
 
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
 {
 	struct ring_writer *out = &connection->out;
-	size_t bulk = length > SLOT_BYTES ? align_up(length, CACHE_LINE) : 0;
+	size_t bulk = length > room_in_slot(out->count) ? align_up(length, CACHE_LINE) : 0;
 
 	if (bulk <= REWIND_FRAME_MAX && out->position % REWIND_STEP + bulk >= REWIND_STEP &&
 	    learn_room(out))
@@ -41,5 +42,5 @@ void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
 		if (!has_room(connection, bulk))
 			return NULL;
 	}
-	return bulk ? out->bulk + out->position % BULK_SIZE : shm_slot(connection);
+	return bulk ? out->bulk + out->position % BULK_SIZE : shm_cell(connection);
 }

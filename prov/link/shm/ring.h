@@ -6,8 +6,10 @@
 
 #include "link/shm/shm.h"
 
+/* Behind this many unanswered frames, a writer goes for rate rather than latency. */
+#define BURST_FRAMES 2
 /* How far ahead a writer in a burst takes cache lines over from the reader. */
-#define SLOTS_AHEAD 4
+#define SLOTS_AHEAD 2
 /* How much of a bulk frame is fetched while its header is being read. */
 #define BULK_AHEAD (KIB + CACHE_LINE)
 
@@ -15,9 +17,14 @@ void *shm_reserve_slowly(struct shm_connection *connection, size_t length);
 void shm_ring_bell(struct shm_connection *connection);
 void shm_announce_room(struct shm_connection *connection);
 
-ALWAYS_INLINE struct slot *slot_at(struct slot *slots, uint32_t count)
+ALWAYS_INLINE struct cell *cell_at(struct cell *cells, uint32_t count)
 {
-	return &slots[count % RING_SLOTS];
+	return &cells[count % RING_CELLS];
+}
+
+ALWAYS_INLINE uint32_t stamp_number(uint32_t count)
+{
+	return (uint16_t)(count + 1);
 }
 
 ALWAYS_INLINE void prefetch_for_writing(const void *address)
@@ -30,79 +37,118 @@ ALWAYS_INLINE void prefetch_for_writing(const void *address)
 #endif
 }
 
-/* Whether shm_slot() is known to be free. */
-ALWAYS_INLINE bool shm_has_slot(const struct shm_connection *connection)
+ALWAYS_INLINE void prefetch_slot_for_writing(struct cell *cells, uint32_t count)
+{
+	const char *slot = (char *)cell_at(cells, count & ~(SLOT_CELLS - 1));
+
+	prefetch_for_writing(slot);
+	prefetch_for_writing(slot + CACHE_LINE);
+}
+
+ALWAYS_INLINE size_t room_in_slot(uint32_t count)
+{
+	return SLOT_BYTES - (size_t)(count % SLOT_CELLS) * CELL_SIZE;
+}
+
+/* Whether shm_cell(), and the rest of its slot, is known to be free. */
+ALWAYS_INLINE bool shm_has_cell(const struct shm_connection *connection)
 {
 	return connection->out.count != connection->out.limit;
 }
 
-ALWAYS_INLINE void *shm_slot(struct shm_connection *connection)
+/* If so, the frame may be written at shm_cell() and given to shm_commit_cells(). */
+ALWAYS_INLINE bool shm_fits(const struct shm_connection *connection, size_t length)
 {
-	return slot_at(connection->out.slots, connection->out.count)->bytes;
+	return length <= room_in_slot(connection->out.count) && shm_has_cell(connection);
+}
+
+ALWAYS_INLINE void *shm_cell(struct shm_connection *connection)
+{
+	return cell_at(connection->out.cells, connection->out.count)->bytes;
 }
 
 /* Room for a frame of 1 to LINK_FRAME_MAX bytes, or NULL. The caller commits the same length. */
 ALWAYS_INLINE void *shm_reserve(struct shm_connection *connection, size_t length)
 {
-	if (likely(length <= SLOT_BYTES && shm_has_slot(connection)))
-		return shm_slot(connection);
-	return shm_reserve_slowly(connection, length);
+	return likely(shm_fits(connection, length)) ? shm_cell(connection)
+						    : shm_reserve_slowly(connection, length);
 }
 
-ALWAYS_INLINE void shm_commit(struct shm_connection *connection, size_t length)
+/* The next frame begins a slot, unless a burst is on and another like this one fits in. */
+ALWAYS_INLINE void shm_commit_cells(struct shm_connection *connection, size_t length)
 {
 	struct ring_writer *out = &connection->out;
-	struct slot *slots = out->slots;
 	uint32_t count = out->count;
+	struct cell *cell = cell_at(out->cells, count);
+	uint32_t size = (length + sizeof(cell->stamp) + CELL_SIZE - 1) / CELL_SIZE;
+	uint32_t step = SLOT_CELLS - count % SLOT_CELLS;
 
-	if (length > SLOT_BYTES) {
-		memcpy(slot_at(slots, count)->bytes, &out->position, sizeof(out->position));
-		out->position += align_up(length, CACHE_LINE);
+	if (out->burst++ >= BURST_FRAMES) {
+		if (2 * size <= step) {
+			step = size;
+			/* An older frame's bytes there could pass for a stamp. */
+			store_relaxed(&cell[step].stamp, 0);
+		} else {
+			prefetch_slot_for_writing(out->cells, count + SLOTS_AHEAD * SLOT_CELLS);
+		}
 	}
-	out->count = count + 1;
-	store_release(&slot_at(slots, count)->stamp, (count + 1) << 16 | (uint32_t)length);
-	/* In a ping-pong this would only make the reader's next look a cache miss. */
-	if (out->burst++)
-		prefetch_for_writing(slot_at(slots, count + SLOTS_AHEAD));
+	out->count = count + step;
+	store_release(&cell->stamp, stamp_number(count) << STAMP_NUMBER_SHIFT |
+					    (step - 1) << STAMP_STEP_SHIFT | (uint32_t)length);
 	/* The processor's half of this fence is the membarrier() of whoever sets wants_bell. */
 	atomic_signal_fence(memory_order_seq_cst);
 	if (unlikely(load_relaxed(&out->control->wants_bell)))
 		shm_ring_bell(connection);
 }
 
+ALWAYS_INLINE void shm_commit(struct shm_connection *connection, size_t length)
+{
+	struct ring_writer *out = &connection->out;
+
+	if (length > room_in_slot(out->count)) {
+		memcpy(shm_cell(connection), &out->position, sizeof(out->position));
+		out->position += align_up(length, CACHE_LINE);
+	}
+	shm_commit_cells(connection, length);
+}
+
 ALWAYS_INLINE bool shm_has_frame(const struct shm_connection *connection)
 {
 	const struct ring_reader *in = &connection->in;
-	const struct slot *slot = slot_at(in->slots, in->count);
 
 	/* The slot's second line then comes together with its first, not after it. */
-	__builtin_prefetch((const char *)slot + CACHE_LINE);
-	return load_relaxed(&slot->stamp) >> 16 == (uint16_t)(in->count + 1);
+	__builtin_prefetch(cell_at(in->cells, in->count | (SLOT_CELLS - 1)));
+	return load_relaxed(&cell_at(in->cells, in->count)->stamp) >> STAMP_NUMBER_SHIFT ==
+	       stamp_number(in->count);
 }
 
 /* A frame is often answered. Taking the answer's slot over now hides the time to handle it. */
 ALWAYS_INLINE void shm_start_reading(struct shm_connection *connection)
 {
-	const char *slot = (char *)slot_at(connection->out.slots, connection->out.count);
-
-	prefetch_for_writing(slot);
-	prefetch_for_writing(slot + CACHE_LINE);
+	prefetch_slot_for_writing(connection->out.cells, connection->out.count);
 }
 
 /* The oldest frame, the same until it is consumed. One of impossible length has length 0. */
 ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *frame)
 {
 	struct ring_reader *in = &connection->in;
-	struct slot *slot = slot_at(in->slots, in->count);
-	/* Pairs with the release in shm_commit(). */
-	uint32_t stamp = load_acquire(&slot->stamp);
+	uint32_t count = in->count;
+	struct cell *cell = cell_at(in->cells, count);
+	/* Pairs with the release in shm_commit_cells(). */
+	uint32_t stamp = load_acquire(&cell->stamp);
 
-	if (stamp >> 16 != (uint16_t)(in->count + 1))
+	if (stamp >> STAMP_NUMBER_SHIFT != stamp_number(count))
 		return false;
-	frame->bytes = slot->bytes;
-	frame->length = (uint16_t)stamp;
-	if (frame->length > SLOT_BYTES) {
-		uint32_t position = *(volatile uint32_t *)(void *)slot->bytes;
+	frame->bytes = cell->bytes;
+	frame->length = stamp & STAMP_LENGTH_MASK;
+	in->next_count = count + 1 + (stamp >> STAMP_STEP_SHIFT) % SLOT_CELLS;
+	/* This is a burst of the smallest frames, and the writer is likely to be ahead. */
+	if (count % SLOT_CELLS == 1) {
+		__builtin_prefetch(cell_at(in->cells, count + SLOT_CELLS));
+		__builtin_prefetch(cell_at(in->cells, count + SLOT_CELLS + 2));
+	}
+	if (frame->length > room_in_slot(count)) {
+		uint32_t position = *(volatile uint32_t *)(void *)cell->bytes;
 
 		if (unlikely(frame->length > LINK_FRAME_MAX))
 			frame->length = 0;
@@ -118,7 +164,7 @@ ALWAYS_INLINE void shm_consume(struct shm_connection *connection)
 {
 	struct ring_reader *in = &connection->in;
 
-	in->count++;
+	in->count = in->next_count;
 	store_release(&in->control->consumed, (uint64_t)in->next_position << 32 | in->count);
 }
 

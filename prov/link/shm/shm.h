@@ -15,9 +15,9 @@
 struct shm_listener;
 
 struct ring_writer {
-	struct slot *slots;
+	struct cell *cells;
 	struct ring_control *control;
-	uint32_t count;
+	uint32_t count; /* of cells */
 	uint32_t limit; /* of count, as last learnt from the reader */
 	uint32_t burst; /* frames written since one was read */
 	uint32_t position;
@@ -26,10 +26,11 @@ struct ring_writer {
 };
 
 struct ring_reader {
-	struct slot *slots;
+	struct cell *cells;
 	struct ring_control *control;
 	uint32_t count;
-	uint32_t next_position; /* behind the last bulk frame that was peeked at */
+	uint32_t next_count; /* these two lie behind what was peeked at */
+	uint32_t next_position;
 	uint8_t *bulk;
 };
 
