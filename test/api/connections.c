@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* FI_EP_MSG and FI_EP_DGRAM. */
+#include <pthread.h>
+
 #include "parts.h"
 
 #define DATA_SIZE 96
@@ -29,12 +31,13 @@ static void ask_for_connections(struct fi_info *hints)
 static struct fi_info *connection_info(void)
 {
 	return info_get(&(struct options){.caps = DEFAULT_CAPS & ~FI_DIRECTED_RECV,
+					  .threading = FI_THREAD_SAFE,
 					  .adjust = ask_for_connections});
 }
 
 static struct end end_open(void)
 {
-	struct end end = {.node = node_open(NULL)};
+	struct end end = {.node = node_open(&(struct options){.threading = FI_THREAD_SAFE})};
 
 	end.eq = part_eq(end.node, FI_WAIT_UNSPEC, NULL);
 	end.cq = part_cq(end.node, FI_WAIT_UNSPEC, NULL);
@@ -328,4 +331,27 @@ api_test(datagrams, they_carry_messages_and_rma_up_to_their_size)
 	check_equal(await(pair.b->receive_cq, NULL).data, 8);
 	check_pattern(region->memory, size, 3);
 	pair_settle(&pair);
+}
+
+static void *shut_down(void *ep)
+{
+	check_ok(fi_shutdown(ep, 0));
+	return NULL;
+}
+
+/* There is more than the link has room for, so the first shutdown has to wait. */
+parts_test(connections, two_threads_may_shut_down_at_once)
+{
+	struct end server = server_open(), client = end_open();
+	void *bytes = buffer_new(4 * KIB);
+	pthread_t other;
+
+	join(&client, &server);
+	for (int i = 0; i < 500; i++)
+		post(fi_inject(client.ep, bytes, 4 * KIB, 0));
+	check_ok(pthread_create(&other, NULL, shut_down, client.ep));
+	shut_down(client.ep);
+	check_ok(pthread_join(other, NULL));
+	await_event(&client, FI_SHUTDOWN, &client.ep->fid, 0);
+	await_event(&server, FI_SHUTDOWN, &server.ep->fid, 0);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Scalable endpoints, and contexts that endpoints share. */
+#include <pthread.h>
+
 #include "parts.h"
 
 #include <pthread.h>
@@ -196,4 +198,55 @@ parts_test(contexts, endpoints_share_receives_and_each_completes_its_own_message
 	await(cqs[1], CONTEXT(1));
 	check_ok(fi_cancel(&shared->fid, CONTEXT(2)));
 	await_error(cqs[1], CONTEXT(2), FI_ECANCELED);
+}
+
+static void *close_endpoint(void *fid)
+{
+	part_close(fid);
+	return NULL;
+}
+
+/* A peek that finds nothing is reported at once, to one of the endpoints. Returns to which. */
+static int peek_in_vain(struct fid_ep *shared, struct fid_cq *cqs[2])
+{
+	struct fi_msg_tagged peek = {.addr = FI_ADDR_UNSPEC, .context = CONTEXT(1)};
+	struct completion completion;
+
+	check_ok(fi_trecvmsg(shared, &peek, FI_PEEK | FI_COMPLETION));
+	if (completion_take(cqs[0], &completion))
+		return 0;
+	check(completion_take(cqs[1], &completion));
+	return 1;
+}
+
+/* The closing endpoint waits to deliver an inject to one that is not yet enabled. */
+parts_test(contexts, shared_receives_are_served_while_an_endpoint_closes)
+{
+	struct options safe = {.threading = FI_THREAD_SAFE};
+	struct node *node = node_open(&safe);
+	struct node *late = node_open(&(struct options){.disabled = true, .unpolled = true});
+	struct fid_ep *shared, *eps[2];
+	struct fid_cq *cqs[2];
+	pthread_t closer;
+
+	safe.adjust = ask_for_sharing;
+
+	struct fi_info *info = info_get(&safe);
+
+	info->ep_attr->tx_ctx_cnt = 1;
+	check_ok(fi_srx_context(node->domain, info->rx_attr, &shared, NULL));
+	part_keep(&shared->fid);
+	for (int i = 0; i < 2; i++) {
+		cqs[i] = part_cq(node, FI_WAIT_NONE, NULL);
+		eps[i] = part_endpoint(node, info, node->av, cqs[i]);
+		check_ok(fi_ep_bind(eps[i], &shared->fid, 0));
+		check_ok(fi_enable(eps[i]));
+	}
+	fi_freeinfo(info);
+	post(fi_inject(eps[0], NULL, 0, node_insert(node, &late->name)));
+	check_equal(peek_in_vain(shared, cqs), 0);
+	check_ok(pthread_create(&closer, NULL, close_endpoint, &eps[0]->fid));
+	wait_until(peek_in_vain(shared, cqs) == 1);
+	check_ok(fi_enable(late->ep));
+	check_ok(pthread_join(closer, NULL));
 }
