@@ -134,7 +134,7 @@ void engine_close(struct engine *engine)
 	if (domain->process != getpid())
 		return;
 	engine_lock(engine);
-	engine->closing = engine->careful = true;
+	engine->closing = true;
 	engine->bindings = (struct bindings){0};
 	/* While this one lingers, a shared inbox must be at home in an engine that has bindings. */
 	list_remove(&engine->inbox_node);
@@ -167,7 +167,6 @@ void engine_bind(struct engine *engine, const struct bindings *bindings)
 	engine_lock(engine);
 	engine->bindings = *bindings;
 	engine->bindings.queue_size = max_size(bindings->queue_size, QUEUE_SIZE);
-	engine->careful = bindings->capabilities & FI_SOURCE;
 	engine->ordered = bindings->order & ORDERS_ON_REQUEST;
 	engine->address_generation++;
 	inbox_settle(engine->inbox);

@@ -40,7 +40,6 @@ struct activity {
 struct engine {
 	struct inbox *inbox;
 	atomic_bool enabled;
-	bool careful; /* no message may take the fast path into a receive */
 	bool closing;
 	bool shutting_down; /* a thread is in engine_shutdown(), which drops the lock */
 	bool ordered;	    /* it has one of ORDERS_ON_REQUEST */

@@ -41,7 +41,8 @@ static struct peer *create(struct engine *engine, const struct address *address,
 		.timed_node = LIST_INITIALIZER(peer->timed_node),
 		.address = *address,
 		.context = context,
-		.route = FI_ADDR_NOTAVAIL};
+		.route = FI_ADDR_NOTAVAIL,
+		.handle = FI_ADDR_NOTAVAIL};
 	peer->statistics =
 		statistics_open_peer(engine->statistics, peer_name(peer).text, &peer->subject);
 	if (peer->statistics)
@@ -167,8 +168,7 @@ fi_addr_t peer_handle(struct peer *peer)
 
 	if (!engine->bindings.addresses)
 		return FI_ADDR_NOTAVAIL;
-	if (peer->handle_generation != engine->address_generation ||
-	    peer->handle == FI_ADDR_NOTAVAIL) {
+	if (!peer_knows_handle(peer)) {
 		peer->handle = address_vector_find(engine->bindings.addresses, &peer->address);
 		peer->handle_generation = engine->address_generation;
 	}

@@ -153,6 +153,12 @@ static inline struct context_name peer_name(const struct peer *peer)
 	return context_name(&peer->address, peer->context);
 }
 
+static inline bool peer_knows_handle(const struct peer *peer)
+{
+	return peer->handle_generation == peer->engine->address_generation &&
+	       peer->handle != FI_ADDR_NOTAVAIL;
+}
+
 static inline bool peer_is_connected(const struct peer *peer)
 {
 	return peer->state == PEER_CONNECTED && !peer->fault;

@@ -38,7 +38,7 @@ ALWAYS_INLINE bool deliver_to_first(struct engine *engine, struct peer *peer,
 		.buffer = receive->iov[0].iov_base,
 		.data = message->data,
 		.tag = tag,
-		.source = FI_ADDR_NOTAVAIL};
+		.source = peer->handle};
 	uint64_t flags = receive->flags;
 	struct peer_statistics *statistics = peer->statistics;
 
@@ -55,7 +55,8 @@ ALWAYS_INLINE bool deliver_to_first(struct engine *engine, struct peer *peer,
 
 ALWAYS_INLINE bool may_hurry(const struct engine *engine, const struct peer *peer)
 {
-	return likely(!engine->careful && !peer->fault && !tracing());
+	return likely(!engine->closing && !peer->fault && !tracing()) &&
+	       (!(engine->bindings.capabilities & FI_SOURCE) || peer_knows_handle(peer));
 }
 
 ALWAYS_INLINE bool deliver_at_once(struct engine *engine, struct peer *peer,

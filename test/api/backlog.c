@@ -131,3 +131,20 @@ api_test(backlog, above_the_limit_messages_wait_and_other_operations_pass)
 	}
 	await_count(pair.a->counters[SENDS], count);
 }
+
+/* The links number cells and packets in 16 bits. Here the reader always meets the next unwritten.
+ */
+api_test(backlog, a_reader_that_keeps_up_with_a_long_stream_gets_only_what_was_sent)
+{
+	struct pair pair = pair_open(NULL);
+
+	for (uint64_t sent = 0; sent < depth(); sent++) {
+		uint64_t received = ~sent;
+
+		check_ok(fi_trecv(pair.b->ep, &received, sizeof(received), NULL, ANY, 0, 0, NULL));
+		post(fi_tinject(pair.a->ep, &sent, sizeof(sent), pair.to_b, 0));
+		await(pair.b->receive_cq, NULL);
+		check_equal(received, sent);
+	}
+	check_quiet(pair.a->send_cq);
+}

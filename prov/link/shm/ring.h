@@ -86,8 +86,8 @@ ALWAYS_INLINE void shm_commit_cells(struct shm_connection *connection, size_t le
 	if (out->burst++ >= BURST_FRAMES) {
 		if (2 * size <= step) {
 			step = size;
-			/* An older frame's bytes there could pass for a stamp. */
-			store_relaxed(&cell[step].stamp, 0);
+			/* Old bytes there could pass for its stamp, and so could 0. */
+			store_relaxed(&cell[step].stamp, stamp_number(count) << STAMP_NUMBER_SHIFT);
 		} else {
 			prefetch_slot_for_writing(out->cells, count + SLOTS_AHEAD * SLOT_CELLS);
 		}
