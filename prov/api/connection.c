@@ -134,7 +134,10 @@ static int accept_request(struct fid_ep *ep, const void *data, size_t length)
 
 	if (!caller)
 		return log_error(-FI_EINVAL, "the request has been rejected");
-	return engine_accept(endpoint->contexts->engine, caller, data, length);
+	pthread_mutex_lock(&endpoint->eq->queue.accepting);
+	error = engine_accept(endpoint->contexts->engine, caller, data, length);
+	pthread_mutex_unlock(&endpoint->eq->queue.accepting);
+	return error;
 }
 
 static int shut_down(struct fid_ep *ep, uint64_t flags)

@@ -8,7 +8,8 @@
 
 int event_queue_open(struct event_queue *queue, bool descriptor, struct bell *set)
 {
-	*queue = (struct event_queue){.mutex = PTHREAD_MUTEX_INITIALIZER};
+	*queue = (struct event_queue){.mutex = PTHREAD_MUTEX_INITIALIZER,
+				      .accepting = PTHREAD_MUTEX_INITIALIZER};
 	list_init(&queue->events);
 	return bell_open(&queue->bell, descriptor, set);
 }
@@ -18,6 +19,7 @@ void event_queue_close(struct event_queue *queue)
 	list_for_each_safe (&queue->events, struct event, event, node)
 		free(event);
 	bell_close(&queue->bell);
+	pthread_mutex_destroy(&queue->accepting);
 	pthread_mutex_destroy(&queue->mutex);
 }
 
@@ -64,7 +66,12 @@ bool event_queue_write_request(struct event_queue *queue, struct fid *fid, void 
 	struct event event = {
 		.type = FI_CONNREQ, .fid = fid, .caller = caller, .from = *from, .length = length};
 
-	return event_queue_write(queue, &event, data);
+	pthread_mutex_lock(&queue->accepting);
+
+	bool written = event_queue_write(queue, &event, data);
+
+	pthread_mutex_unlock(&queue->accepting);
+	return written;
 }
 
 struct event *event_queue_take(struct event_queue *queue, bool error)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Connection events, their errors and the application's own events. The lock is a leaf. */
+/* Connection events, their errors and the application's own events. The mutex is a leaf. */
 #pragma once
 
 #include <pthread.h>
@@ -26,6 +26,11 @@ struct event {
 
 struct event_queue {
 	pthread_mutex_t mutex;
+	/*
+	 * Keeps requests out while an endpoint accepts, so that its FI_CONNECTED precedes the next
+	 * request of the same caller. Comes before any engine's lock.
+	 */
+	pthread_mutex_t accepting;
 	struct list events;
 	struct bell bell;
 };

@@ -4,7 +4,10 @@
 
 #include "parts.h"
 
+#include <pthread.h>
+
 #define DATA_SIZE 96
+#define CALLERS 3
 
 /* One end: its node lends the domain. */
 struct end {
@@ -281,6 +284,42 @@ parts_test(connections, an_endpoint_takes_over_the_name_of_a_passive_one)
 	answer(&client, &server);
 	check_name(server.ep, true, &client);
 	transfer(&client, &server, 100);
+}
+
+struct callers {
+	struct end ends[CALLERS];
+	struct end *server;
+};
+
+static void *dial_in_turn(void *argument)
+{
+	struct callers *callers = argument;
+
+	for (struct end *end = callers->ends; end < callers->ends + CALLERS; end++) {
+		check_ok(fi_connect(end->ep, &callers->server->name, NULL, 0));
+		await_event(end, FI_CONNECTED, &end->ep->fid, 0);
+	}
+	return NULL;
+}
+
+parts_test(connections, an_acceptance_is_reported_before_the_request_that_it_leads_to)
+{
+	struct end server = server_open(), client = end_open();
+	struct callers callers = {.server = &server};
+	pthread_t thread;
+
+	for (int i = 0; i < CALLERS; i++) {
+		open_active(&client, connection_info());
+		callers.ends[i] = client;
+	}
+	check_ok(pthread_create(&thread, NULL, dial_in_turn, &callers));
+	for (int i = 0; i < CALLERS; i++) {
+		open_active(&server,
+			    await_event(&server, FI_CONNREQ, &server.listener->fid, 0).info);
+		check_ok(fi_accept(server.ep, NULL, 0));
+		await_event(&server, FI_CONNECTED, &server.ep->fid, 0);
+	}
+	pthread_join(thread, NULL);
 }
 
 parts_test(connections, connections_share_a_receive_context)
