@@ -33,6 +33,16 @@ HALT_ON_ERROR(__tsan_default_options)
 HALT_ON_ERROR(__ubsan_default_options)
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
+/*
+ * libfabric's own verbs provider reads the kernel's symbol table twice in every process, which
+ * takes longer than most tests.
+ */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) FILE *fopen(const char *path, const char *mode)
+{
+	return fopen64(strcmp(path, "/proc/kallsyms") ? path : "/dev/null", mode);
+}
+
 static const char *setting(const char *name, const char *fallback)
 {
 	const char *value = getenv(name);
