@@ -6,6 +6,10 @@
 #define REWIND_STEP (8 * KIB)
 #define REWIND_FRAME_MAX 512
 
+#if THREAD_SANITIZER
+uint64_t shm_sanitizer_tokens[1024];
+#endif
+
 /* Returns whether all frames are consumed. Nonsense from the reader only spoils its own frames. */
 static bool learn_room(struct ring_writer *out)
 {

@@ -17,6 +17,20 @@ void *shm_reserve_slowly(struct shm_connection *connection, size_t length);
 void shm_ring_bell(struct shm_connection *connection);
 void shm_announce_room(struct shm_connection *connection);
 
+#if THREAD_SANITIZER
+#include <sanitizer/tsan_interface.h>
+
+/*
+ * Two endpoints of one process map a ring at different addresses, so ThreadSanitizer cannot pair a
+ * stamp's release with its acquire. The writer's cookie picks an address that both sides know.
+ */
+extern uint64_t shm_sanitizer_tokens[1024];
+#define tell_sanitizer(event, cookie) \
+	__tsan_##event(&shm_sanitizer_tokens[(cookie) % ARRAY_SIZE(shm_sanitizer_tokens)])
+#else
+#define tell_sanitizer(event, cookie) ((void)0)
+#endif
+
 ALWAYS_INLINE struct cell *cell_at(struct cell *cells, uint32_t count)
 {
 	return &cells[count % RING_CELLS];
@@ -93,6 +107,7 @@ ALWAYS_INLINE void shm_commit_cells(struct shm_connection *connection, size_t le
 		}
 	}
 	out->count = count + step;
+	tell_sanitizer(release, connection->cookie);
 	store_release(&cell->stamp, stamp_number(count) << STAMP_NUMBER_SHIFT |
 					    (step - 1) << STAMP_STEP_SHIFT | (uint32_t)length);
 	/* The processor's half of this fence is the membarrier() of whoever sets wants_bell. */
@@ -139,6 +154,7 @@ ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *fra
 
 	if (stamp >> STAMP_NUMBER_SHIFT != stamp_number(count))
 		return false;
+	tell_sanitizer(acquire, connection->peer_cookie);
 	frame->bytes = cell->bytes;
 	frame->length = stamp & STAMP_LENGTH_MASK;
 	in->next_count = count + 1 + (stamp >> STAMP_STEP_SHIFT) % SLOT_CELLS;
