@@ -22,7 +22,6 @@ static COLD void trace_whole_send(struct peer *peer, uint64_t flags, uint64_t ta
 
 	trace_record(TRACE_SEND_POST, peer->subject, id, tag, length, !!(flags & FI_TAGGED));
 	trace_departure(peer, peer->engine, tag, length);
-	trace_record(TRACE_COMPLETE, peer->subject, id, 0, length, 0);
 }
 
 /* Returns where the payload goes, or NULL if the message cannot go at once. */
@@ -48,6 +47,7 @@ ALWAYS_INLINE void end_whole(struct peer *peer, uint64_t flags, size_t length,
 
 	peer_commit(peer, sizeof(struct wire_message) + length, flags & FI_MORE);
 	send_count(peer, length);
+	trace_event(COMPLETE, peer->subject, (uintptr_t)engine, 0, length, 0);
 	send_report(engine, counter ? counter : engine->bindings.counters[COUNT_SEND], flags,
 		    context);
 }
