@@ -29,3 +29,4 @@ include test/trace-cost/local.mk
 EXTRA_DIST += test/model/run test/model/flow.pml test/model/session.pml
 EXTRA_DIST += test/fabtests/isolated test/fabtests/run \
 	contrib/fabtests/stress.json contrib/fabtests/weft.exclude contrib/fabtests/weft.test
+include test/trace/local.mk
