@@ -4,8 +4,6 @@
 
 #include "parts.h"
 
-#include <pthread.h>
-
 #define DATA_SIZE 96
 #define CALLERS 3
 

@@ -4,8 +4,6 @@
 
 #include "parts.h"
 
-#include <pthread.h>
-
 #define CONTEXTS 2
 #define CONTEXT_BITS 2
 #define ROUNDS 100
