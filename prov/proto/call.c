@@ -64,10 +64,9 @@ void call_receive(struct station *station, struct link_request *request, const s
 	caller->address.port = hello->port;
 	memcpy(caller->data + hello->data_offset, hello->data, min_size(left, HELLO_DATA_SIZE));
 	if (left > HELLO_DATA_SIZE) {
-		if (station->caller_count == UNFINISHED_CALLERS)
-			free(unlist(station, list_first(&station->callers, struct caller, node)));
 		list_append(&station->callers, &caller->node);
-		station->caller_count++;
+		if (++station->caller_count > UNFINISHED_CALLERS)
+			free(unlist(station, list_first(&station->callers, struct caller, node)));
 		station_refuse(request, VERDICT_MORE, 0);
 		return;
 	}
