@@ -299,7 +299,7 @@ static void answer_domain(struct fi_domain_attr *answer, const struct fi_domain_
 	answer->control_progress = asked_or(asked->control_progress, FI_PROGRESS_AUTO);
 	answer->data_progress = asked_or(asked->data_progress, FI_PROGRESS_AUTO);
 	answer->resource_mgmt = asked_or(asked->resource_mgmt, FI_RM_ENABLED);
-	answer->av_type = asked_or(asked->av_type, FI_AV_TABLE);
+	answer->av_type = asked->av_type;
 	answer->mr_mode = answer_region_mode(asked->mr_mode, version);
 	answer->mr_key_size = sizeof(uint64_t);
 	answer->cq_data_size = sizeof(uint64_t);
@@ -345,6 +345,9 @@ struct fi_info *offer_make(const struct fi_info *hints, enum fi_ep_type type, ui
 	answer_contexts(info, &request);
 	answer_endpoint(info->ep_attr, &request.ep_attr, type);
 	answer_domain(info->domain_attr, &request.domain_attr, type, version);
+	/* FI_AV_UNSPEC answers "any", but MPICH's probe without hints looks for a table. */
+	if (!hints || !hints->domain_attr)
+		info->domain_attr->av_type = FI_AV_TABLE;
 	if (copy_key(&info->ep_attr->auth_key, &info->ep_attr->auth_key_size,
 		     request.ep_attr.auth_key, request.ep_attr.auth_key_size) &&
 	    copy_key(&info->domain_attr->auth_key, &info->domain_attr->auth_key_size,

@@ -59,6 +59,7 @@ api_test(getinfo, without_hints_weft_itself_lists_rdm_first_and_then_the_other_t
 			check(!(info->caps & FI_SOURCE_ERR));
 			check(!(info->domain_attr->mr_mode & (OLD_BASIC | BASIC_BITS)));
 			check(info->ep_attr->mem_tag_format >> 63);
+			check_equal(info->domain_attr->av_type, FI_AV_TABLE);
 			check(info->tx_attr->msg_order & FI_ORDER_ATOMIC_WAW);
 			types |= 1U << info->ep_attr->type;
 		}
@@ -93,6 +94,7 @@ api_test(getinfo, the_region_mode_follows_the_hint_and_the_version)
 
 		check(info);
 		check_equal(info->domain_attr->mr_mode, cases[i].given);
+		check_equal(info->domain_attr->av_type, FI_AV_UNSPEC);
 		fi_freeinfo(info);
 	}
 }
