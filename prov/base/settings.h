@@ -9,7 +9,7 @@
 	X(links, CHOICES, "shm,verbs", "shm|verbs", "The links that endpoints may use")           \
 	X(auth_key, TEXT, "", "",                                                                 \
 	  "A secret that peers must share, where the application gives none")                     \
-	X(timeout, DURATION, "30s", "", "How long a silent host is waited for")                   \
+	X(timeout, DURATION, "30s", "", "How long a silent host is waited for; 0 is for ever")    \
 	X(linger, DURATION, "10s", "",                                                            \
 	  "How long closing an endpoint may take to deliver what was sent")                       \
 	X(unexpected_limit, SIZE, "256M", "", "Memory for the unmatched messages of each sender") \

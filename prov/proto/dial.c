@@ -5,6 +5,7 @@
 #include "base/settings.h"
 #include "proto/domain.h"
 #include "proto/progress.h"
+#include "proto/pull.h"
 #include "proto/session.h"
 #include "proto/station.h"
 
@@ -61,11 +62,6 @@ static void give_up(struct peer *peer, int error, const char *reason)
 	session_end(peer, error);
 }
 
-static bool has_waited(const struct peer *peer, uint64_t time)
-{
-	return clock_now() - peer->session.heard_at >= time;
-}
-
 /* Accepting a stale request begins a session that the other side knows nothing of. */
 static bool is_unused(const struct peer *peer)
 {
@@ -90,7 +86,7 @@ static void handle_refusal(struct peer *peer)
 		start_over(peer);
 	else if (peer->session.peer_nonce)
 		give_up(peer, FI_ECONNRESET, "its endpoint has gone");
-	else if (!is_call(peer) && !has_waited(peer, GRACE))
+	else if (!is_call(peer) && clock_now() - peer->session.heard_at < GRACE)
 		session_wait(peer);
 	else if (local || verbs_reaches(peer))
 		give_up(peer, FI_ECONNREFUSED,
@@ -102,9 +98,18 @@ static void handle_refusal(struct peer *peer)
 			"device, and verbs in FI_WEFT_LINKS)");
 }
 
+static uint64_t silence_deadline(const struct peer *peer)
+{
+	uint64_t heard_at = peer->session.heard_at;
+
+	return settings.timeout && settings.timeout < CLOCK_NEVER - heard_at
+		       ? heard_at + settings.timeout
+		       : CLOCK_NEVER;
+}
+
 static void handle_silence(struct peer *peer)
 {
-	if (has_waited(peer, settings.timeout))
+	if (clock_now() >= silence_deadline(peer))
 		give_up(peer, FI_ETIMEDOUT, "it has not answered within FI_WEFT_TIMEOUT");
 	else
 		session_wait(peer);
@@ -155,8 +160,7 @@ static void dial(struct peer *peer)
 		return;
 	}
 	/* On shm the socket reports a death, and a stopped process may take its time. */
-	session_set_timer(peer, peer_on_verbs(peer) ? peer->session.heard_at + settings.timeout
-						    : CLOCK_NEVER);
+	session_set_timer(peer, peer_on_verbs(peer) ? silence_deadline(peer) : CLOCK_NEVER);
 }
 
 void session_dial(struct peer *peer)
@@ -290,6 +294,15 @@ void session_handle_event(const struct link_event *event)
 		handle_break(peer, event->error);
 }
 
+/* A sound peer may still be writing into a receive, which must not complete before it has done. */
+static void end_for_fault(struct peer *peer, uint64_t now)
+{
+	if (peer->fault == ENOMEM && pulls_are_helped(peer))
+		session_set_timer(peer, now + MILLISECOND);
+	else
+		session_end(peer, peer->fault);
+}
+
 uint64_t sessions_run_timers(struct engine *engine)
 {
 	struct list due = LIST_INITIALIZER(due);
@@ -309,7 +322,7 @@ uint64_t sessions_run_timers(struct engine *engine)
 
 		list_detach(&peer->timed_node);
 		if (peer->fault)
-			session_end(peer, peer->fault);
+			end_for_fault(peer, now);
 		else if (peer->state == PEER_WAITING)
 			dial(peer);
 		else

@@ -33,10 +33,11 @@ static int handle(struct peer *peer, uint8_t type, const uint8_t *bytes, size_t 
 
 bool dispatch_frame(struct peer *peer, const void *bytes, size_t length)
 {
-	if (unlikely(peer->fault))
+	uint8_t type = length ? *(const volatile uint8_t *)bytes : UINT8_MAX;
+
+	if (unlikely(peer->fault) && (peer->fault != ENOMEM || type != WIRE_HELPED))
 		return true;
 
-	uint8_t type = length ? *(const volatile uint8_t *)bytes : UINT8_MAX;
 	int error = handle(peer, type, bytes, length);
 
 	if (unlikely(error == -ENOMEM)) {

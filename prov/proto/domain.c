@@ -98,6 +98,7 @@ int domain_open_region(struct domain *domain, const struct region_attributes *at
 		opened->base = (uintptr_t)opened->pieces[0].iov_base;
 
 	lock_table(domain);
+	opened->serial = ++domain->last_serial;
 	if (hash_find(&domain->regions, opened->key))
 		error = log_error(-FI_ENOKEY, "key %#" PRIx64 " is already in use in this domain",
 				  opened->key);

@@ -15,6 +15,7 @@ struct domain {
 	pthread_mutex_t mutex;
 	struct list engines;
 	pthread_mutex_t table_mutex;
+	uint64_t last_serial;
 	struct hash regions; /* by key */
 };
 

@@ -44,6 +44,7 @@ struct session {
 /* A walk over the segments of a remote access. */
 struct segments {
 	struct wire_segment items[IOV_LIMIT];
+	uint64_t regions[IOV_LIMIT]; /* the serials of those that it began in */
 	uint32_t count;
 	uint32_t next;
 };

@@ -109,8 +109,11 @@ void receive_cancel(struct inbox *inbox, struct receive *receive)
 static void report(struct peer *peer, const struct receive *receive, struct completion *completion,
 		   int error, size_t overflow)
 {
-	const struct bindings *bindings = &peer->engine->bindings;
-	struct counter *counter = counter_of(peer->engine, receive);
+	/* A shared inbox's receive outlives the engine that its message came through. */
+	struct engine *engine =
+		peer->engine->closing ? inbox_home(peer->engine->inbox) : peer->engine;
+	const struct bindings *bindings = &engine->bindings;
+	struct counter *counter = counter_of(engine, receive);
 	uint64_t source_errors = FI_SOURCE | FI_SOURCE_ERR;
 
 	if (bindings->capabilities & FI_SOURCE)

@@ -18,7 +18,7 @@
 void session_set_timer(struct peer *peer, uint64_t due_at)
 {
 	if (peer->fault)
-		due_at = 0;
+		due_at = min_size(due_at, clock_now() + MILLISECOND);
 	peer->session.due_at = due_at;
 	list_detach(&peer->timed_node);
 	if (due_at == CLOCK_NEVER)

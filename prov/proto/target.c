@@ -41,7 +41,7 @@ ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment
 				      rights));
 }
 
-static int admit(struct peer *peer, const struct segments *segments, uint64_t rights)
+static int admit(struct peer *peer, struct segments *segments, uint64_t rights)
 {
 	for (size_t i = 0; i < segments->count; i++) {
 		const struct wire_segment *segment = &segments->items[i];
@@ -50,6 +50,7 @@ static int admit(struct peer *peer, const struct segments *segments, uint64_t ri
 
 		if (error)
 			return error;
+		segments->regions[i] = exposure->view.region.serial;
 		if (peer_on_verbs(peer))
 			exposure_grant(exposure, peer, segment->address, segment->length);
 	}
@@ -68,6 +69,8 @@ ALWAYS_INLINE int reach(struct engine *engine, struct segments *segments, size_t
 	const struct wire_segment *segment = &segments->items[segments->next];
 	int error = find(engine, segment, write ? FI_REMOTE_WRITE : FI_REMOTE_READ, &exposure);
 
+	if (unlikely(!error && exposure->view.region.serial != segments->regions[segments->next]))
+		error = FI_ENOKEY;
 	return error ? error
 		     : -region_view_reach(&exposure->view, segment->address,
 					  min_size(length, segment->length), write, piece);

@@ -239,6 +239,29 @@ api_test(region, a_closed_ones_key_can_name_other_memory_at_once)
 	}
 }
 
+api_test(region, a_write_that_outlasts_its_region_spares_the_next_with_that_key)
+{
+	struct pair pair = pair_open(&(struct options){.mode = SCALABLE});
+	uint8_t *source = buffer_patterned(LARGEST_SIZE, 1);
+	uint8_t *old = buffer_new(LARGEST_SIZE);
+	uint8_t *new = buffer_new(LARGEST_SIZE);
+	struct region *region = region_open_keyed(pair.b, old, LARGEST_SIZE, REMOTE_ACCESS, 7);
+
+	pair_settle(&pair);
+	start(WRITE, pair.a, pair.to_b, source, LARGEST_SIZE, .remote = region->remote);
+	wait_until(landed(old, source, 8));
+	region_close(region);
+	region_open_keyed(pair.b, new, LARGEST_SIZE, REMOTE_ACCESS, 7);
+
+	int error = await_any(pair.a->send_cq).error;
+
+	if (error)
+		check_equal(error, FI_ENOKEY);
+	else
+		check_pattern(old, LARGEST_SIZE, 1);
+	check_filled(new, LARGEST_SIZE, 0);
+}
+
 api_test(region, a_scalable_one_follows_its_pages_when_they_are_replaced)
 {
 	const size_t size = 64 * KIB;

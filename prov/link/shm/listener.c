@@ -11,6 +11,9 @@
 #include "link/shm/greeting.h"
 #include "link/shm/shm.h"
 
+/* So that a flood of strangers cannot hold the caller. The descriptor stays readable. */
+#define EVENTS_AT_ONCE 64
+
 struct shm_listener {
 	int socket;
 	int epoll;
@@ -165,7 +168,8 @@ struct link_request *shm_listener_next(struct shm_listener *listener)
 	struct link_request *request = NULL;
 	struct epoll_event event;
 
-	while (!request && epoll_wait(listener->epoll, &event, 1, 0) == 1) {
+	for (int left = EVENTS_AT_ONCE;
+	     left && !request && epoll_wait(listener->epoll, &event, 1, 0) == 1; left--) {
 		if (event.data.ptr)
 			request = hear(listener, event.data.ptr);
 		else if (!admit(listener))
