@@ -46,5 +46,19 @@ test_api_api_SOURCES += \
 	test/api/waiting.c
 
 # Failures.
+test_api_api_SOURCES += \
+	test/api/confinement.c \
+	test/api/crossing.c \
+	test/api/flood.c \
+	test/api/forking.c \
+	test/api/killed_peer.c \
+	test/api/restart.c \
+	test/api/shortage.c \
+	test/api/stopped_peer.c \
+	test/api/strangers.c \
+	test/api/trouble.c \
+	test/api/trouble.h \
+	test/api/trouble_divert.c \
+	test/api/trouble_server.c
 
 endif
