@@ -30,3 +30,4 @@ EXTRA_DIST += test/model/run test/model/flow.pml test/model/session.pml
 EXTRA_DIST += test/fabtests/isolated test/fabtests/run \
 	contrib/fabtests/stress.json contrib/fabtests/weft.exclude contrib/fabtests/weft.test
 include test/trace/local.mk
+include test/fuzz/local.mk
