@@ -31,3 +31,4 @@ EXTRA_DIST += test/fabtests/isolated test/fabtests/run \
 	contrib/fabtests/stress.json contrib/fabtests/weft.exclude contrib/fabtests/weft.test
 include test/trace/local.mk
 include test/fuzz/local.mk
+include test/scale/local.mk

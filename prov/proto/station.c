@@ -31,7 +31,8 @@ static enum verdict screen(const struct station *station, const struct link_requ
 
 	if (hello->version != WIRE_VERSION)
 		return log_error(VERDICT_VERSION,
-				 "refused a peer at %s that speaks wire version %u, not %u",
+				 "refused a peer at %s that speaks wire version %u, not %u: use "
+				 "one release of weft throughout the job",
 				 address_text(&request->from).text, hello->version, WIRE_VERSION);
 	/* To a session's old peer, another job or type at this address means that it has gone. */
 	if (hello->kind == HELLO_RESUME)

@@ -39,7 +39,8 @@ static bool suffer(ssize_t result, const char *what)
 	if (result >= 0)
 		return false;
 	/* A side that cannot send a reply ends the session, and its peer sees only that. */
-	if ((result != -shortage.error && result != -FI_ECONNRESET) || ++shortage.errors > ERRORS_MAX)
+	if ((result != -shortage.error && result != -FI_ECONNRESET) ||
+	    ++shortage.errors > ERRORS_MAX)
 		fail("%s gave \"%s\"", what, fi_strerror((int)-result));
 	shortage.lift();
 	check_log(shortage.log);
@@ -78,7 +79,8 @@ static int introduce(struct side *side, const struct side *other)
 /* Returns 0 or the negative error, of the call or of its completion. */
 static ssize_t perform(enum transfer_kind kind, struct side *side, struct transfer transfer)
 {
-	ssize_t result = transfer_start(kind, &(struct node){.ep = side->ep}, side->peer, &transfer);
+	ssize_t result =
+		transfer_start(kind, &(struct node){.ep = side->ep}, side->peer, &transfer);
 
 	return result ? result : -await_any(side->cq).error;
 }

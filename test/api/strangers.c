@@ -128,9 +128,8 @@ static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parame
 static ssize_t forge_greeting(int socket, const struct msghdr *message, int flags)
 {
 	uint8_t *bytes = message->msg_iov->iov_base;
-	bool dialling = message->msg_controllen;
 
-	if (forgery && dialling)
+	if (forgery)
 		bytes[forgery == WIRE ? message->msg_iov->iov_len - GREETING_WORDS : 0] = 99;
 	return sendmsg(socket, message, flags);
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the suites of failures share: a peer to harm, the provider's log, and ways to cause trouble. */
+/* What the suites of failures share: a peer to harm, the provider's log, and ways to cause trouble.
+ */
 #pragma once
 
 #include "transfer.h"

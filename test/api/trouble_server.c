@@ -76,7 +76,8 @@ void server_exercise(const struct server *server)
 	struct pair pair = {.a = server->client, .to_b = server->address};
 	uint64_t words[] = {1, 0, 0};
 
-	for_each_of (size, sizes, COUNT_OF(sizes)) {
+	for_each_of(size, sizes, COUNT_OF(sizes))
+	{
 		uint8_t *out = buffer_patterned(size, ++seed), *in = buffer_new(size);
 
 		check_ok(server_echo(server, size, seed));

@@ -43,9 +43,9 @@ static void greet(int socket, const void *words, size_t length, size_t count)
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(descriptors))];
 	} control = {.bytes = {0}};
-	struct iovec pieces[] = {{&greeting, shape == 255 ? script_byte() % sizeof(greeting)
-							  : sizeof(greeting)},
-				 {&shape, shape == 254}};
+	struct iovec pieces[] = {
+		{&greeting, shape == 255 ? script_byte() % sizeof(greeting) : sizeof(greeting)},
+		{&shape, shape == 254}};
 
 	descriptors[2] = descriptors[0];
 	if (shape >= 240 && shape < 248)

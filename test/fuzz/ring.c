@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A peer sends through the shared ring, and scribbles on every part of the memory that it shares. */
+/* A peer sends through the shared ring, and scribbles on every part of the memory that it shares.
+ */
 #include <stdlib.h>
 
 #include "subject.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Plays the application of the endpoint under test, and holds it to one completion for each post. */
+/* Plays the application of the endpoint under test, and holds it to one completion for each post.
+ */
 #include "subject.h"
 
 #include <fcntl.h>
@@ -95,21 +96,23 @@ void subject_open(enum fi_ep_type type, bool single_copy)
 	subject.peer_address.port = 2;
 
 	require(!domain_open(&subject.address, false, true, &subject.domain));
-	require(!station_open(&(struct station_attributes){.address = subject.address, .type = type},
-			      &subject.station));
+	require(!station_open(
+		&(struct station_attributes){.address = subject.address, .type = type},
+		&subject.station));
 	require(!engine_open(subject.domain, subject.station, 0, &subject.engine));
 	require(!completion_queue_open(&queue, false, NULL));
 	require(!event_queue_open(&subject.events, false, NULL));
 	address_vector_open(&addresses, 0);
 	require(!address_vector_insert(&addresses, &subject.peer_address));
-	engine_bind(subject.engine,
-		    &(struct bindings){.transmit_queue = &queue,
-				       .receive_queue = &queue,
-				       .addresses = type == FI_EP_RDM ? &addresses : NULL,
-				       .events = &subject.events,
-				       .capabilities = FI_DIRECTED_RECV | (style & 2 ? FI_SOURCE : 0),
-				       .order = style & 4 ? ORDERS_ON_REQUEST : 0,
-				       .min_multi_receive = 8});
+	engine_bind(
+		subject.engine,
+		&(struct bindings){.transmit_queue = &queue,
+				   .receive_queue = &queue,
+				   .addresses = type == FI_EP_RDM ? &addresses : NULL,
+				   .events = &subject.events,
+				   .capabilities = FI_DIRECTED_RECV | (style & 2 ? FI_SOURCE : 0),
+				   .order = style & 4 ? ORDERS_ON_REQUEST : 0,
+				   .min_multi_receive = 8});
 	/* It never yields the processor. */
 	subject.engine->patience = UINT32_MAX;
 	engine_enable(subject.engine);
@@ -151,8 +154,9 @@ static void take_completions(void)
 	struct completion completion;
 	struct completion_error error;
 
-	for (ssize_t result; (result = completion_queue_take(&queue, &completion, sizeof(completion),
-							     1, NULL)) != -FI_EAGAIN;) {
+	for (ssize_t result;
+	     (result = completion_queue_take(&queue, &completion, sizeof(completion), 1, NULL)) !=
+	     -FI_EAGAIN;) {
 		require(result == 1 || completion_queue_read_error(&queue, &completion, &error));
 		note(&completion, result != 1);
 	}

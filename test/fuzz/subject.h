@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The endpoint under test, and the input as a script. There is no service thread: its tasks run when
- * the script says so. Every buffer is a heap block that lasts exactly as long as its operation.
+ * The endpoint under test, and the input as a script. There is no service thread: its tasks run
+ * when the script says so. Every buffer is a heap block that lasts exactly as long as its
+ * operation.
  */
 #pragma once
 
