@@ -161,7 +161,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	subject_open(type, false);
 	if (type == FI_EP_MSG)
-		station_listen(subject.station, &subject.events, NULL);
+		station_listen(subject.station, &subject.events, &subject.fid);
 
 	socklen_t length = greeting_address(&subject.peer_address, &name);
 

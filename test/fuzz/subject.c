@@ -12,6 +12,7 @@
 #include "base/settings.h"
 #include "core/address_vector.h"
 #include "core/completion_queue.h"
+#include "link/watch.h"
 
 #define OPERATIONS 32
 #define REGIONS 3
@@ -110,6 +111,7 @@ void subject_open(enum fi_ep_type type, bool single_copy)
 				   .receive_queue = &queue,
 				   .addresses = type == FI_EP_RDM ? &addresses : NULL,
 				   .events = &subject.events,
+				   .fid = &subject.fid,
 				   .capabilities = FI_DIRECTED_RECV | (style & 2 ? FI_SOURCE : 0),
 				   .order = style & 4 ? ORDERS_ON_REQUEST : 0,
 				   .min_multi_receive = 8});
@@ -279,5 +281,6 @@ void subject_close(void)
 	address_vector_close(&addresses);
 	event_queue_close(&subject.events);
 	completion_queue_close(&queue);
+	watch_shutdown();
 	require(count_descriptors() <= descriptors);
 }

@@ -39,6 +39,7 @@ struct subject {
 	struct station *station;
 	struct engine *engine;
 	struct event_queue events;
+	struct fid fid;
 	/* On an IP address that only this process uses. */
 	struct address address;
 	struct address peer_address;
