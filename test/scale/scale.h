@@ -10,6 +10,7 @@
 #include <rdma/fi_tagged.h>
 
 #include "base/clock.h"
+#include "base/compiler.h"
 
 /* Each prints its figures as a TAP line, and returns whether they are within the limit. */
 bool measure_addresses(size_t count);
