@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #define STREAM 12
-#define STREAM_SIZE (200 * KIB)
+#define STREAM_SIZE RENDEZVOUS_SIZE
 
 /* In all threads of this process, for good. */
 static void refuse(long call)

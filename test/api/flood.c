@@ -15,8 +15,8 @@ api_test(flood, a_sender_over_the_limit_waits_while_all_else_passes)
 	struct pair pair = pair_open(NULL);
 	struct pair third = pair_join(node_open(NULL), pair.b);
 	struct pair back = {pair.b, pair.a, pair.to_b, pair.to_a};
-	struct region *region = region_new(pair.b, 100000);
-	uint8_t *out = buffer_patterned(100000, 1), *in = buffer_new(100000);
+	struct region *region = region_new(pair.b, RENDEZVOUS_SIZE);
+	uint8_t *out = buffer_patterned(RENDEZVOUS_SIZE, 1), *in = buffer_new(RENDEZVOUS_SIZE);
 	uint64_t sent = 0, word = 0;
 
 	/* Below the limit, an unmatched message holds up none behind it. */
@@ -33,12 +33,12 @@ api_test(flood, a_sender_over_the_limit_waits_while_all_else_passes)
 	for (; !fi_inject(pair.a->ep, &sent, 8, pair.to_b); sent++)
 		check(sent < SENT_MAX);
 
-	run(WRITE, pair, out, 100000, .remote = region->remote);
-	run(READ, pair, in, 100000, .remote = region->remote);
-	check_pattern(in, 100000, 1);
+	run(WRITE, pair, out, RENDEZVOUS_SIZE, .remote = region->remote);
+	run(READ, pair, in, RENDEZVOUS_SIZE, .remote = region->remote);
+	check_pattern(in, RENDEZVOUS_SIZE, 1);
 	run(FETCH_ADD, pair, &word, 8, .remote = region->remote, .result = in);
-	start(RECEIVE, pair.a, ANY, in, 100000);
-	run(SEND, back, out, 100000);
+	start(RECEIVE, pair.a, ANY, in, RENDEZVOUS_SIZE);
+	run(SEND, back, out, RENDEZVOUS_SIZE);
 	await(pair.a->receive_cq, NULL);
 	for (int i = 0; i < 20; i++)
 		post(fi_tinject(third.a->ep, &word, 8, third.to_b, 1));

@@ -7,11 +7,10 @@
 #define DEPTH 6
 #define PATTERN 7
 /* The region's first part is only read, its second is written, and its last word is added to. */
-#define PART (160 * KIB)
+#define PART RENDEZVOUS_SIZE
 #define REGION_SIZE (2 * PART + 8)
 
 static const enum transfer_kind kinds[] = {SEND, TAGGED_RECEIVE, WRITE, READ, ADD, FETCH_ADD};
-static const size_t sizes[] = {8, 3000, 12000, 60000, PART};
 
 struct operation {
 	enum transfer_kind kind;
@@ -37,6 +36,8 @@ struct ledger {
 
 static size_t random_size(uint64_t *random)
 {
+	const size_t sizes[] = {8, 3000, 12000, PART / 4, PART};
+
 	return sizes[random_next(random) % COUNT_OF(sizes)];
 }
 

@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define SIZE (80 * KIB)
+#define SIZE RENDEZVOUS_SIZE
 #define ERRORS_MAX 8
 
 struct shortage {

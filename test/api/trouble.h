@@ -7,7 +7,9 @@
 
 /* ---- A peer in another process (trouble_server.c) ---- */
 
-#define SERVER_SIZE (320 * KIB)
+/* Too long to be sent before a receive has matched it. */
+#define RENDEZVOUS_SIZE (on_verbs() ? 40 * KIB : 260 * KIB)
+#define SERVER_SIZE RENDEZVOUS_SIZE
 
 /* The server's node, as one client node sees it. Its region has SERVER_SIZE bytes. */
 struct server {

@@ -71,7 +71,7 @@ int server_echo(const struct server *server, size_t size, uint64_t seed)
 
 void server_exercise(const struct server *server)
 {
-	static const size_t sizes[] = {8, 12000, 100000};
+	const size_t sizes[] = {8, 12000, RENDEZVOUS_SIZE};
 	static uint64_t seed;
 	struct pair pair = {.a = server->client, .to_b = server->address};
 	uint64_t words[] = {1, 0, 0};

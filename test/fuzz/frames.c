@@ -6,7 +6,7 @@
 #include "subject.h"
 
 /* The peer's own memory, as far as frames may name it: longer than any of the subject's buffers. */
-static uint8_t peer_memory[256 * KIB];
+static uint8_t peer_memory[MIB];
 
 /* The peer is this very process, which must not be written at an address of the fuzzer's choice. */
 static void aim(uint8_t *frame, size_t length, enum wire_type type, size_t offset)

@@ -37,7 +37,7 @@ uint16_t script_word(void)
 
 size_t script_length(void)
 {
-	static const size_t longer[] = {256, 512, 4096, 4097, 8192, 16384, 65536, 65537};
+	static const size_t longer[] = {256, 512, 4096, 4097, 8192, 16384, 65536, 262145};
 	uint8_t byte = script_byte();
 
 	return byte < 224 ? byte % 72 : longer[byte % ARRAY_SIZE(longer)];

@@ -24,7 +24,7 @@ enum {
 	TAG_END,
 };
 
-static char payload[128 * KIB];
+static char payload[260 * KIB];
 
 /* It never takes the server's large messages, so that they are under way when it goes. */
 static void visit(const struct desk *desk, bool doomed)

@@ -94,8 +94,8 @@ bool measure_unexpected(size_t count)
 
 	fi_addr_t from_sender = site_insert(&sender, &site.name);
 	fi_addr_t from_third = site_insert(&third, &site.name);
-	double alone = time_pings(&site, &third, from_third);
 
+	time_pings(&site, &third, from_third);
 	/* The sender's queue and the link grow to their full size in this. */
 	flood(&site, &sender, from_sender, 2048);
 	drain(&site, 2048);
@@ -108,6 +108,9 @@ bool measure_unexpected(size_t count)
 	double each = (double)(resident_bytes() - before) / (double)count;
 
 	drain(&site, count);
+
+	double alone = time_pings(&site, &third, from_third);
+
 	return report(each <= MESSAGE_LIMIT,
 		      "%zu unexpected 8-byte messages take %.1f bytes each (limit %d) and come in "
 		      "order; a third peer's take %.2f times as long meanwhile",
