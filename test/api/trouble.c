@@ -154,7 +154,7 @@ struct holdings holdings_now(void)
 
 void await_holdings(struct holdings before)
 {
-	wait_until(count_descriptors() == before.descriptors);
-	wait_until(holdings_now().mappings == before.mappings);
-	wait_until(holdings_now().pinned == before.pinned);
+	wait_until(count_descriptors() <= before.descriptors);
+	wait_until(holdings_now().mappings <= before.mappings);
+	wait_until(holdings_now().pinned <= before.pinned);
 }

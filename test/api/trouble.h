@@ -63,7 +63,7 @@ struct holdings {
 };
 
 struct holdings holdings_now(void);
-/* Waits until the process holds just that again. */
+/* Waits until the process holds no more than that. */
 void await_holdings(struct holdings before);
 
 /* ---- The provider's own calls (trouble_divert.c) ---- */

@@ -22,7 +22,7 @@ void puppet_drain(void)
 {
 	struct frame frame;
 
-	for (int left = RING_SLOTS; left && shm_peek(shm_of(connection), &frame); left--)
+	for (int left = RING_CELLS; left && shm_peek(shm_of(connection), &frame); left--)
 		shm_consume(shm_of(connection));
 	shm_finish_reading(shm_of(connection));
 }

@@ -17,15 +17,17 @@ static void send_frames(struct shm_connection *connection, size_t count)
 	free(frame);
 }
 
-/* A stamp of the right number, with any length and any position. */
-static void forge_slot(struct shm_connection *connection)
+/* A stamp of the right number, with any step, length and position. */
+static void forge_cell(struct shm_connection *connection)
 {
-	struct slot *slot = slot_at(connection->out.slots, connection->out.count++);
+	struct cell *cell = cell_at(connection->out.cells, connection->out.count);
+	uint32_t stamp = stamp_number(connection->out.count) << STAMP_NUMBER_SHIFT | script_word();
 	uint32_t position = script_word();
 
 	position |= (uint32_t)script_word() << 16;
-	memcpy(slot->bytes, &position, sizeof(position));
-	store_relaxed(&slot->stamp, connection->out.count << 16 | script_word());
+	memcpy(cell->bytes, &position, sizeof(position));
+	store_relaxed(&cell->stamp, stamp);
+	connection->out.count += (uint16_t)stamp / (1U << STAMP_STEP_SHIFT) + 1;
 	shm_ring_bell(connection);
 }
 
@@ -38,7 +40,7 @@ static void scribble(struct shm_connection *connection)
 		{&control->wants_bell, 2 * sizeof(control->wants_bell)},
 		{&control->consumed, sizeof(control->consumed)},
 		{&control->claim, sizeof(control->claim)},
-		{slot_at(channel->slots[choice & 1], script_byte()), sizeof(struct slot)},
+		{cell_at(channel->cells[choice & 1], script_byte()), sizeof(struct cell)},
 		{channel->bulk[choice & 1], 256},
 		{connection->peer_mailbox, 256},
 		{connection->peer_mailbox, sizeof(struct mailbox)},
@@ -68,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (step < 4)
 			send_frames(connection, step ? 1 : script_byte());
 		else if (step < 5)
-			forge_slot(connection);
+			forge_cell(connection);
 		else if (step < 8)
 			scribble(connection);
 		else if (step < 12)

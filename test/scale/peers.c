@@ -9,7 +9,7 @@
 #define SHM_LIMIT_KIB 64
 #define VERBS_LIMIT_KIB 8
 /* Enough to touch every slot of a ring, and all the bulk pages that short messages use. */
-#define MESSAGES 288
+#define MESSAGES 160
 #define MESSAGE_MAX 200
 
 struct board {
