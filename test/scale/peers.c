@@ -56,8 +56,9 @@ static void exchange(struct site *sites, size_t own, size_t count, size_t worker
 		for (size_t peer = 0; peer < count; peer++)
 			if (peer != worker + i * workers_for(count))
 				site_inject(&sites[i], peer, round, bytes, length);
-	for (size_t i = 0; i < own * (count - 1); i++)
-		site_receive(&sites[i / (count - 1)], round, bytes, length);
+	for (size_t i = 0; i < own; i++)
+		for (size_t peer = 1; peer < count; peer++)
+			site_receive(&sites[i], round, bytes, length);
 }
 
 static void join_all(struct board *board, size_t count, size_t worker)
@@ -67,8 +68,9 @@ static void join_all(struct board *board, size_t count, size_t worker)
 	size_t workers = workers_for(count);
 
 	meet(board, workers);
-	for (size_t i = 0; i < own * count; i++)
-		site_insert(&sites[i / count], &board->names[i % count]);
+	for (size_t i = 0; i < own; i++)
+		for (size_t peer = 0; peer < count; peer++)
+			site_insert(&sites[i], &board->names[peer]);
 	board->bytes -= resident_bytes();
 	meet(board, workers);
 	for (uint64_t round = 0; round < MESSAGES; round++)
