@@ -30,12 +30,11 @@ struct context_name context_name(const struct address *address, unsigned int con
 	return name;
 }
 
-static void join_inbox(struct engine *engine, struct inbox *inbox)
+static void join_inbox(struct engine *engine)
 {
-	engine->inbox = inbox;
 	engine_lock(engine);
-	list_append(&inbox->engines, &engine->inbox_node);
-	inbox_settle(inbox);
+	list_append(&engine->inbox->engines, &engine->inbox_node);
+	inbox_settle(engine->inbox);
 	engine_unlock(engine);
 }
 
@@ -104,7 +103,7 @@ int engine_open(struct domain *domain, struct station *station, unsigned int con
 		free_engine(opened);
 		return error;
 	}
-	join_inbox(opened, &opened->own_inbox);
+	join_inbox(opened);
 	pthread_mutex_lock(&domain->mutex);
 	list_append(&domain->engines, &opened->domain_node);
 	pthread_mutex_unlock(&domain->mutex);
@@ -180,7 +179,10 @@ void engine_share_inbox(struct engine *engine, struct inbox *inbox)
 {
 	pthread_mutex_lock(&engine->domain->mutex);
 	leave_inbox(engine);
-	join_inbox(engine, inbox);
+	engine->inbox = inbox;
+	/* Tasks read that pointer to find their lock: this orders them behind the write. */
+	task_schedule(&engine->chores, CLOCK_NEVER);
+	join_inbox(engine);
 	pthread_mutex_unlock(&engine->domain->mutex);
 }
 
