@@ -87,6 +87,8 @@ api_test(triggers, a_chain_runs_while_its_application_makes_no_call)
 	post(fi_inject(pair.b->ep, &(uint64_t){41}, 8, pair.to_a));
 	check_equal(receive_word(pair.b), 41);
 	check_equal(*(uint64_t *)region->memory, 42);
+	/* Only this gives the buffers on the stack back. */
+	await_count(relay->counters[SENDS], 1);
 }
 
 parts_test(triggers, one_that_cannot_start_fails_and_one_that_waits_goes_with_its_endpoint)
