@@ -103,25 +103,27 @@ api_test(backlog, both_sides_fill_their_queues_at_once_before_connecting)
 
 api_test(backlog, above_the_limit_messages_wait_and_other_operations_pass)
 {
-	const size_t size = 4000, count = 400;
+	const size_t size = 4000, count = 100;
 	struct region *region;
 	uint64_t one = 1, old;
 	struct pair pair;
 	char *out, *in;
 
-	setenv("FI_WEFT_UNEXPECTED_LIMIT", "64K", 1);
+	setenv("FI_WEFT_UNEXPECTED_LIMIT", "2K", 1);
 	pair = pair_open(&(struct options){.selective = true, .counters = true});
 	region = region_new(pair.b, 8);
 	out = buffer_patterned(size, 1);
 	in = buffer_new(size);
-	for (size_t tag = 0; tag < count; tag++)
+	start(TAGGED_SEND, pair.a, pair.to_b, out, size, .tag = 0);
+	/* By the time of this answer, the sender has heard that it is above the limit. */
+	run(ADD, pair, &one, 8, .remote = region->remote, .flags = FI_COMPLETION);
+	for (size_t tag = 1; tag < count; tag++)
 		start(TAGGED_SEND, pair.a, pair.to_b, out, size, .tag = tag);
 	run(FETCH_ADD, pair, &one, 8, .result = &old, .remote = region->remote,
 	    .flags = FI_COMPLETION);
 	run(READ, pair, &old, 8, .remote = region->remote, .flags = FI_COMPLETION);
-	check_equal(old, 1);
-	start(TAGGED_RECEIVE, pair.b, ANY, NULL, 0, .tag = count - 1,
-	      .flags = FI_PEEK | FI_COMPLETION);
+	check_equal(old, 2);
+	start(TAGGED_RECEIVE, pair.b, ANY, NULL, 0, .tag = 1, .flags = FI_PEEK | FI_COMPLETION);
 	await_error(pair.b->receive_cq, NULL, FI_ENOMSG);
 	for (size_t tag = 0; tag < count; tag++) {
 		start(TAGGED_RECEIVE, pair.b, ANY, in, size, .ignore = ANY_TAG,
