@@ -159,7 +159,7 @@ void nodes_poll(void);
 /* ---- Waiting (fixture_wait.c) ---- */
 
 /* How long anything may take. Only a failing test waits for so long. */
-#define PATIENCE_MS 120000
+#define PATIENCE_MS (long_forms() ? 1500000 : 120000)
 
 /* Polls this thread's nodes until the condition holds. */
 #define wait_until(condition)                                   \
