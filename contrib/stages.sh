@@ -6,7 +6,7 @@
 list_stages() {
 	local script
 	{
-		printf '%s\n' api-verbs asan-verbs tidy asan tsan api libfabric2 unit
+		printf '%s\n' api-verbs asan-verbs tsan two-hosts mpi-verbs asan trace api tidy scale libfabric2 unit
 		for script in "$root"/test/*/run; do
 			basename "${script%/run}"
 		done
