@@ -110,10 +110,10 @@ static void by_raw_system_calls(char *buffer)
 
 api_test(page_replacement, by_every_system_call)
 {
+	/* mremap() moves only what is one mapping, so it comes before any part is replaced. */
 	static void (*const ways[])(char *buffer) = {
-		by_munmap,	by_mapping_over,     by_mapping_over_a_part,
-		by_moving_away, by_moving_over,	     by_shrinking,
-		by_madvise,	by_raw_system_calls,
+		by_munmap,    by_moving_away,	      by_moving_over, by_mapping_over,
+		by_shrinking, by_mapping_over_a_part, by_madvise,     by_raw_system_calls,
 	};
 	struct scene scene = scene_open();
 	char *buffer = buffer_sheltered(2 * SIZE);
