@@ -45,7 +45,7 @@ static int late_accept(void *id, void *parameters)
 static void cross(struct process *other, struct node *neighbor, size_t count, uint64_t round)
 {
 	struct node *nodes[ENDPOINTS];
-	struct sockaddr_storage names[ENDPOINTS];
+	struct sockaddr_storage names[ENDPOINTS] = {0};
 
 	for (size_t i = 0; i < count; i++) {
 		nodes[i] = node_open(&(struct options){.neighbor = neighbor});

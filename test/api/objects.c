@@ -225,7 +225,7 @@ api_test(objects, an_alias_differs_only_in_its_default_flags)
 	struct node *a = node_open(&(struct options){.selective = true, .disabled = true});
 	struct pair pair = pair_join(a, node_open(NULL));
 	uint64_t flags = FI_TRANSMIT;
-	struct fid_ep *alias;
+	struct fid_ep *alias = NULL;
 
 	check_equal(fi_ep_alias(a->ep, &alias, FI_TRANSMIT | FI_RECV), -FI_EINVAL);
 	check_ok(fi_ep_alias(a->ep, &alias, FI_TRANSMIT | FI_COMPLETION));

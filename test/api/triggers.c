@@ -75,7 +75,7 @@ api_test(triggers, a_chain_runs_while_its_application_makes_no_call)
 	struct fi_triggered_context add = when(relay->counters[WRITES], 1);
 	struct fi_triggered_context notify = when(relay->counters[READS], 1);
 	uint64_t word, one = 1, old;
-	struct fid_ep *alias;
+	struct fid_ep *alias = NULL;
 
 	check_ok(fi_ep_alias(relay->ep, &alias, FI_TRANSMIT | FI_TRIGGER));
 	check_ok(fi_send(alias, &old, sizeof(int), NULL, pair.to_b, &notify));
