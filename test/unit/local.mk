@@ -27,6 +27,7 @@ test_unit_core_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_core_LDFLAGS = -Wl,--as-needed
 test_unit_core_LDADD = libcore.la libbase.la $(CRITERION_LIBS)
 test_unit_core_SOURCES = \
+	test/criterion_arena.c \
 	test/unit/address_vector.c \
 	test/unit/arithmetic.c \
 	test/unit/completion_queue.c \
