@@ -66,6 +66,8 @@ run_api() {
 run_stage() {
 	local verbs=("$root/test/on-verbs" --timeout 4h --)
 	export UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS="halt_on_error=1 ${TSAN_OPTIONS-}"
+	# gcc 12's leak checker crashes when it guesses the bounds of a loaded library's thread data.
+	export ASAN_OPTIONS="intercept_tls_get_addr=0 ${ASAN_OPTIONS-}"
 	cd "$root" || exit
 	case $1 in
 	unit) use_build plain && run_unit ;;
