@@ -6,7 +6,7 @@
 list_stages() {
 	local script
 	{
-		printf '%s\n' api-verbs asan-verbs tsan two-hosts mpi-verbs asan trace api tidy scale libfabric2 unit
+		printf '%s\n' api-verbs tsan two-hosts asan-verbs asan trace mpi-verbs tidy scale api libfabric2 unit
 		for script in "$root"/test/*/run; do
 			basename "${script%/run}"
 		done
@@ -73,7 +73,13 @@ run_stage() {
 	unit) use_build plain && run_unit ;;
 	api) use_build plain && run_api ;;
 	api-verbs) use_build plain && run_api "${verbs[@]}" ;;
-	asan-verbs) use_build asan && run_api "${verbs[@]}" ;;
+	asan-verbs)
+		# All of it takes too long under both emulation and the sanitizers.
+		local suites='@(link|closing|remote_fault|restart|multi_receive)/*'
+		[[ -z $long ]] || suites='*'
+		use_build asan &&
+			"${verbs[@]}" "$root/test/criterion" "$build/test/api/api" --filter "$suites"
+		;;
 	asan | tsan)
 		use_build "$1"
 		run_unit

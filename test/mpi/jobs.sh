@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # Starts jobs over weft, under each MPI, and judges what they print.
-# shellcheck shell=bash disable=SC2154 # $build and $root are the caller's.
+# shellcheck shell=bash disable=SC2154 # $build, $root and $long are the caller's.
 
 # Each MPI's name, and where it is installed; nowhere for one that is missing.
 declare -A titles=([openmpi]="Debian's Open MPI" [openmpi5]="Open MPI 5" [mpich]="MPICH 5")
 declare -A prefixes=([openmpi]=/usr [openmpi5]=${WEFT_TEST_OPENMPI5-} [mpich]=${WEFT_TEST_MPICH-})
 
 # Only a job that hangs takes so long.
-patience=${WEFT_TEST_LONG:+3600}
-: "${patience:=400}"
+patience=400
+! $long || patience=3600
 
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
 # Looking for accelerators and displays takes seconds under emulation.
