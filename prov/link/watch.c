@@ -2,7 +2,6 @@
 /* Keeps the watched ranges, and marks those that the reader's events touch. */
 #include "link/watch.h"
 
-#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -12,9 +11,6 @@
 
 #include "base/descriptor.h"
 #include "link/watch_reader.h"
-
-#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-#define PAGEMAP_FILE_OR_SHARED (UINT64_C(1) << 61)
 
 struct watch {
 	struct list node;
@@ -188,31 +184,6 @@ bool watch_is_stale(struct watch *watch)
 {
 	watch_reader_settle();
 	return watch_was_stale(watch);
-}
-
-bool watch_sees_all(const void *address, size_t length)
-{
-	size_t page = (size_t)getpagesize();
-	struct page_range range = pages_of(address, length);
-	int map = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	bool anonymous = true;
-	uint64_t entries[512];
-
-	if (map < 0)
-		return false;
-	for (size_t at = range.start / page, end = range.end / page; anonymous && at < end;) {
-		size_t count = min_size(end - at, ARRAY_SIZE(entries));
-		size_t size = count * sizeof(*entries);
-
-		anonymous =
-			pread(map, entries, size, (off_t)(at * sizeof(*entries))) == (ssize_t)size;
-		for (size_t i = 0; anonymous && i < count; i++)
-			anonymous = (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_FILE_OR_SHARED)) ==
-				    PAGEMAP_PRESENT;
-		at += count;
-	}
-	close(map);
-	return anonymous;
 }
 
 void watch_shutdown(void)

@@ -23,7 +23,7 @@ void watch_stop(struct watch *watch);
 bool watch_is_stale(struct watch *watch);
 /* Quicker, but may miss the very latest calls: for tidying up. */
 bool watch_was_stale(struct watch *watch);
-/* For pinned pages: false if any is a file's or shared, since those can be replaced unseen. */
+/* False if any of the range is unmapped, shared or a file's, since those can be replaced unseen. */
 bool watch_sees_all(const void *address, size_t length);
 /* Ends the reader's thread, before the provider is unloaded. */
 void watch_shutdown(void);

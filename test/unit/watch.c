@@ -3,9 +3,14 @@
 #include "link/watch.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define PAGES 4
@@ -140,12 +145,39 @@ Test(watch, is_stale_as_soon_as_another_thread_can_see_the_new_pages)
 	}
 }
 
-Test(watch, does_not_vouch_for_shared_or_absent_pages)
+static void check_vouching(void)
 {
-	if (access("/proc/self/pagemap", R_OK))
-		cr_skip_test("there is no /proc/self/pagemap");
+	int file = memfd_create("watch", 0);
+
+	cr_assert_eq(ftruncate(file, (off_t)page), 0);
 	cr_assert(watch_sees_all(pages, PAGES * page));
 	cr_assert(!watch_sees_all(map_pages(NULL, MAP_SHARED), page));
-	munmap(pages + page, page);
-	cr_assert(!watch_sees_all(pages, PAGES * page));
+	cr_assert_eq(mmap(pages + page, page, PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0),
+		     pages + page);
+	pages[page] = 1;
+	cr_assert(watch_sees_all(pages, page));
+	cr_assert(!watch_sees_all(pages, page + 1));
+	cr_assert(watch_sees_all(pages + 2 * page, 2 * page));
+	cr_assert(!watch_sees_all(NULL, page));
+	close(file);
+}
+
+Test(watch, vouches_only_for_anonymous_pages)
+{
+	check_vouching();
+}
+
+Test(watch, vouches_likewise_on_a_kernel_that_only_lists_its_mappings)
+{
+	struct sock_filter no_ioctl[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOTTY),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+	struct sock_fprog program = {ARRAY_SIZE(no_ioctl), no_ioctl};
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+		cr_skip_test("this kernel has no seccomp filters");
+	check_vouching();
 }

@@ -21,5 +21,6 @@ liblink_la_SOURCES += \
 	prov/link/verbs/verbs.h \
 	prov/link/watch.c \
 	prov/link/watch.h \
+	prov/link/watch_mappings.c \
 	prov/link/watch_reader.c \
 	prov/link/watch_reader.h
