@@ -120,7 +120,7 @@ struct totals {
 
 static size_t batches(void)
 {
-	return on_verbs() ? 6 : 100;
+	return on_verbs() && !long_forms() ? 2 : 100;
 }
 
 static void add_to_totals(struct process *parent, long unused)

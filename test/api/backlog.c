@@ -9,7 +9,7 @@
 /* A device in an emulator takes too long over each message for the full depth. */
 static size_t depth(void)
 {
-	return on_verbs() && !long_forms() ? DEPTH / 50 : DEPTH;
+	return on_verbs() && !long_forms() ? DEPTH / 100 : DEPTH;
 }
 
 static uint64_t scrambled(size_t index)

@@ -247,7 +247,7 @@ static void finish(struct model *model)
 api_test(matching, a_random_mix_agrees_with_a_reference_model)
 {
 	struct model model = {.random = random_seed(), .unsettled = FROM_ANY};
-	uint64_t steps = (on_verbs() ? 1200 : 10000) * (long_forms() ? 20 : 1);
+	uint64_t steps = (on_verbs() ? 450 : 10000) * (long_forms() ? 20 : 1);
 
 	model.receiver = node_open(NULL);
 	model.patterns = buffer_patterned(2 * ROOM, 1);

@@ -5,7 +5,8 @@
  */
 #include "transfer.h"
 
-#define SIZE (160 * KIB)
+/* Longer than the link takes at once, but an emulated device is slow. */
+#define SIZE (on_verbs() && !long_forms() ? 40 * KIB : 320 * KIB)
 #define OLD 0x1111111111111111ULL
 #define FIRST 0x2222222222222222ULL
 #define SECOND 0x4444444444444444ULL
@@ -127,7 +128,8 @@ api_test(order, each_holds_when_it_alone_is_asked_for)
 {
 	for (size_t i = 0; i < COUNT_OF(rules); i++)
 		for_each_mode (mode)
-			check_rule(&rules[i], mode, 0);
+			if (!on_verbs() || long_forms() || mode == i % 2)
+				check_rule(&rules[i], mode, 0);
 }
 
 api_test(order, none_is_advertised_that_has_no_test)

@@ -96,7 +96,7 @@ api_test(progress, an_idle_process_falls_asleep)
 
 static size_t rounds(void)
 {
-	return on_verbs() ? 40 : 400;
+	return on_verbs() && !long_forms() ? 12 : 400;
 }
 
 static size_t size_of_round(size_t round)

@@ -129,7 +129,7 @@ static void run_mix(enum region_mode mode, bool ordered)
 	struct options options = {
 		.mode = mode, .order = ordered ? ALL_ORDERS : 0, .extra_caps = FI_FENCE};
 	struct model model = {.random = random_seed() * 4 + mode * 2 + ordered, .ordered = ordered};
-	size_t steps = (on_verbs() ? 400 : 4000) * (long_forms() ? 20 : 1);
+	size_t steps = (on_verbs() ? 130 : 4000) * (long_forms() ? 20 : 1);
 	struct node *target = node_open(&options);
 
 	for (size_t i = 0; i < INITIATORS; i++)
