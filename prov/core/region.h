@@ -21,7 +21,7 @@
 struct region {
 	uint64_t key;
 	uint64_t serial; /* tells it from other regions that have had its key */
-	uint64_t base; /* the address that peers give for its first byte */
+	uint64_t base;	 /* the address that peers give for its first byte */
 	size_t length;
 	uint64_t access;
 	bool basic;

@@ -88,7 +88,7 @@ void shm_listener_close(struct shm_listener *listener);
 int shm_listener_descriptor(struct shm_listener *listener);
 /* NULL when there is none. Each request must go to shm_accept() or shm_reject(). */
 struct link_request *shm_listener_next(struct shm_listener *listener);
-void shm_reject(struct link_request *request, const void *answer);
+void shm_reject(struct link_request *base, const void *answer);
 
 int shm_link_open(struct shm_link *link);
 /* After its connections. */
@@ -103,7 +103,7 @@ bool shm_next_event(struct shm_link *link, struct link_event *event);
 int shm_dial(struct shm_link *link, void *owner, const struct address *from,
 	     const struct address *to, const void *words, struct connection **connection);
 /* Consumes the request, also on error. */
-int shm_accept(struct shm_link *link, void *owner, struct link_request *request, const void *answer,
+int shm_accept(struct shm_link *link, void *owner, struct link_request *base, const void *answer,
 	       struct connection **connection);
 /* One that reads what it writes. */
 int shm_loop(struct shm_link *link, void *owner, struct connection **connection);
