@@ -5,4 +5,5 @@ EXTRA_DIST += test/fuzz/run test/fuzz/targets.mk \
 	test/fuzz/ring.c \
 	test/fuzz/script.c \
 	test/fuzz/subject.c test/fuzz/subject.h \
-	test/fuzz/tasks.c
+	test/fuzz/tasks.c \
+	test/fuzz/trace.c

@@ -17,3 +17,9 @@ fuzz_libraries = libcore.la liblink.la libtrace.la libbase.la
 test/fuzz/frames test/fuzz/handshake test/fuzz/ring: %: %.fuzz.o $(fuzz_objects) $(fuzz_libraries)
 	$(fuzz_compile) -fsanitize=fuzzer $< $(fuzz_objects) $(fuzz_libraries:%.la=.libs/%.a) \
 		$(VERBS_LIBS) $(FABRIC_LIBS) -o $@
+
+reader_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libreader_la_SOURCES)) \
+	prov/cli/json.c prov/cli/output.c test/fuzz/trace.c)
+
+test/fuzz/trace: $(reader_objects) libtrace.la libbase.la
+	$(fuzz_compile) -fsanitize=fuzzer $(reader_objects) .libs/libtrace.a .libs/libbase.a -lm -o $@
