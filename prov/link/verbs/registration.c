@@ -95,7 +95,7 @@ void registration_report_limit(size_t need)
 
 	pthread_mutex_unlock(&registration_mutex);
 	log_write(
-		atomic_exchange(&reported, true) ? LOG_LEVEL_INFO : LOG_LEVEL_ALERT, __func__,
+		atomic_exchange(&reported, true) ? LOG_LEVEL_WARN : LOG_LEVEL_ALERT, __func__,
 		__LINE__,
 		"the memlock limit is %zu KiB, of which %zu are in use, and an endpoint needs %zu "
 		"KiB for RDMA: raise the limit with ulimit -l or in /etc/security/limits.conf",

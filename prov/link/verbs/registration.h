@@ -36,7 +36,7 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 void registration_close(struct pin *pin);
 /* How many more bytes the links' buffers may take beyond the least that each needs. */
 size_t registration_buffer_room(void);
-/* Tells the user, once, that the memlock limit leaves no room for this many bytes. */
+/* Warns that the memlock limit has no room for this many bytes; the first time, unasked. */
 void registration_report_limit(size_t need);
 
 /* As pin_acquire(), with at least these rights. pin_release() gives it back. */
