@@ -18,6 +18,8 @@ static int accept_link(struct peer *peer, struct link_request *request, const st
 
 	int error = peer->engine->domain->device ? session_open_verbs(peer) : -ENODEV;
 
+	if (!error)
+		error = verbs_prepare(peer->connection);
 	if (error) {
 		station_refuse(request, VERDICT_FAILED, -error);
 		return error;

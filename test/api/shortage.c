@@ -12,6 +12,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <infiniband/verbs.h>
+
 #define SIZE RENDEZVOUS_SIZE
 #define ERRORS_MAX 8
 
@@ -306,4 +308,34 @@ api_test(shortage, pinned_memory_may_run_out_at_each_place)
 	check_ok(getrlimit(resource, &usual));
 	shortage = (struct shortage){.error = FI_ENOMEM, .log = "ulimit -l", .lift = restore_limit};
 	sweep(leave_pinnable, met_no_error, rounds_of(1, 4, 1, 1));
+}
+
+static struct ibv_qp *(*real_create)(struct ibv_pd *domain, struct ibv_qp_init_attr *attributes);
+
+/* Only the side that asks first, which is the one that dials, gets any. */
+static struct ibv_qp *create_for_one(struct ibv_pd *domain, struct ibv_qp_init_attr *attributes)
+{
+	static struct ibv_pd *_Atomic first;
+
+	if (!first)
+		first = domain;
+	if (domain == first)
+		return real_create(domain, attributes);
+	errno = ENOMEM;
+	return NULL;
+}
+
+api_test(shortage, a_peer_that_cannot_make_a_queue_pair_says_so)
+{
+	if (!on_verbs())
+		cr_skip_test("only the verbs link has queue pairs");
+	trouble_begin();
+	log_capture();
+	real_create = undiverted("ibv_create_qp");
+	divert("ibv_create_qp", create_for_one);
+
+	struct pair pair = pair_open(NULL);
+
+	run_failing(FI_ENOMEM, SEND, pair, NULL, 0);
+	check_log("could not take the connection");
 }

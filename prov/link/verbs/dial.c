@@ -106,7 +106,7 @@ static int answer_request(struct verbs_connection *connection, const void *answe
 {
 	int error = check_device(connection);
 
-	if (!error)
+	if (!error && !connection->pair)
 		error = pair_open(connection);
 	if (error)
 		return error;
@@ -120,6 +120,11 @@ static int answer_request(struct verbs_connection *connection, const void *answe
 	if (!error && rdma_accept(connection->id, &parameters))
 		error = dial_error(errno, "accept an RDMA connection");
 	return error;
+}
+
+int verbs_prepare(struct connection *connection)
+{
+	return pair_open(connection_of(connection));
 }
 
 int verbs_accept(struct connection *connection, struct link_request *stranger, const void *answer)

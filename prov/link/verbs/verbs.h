@@ -57,6 +57,8 @@ struct connection *verbs_connection_open(struct verbs_link *link, void *owner,
 void verbs_connection_close(struct connection *connection);
 /* On an idle connection. An error means that no event follows. */
 int verbs_dial(struct connection *connection, const struct address *to, const void *words);
+/* Takes what verbs_accept() will need, while the request can still be refused with the reason. */
+int verbs_prepare(struct connection *connection);
 /* On an idle connection. Consumes the request, also on error; then no event follows. */
 int verbs_accept(struct connection *connection, struct link_request *stranger, const void *answer);
 /* Makes a dialling connection idle at once, with no event. */
