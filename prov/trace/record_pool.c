@@ -71,7 +71,7 @@ static struct record_writer *find_free_writer(struct fi_weft_pool *pool)
 	return writer;
 }
 
-static int attach_writer(struct fi_weft_pool *pool)
+static int attach_writer(struct fi_weft_pool *pool, struct record_writer **attached)
 {
 	if (served_pool && (served_pool == pool || !pool->open_to_callbacks))
 		return -EDEADLK;
@@ -82,22 +82,21 @@ static int attach_writer(struct fi_weft_pool *pool)
 
 	if (!error && (!writer || pthread_setspecific(pool->key, writer)))
 		error = -FI_ENOMEM;
-	if (!error)
+	if (!error) {
 		writer->thread = (uint32_t)gettid();
+		*attached = writer;
+	}
 	pthread_mutex_unlock(&pool->mutex);
 	return error;
 }
 
-static NOINLINE int make_room(struct fi_weft_pool *pool, size_t bytes,
-			      enum fi_weft_pool_policy policy)
+static NOINLINE int make_room(struct fi_weft_pool *pool, struct record_writer *writer, size_t bytes,
+			      enum fi_weft_pool_policy policy, struct record_buffer **buffer)
 {
-	int error = record_pool_writer(pool) ? 0 : attach_writer(pool);
+	int error = writer ? 0 : attach_writer(pool, &writer);
 
 	if (error)
 		return error;
-
-	struct record_writer *writer = record_pool_writer(pool);
-
 	if (policy == FI_WEFT_POOL_DROP && load_relaxed(&writer->exhausted)) {
 		error = -FI_EAGAIN;
 	} else {
@@ -107,6 +106,8 @@ static NOINLINE int make_room(struct fi_weft_pool *pool, size_t bytes,
 	}
 	if (error)
 		add_unshared(&writer->lost, 1);
+	else
+		*buffer = writer->current;
 	return error;
 }
 
@@ -117,15 +118,11 @@ ALWAYS_INLINE int reserve(struct fi_weft_pool *pool, size_t bytes, enum fi_weft_
 	if (unlikely(is_inherited(pool)))
 		return -FI_EOPBADSTATE;
 
+	/* Only once: unloading deletes the key at any moment. */
 	struct record_writer *writer = record_pool_writer(pool);
 
-	if (unlikely(!writer || !record_buffer_fits(writer->current, bytes))) {
-		int error = make_room(pool, bytes, policy);
-
-		if (error)
-			return error;
-		writer = record_pool_writer(pool);
-	}
+	if (unlikely(!writer || !record_buffer_fits(writer->current, bytes)))
+		return make_room(pool, writer, bytes, policy, buffer);
 	*buffer = writer->current;
 	return 0;
 }

@@ -191,3 +191,30 @@ Test(record_queue, unloading_releases_a_blocked_writer)
 	cr_assert_lt(writer_join(&writer), 200000);
 	sink_close(&sink);
 }
+
+static void *write_until_refused(void *argument)
+{
+	struct sink *sink = argument;
+
+	while (!record_pool_write(sink->pool, &(struct record){0}))
+		continue;
+	return NULL;
+}
+
+Test(record_queue, unloading_may_come_at_any_point_of_a_write)
+{
+	for (int round = 0; round < (THREAD_SANITIZER ? 50 : 500); round++) {
+		struct sink sink = {0};
+		pthread_t threads[4];
+
+		sink_open(&sink, 2, POLICY(BLOCK));
+		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+			cr_assert_eq(pthread_create(&threads[i], NULL, write_until_refused, &sink),
+				     0);
+		wait_until(sink.calls >= ARRAY_SIZE(threads));
+		record_pool_stop_all();
+		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+			cr_assert_eq(pthread_join(threads[i], NULL), 0);
+		cr_assert_eq(record_pool_close(sink.pool), 0);
+	}
+}
