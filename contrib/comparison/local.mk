@@ -3,4 +3,4 @@ EXTRA_DIST += contrib/compare \
 	contrib/comparison/peer.h contrib/comparison/ucx.c \
 	contrib/comparison/in-rig contrib/comparison/rounds.sh \
 	contrib/comparison/plot.awk contrib/comparison/records.awk contrib/comparison/tables.awk
-EXTRA_DIST += docs/compatibility.md docs/performance.md
+EXTRA_DIST += docs/compatibility.md docs/performance.md docs/latency.svg
