@@ -74,9 +74,11 @@ run_stage() {
 	api) use_build plain && run_api ;;
 	api-verbs) use_build plain && run_api "${verbs[@]}" ;;
 	asan-verbs)
-		# All of it takes too long under both emulation and the sanitizers.
-		local suites='@(link|closing|remote_fault|restart|multi_receive)/*'
-		[[ -z $long ]] || suites='*'
+		local suites='*'
+		if [[ -z $long ]]; then
+			suites='@(link|closing|remote_fault|restart|multi_receive)/*'
+			echo "ok the other suites # SKIP too slow under emulation and ASan: use --long"
+		fi
 		use_build asan &&
 			"${verbs[@]}" "$root/test/criterion" "$build/test/api/api" --filter "$suites"
 		;;
