@@ -19,22 +19,24 @@ void pool_open(struct pool *pool, size_t object_size);
 void pool_close(struct pool *pool);
 bool pool_grow(struct pool *pool);
 
-/* After true, the next pool_get() cannot fail. */
+/* After true, pool_take() may be called once. */
 static inline bool pool_reserve(struct pool *pool)
 {
 	return likely(pool->free) || pool_grow(pool);
 }
 
-/* Returns an uninitialised object, or NULL when memory has run out. */
-static inline void *pool_get(struct pool *pool)
+static inline void *pool_take(struct pool *pool)
 {
-	if (!pool_reserve(pool))
-		return NULL;
-
 	struct pool_item *item = pool->free;
 
 	pool->free = item->next;
 	return item;
+}
+
+/* Returns an uninitialised object, or NULL when memory has run out. */
+static inline void *pool_get(struct pool *pool)
+{
+	return pool_reserve(pool) ? pool_take(pool) : NULL;
 }
 
 static inline void pool_put(struct pool *pool, void *object)

@@ -6,55 +6,113 @@
 #include "proto/output.h"
 #include "proto/report.h"
 
-union access_header {
-	struct wire_access access;
-	struct wire_write write;
-	struct wire_atomic atomic;
+/* What the first frame says, besides its segments and payload. */
+struct access_intent {
+	uint64_t flags;
+	uint32_t id;
+	uint64_t data;
+	uint64_t done;
+	uint16_t datatype;
+	uint16_t operation;
 };
+
+ALWAYS_INLINE size_t header_size(uint64_t flags)
+{
+	if (flags & FI_ATOMIC)
+		return sizeof(struct wire_atomic);
+	return flags & FI_WRITE ? sizeof(struct wire_write) : sizeof(struct wire_access);
+}
+
+/* Returns where the segments go. */
+ALWAYS_INLINE uint8_t *fill_header(uint8_t *frame, struct access_intent intent, size_t segments)
+{
+	struct wire_access access = {
+		{WIRE_READ, wire_flags_of(intent.flags), segments}, intent.id, intent.data};
+
+	if (intent.flags & FI_ATOMIC) {
+		access.head.type = WIRE_ATOMIC;
+		access.head.flags |= intent.flags & FI_READ ? WIRE_FETCH : 0;
+		*(struct wire_atomic *)frame =
+			(struct wire_atomic){access, intent.datatype, intent.operation};
+	} else if (intent.flags & FI_WRITE) {
+		access.head.type = WIRE_WRITE;
+		*(struct wire_write *)frame = (struct wire_write){access, intent.done};
+	} else {
+		*(struct wire_access *)frame = access;
+	}
+	return frame + header_size(intent.flags);
+}
 
 static bool send_first_frame(struct request *request)
 {
 	struct peer *peer = request->peer;
 	struct wire_segment segments[IOV_LIMIT];
 	size_t count = request_segments(request, request->moved, segments);
-	union access_header header = {.access = {{WIRE_READ, wire_flags_of(request->flags), count},
-						 request->id,
-						 request->data}};
-	size_t size = sizeof(header.access);
 	size_t payload = 0;
 	size_t sent = request->length;
 
 	if (request->flags & FI_ATOMIC) {
-		header.access.head.type = WIRE_ATOMIC;
-		header.access.head.flags |= request->flags & FI_READ ? WIRE_FETCH : 0;
-		header.atomic.datatype = request->datatype;
-		header.atomic.operation = request->operation;
-		size = sizeof(header.atomic);
-		payload = request->operation == FI_ATOMIC_READ
-				  ? 0
-				  : iov_length(request->iov, request->iov_count);
+		payload = iov_length(request->iov, request->iov_count);
 	} else if (request->flags & FI_WRITE) {
-		header.access.head.type = WIRE_WRITE;
-		header.write.done = request->moved;
-		size = sizeof(header.write);
 		payload = min_size(request->length - request->moved, CHUNK_SIZE);
 		sent = request->moved + payload;
 	}
 
-	size_t length = size + count * sizeof(*segments) + payload;
+	size_t length = header_size(request->flags) + count * sizeof(*segments) + payload;
 	uint8_t *frame = peer_reserve(peer, length);
 
 	if (!frame)
 		return false;
-	memcpy(frame, &header, size);
-	for (size_t i = 0; i < count; i++)
-		memcpy(frame + size + i * sizeof(*segments), &segments[i], sizeof(*segments));
-	iov_gather(frame + length - payload, request->iov, request->iov_count, request->moved,
-		   payload);
+	frame = fill_header(frame,
+			    (struct access_intent){request->flags, request->id, request->data,
+						   request->moved, request->datatype,
+						   request->operation},
+			    count);
+	memcpy(frame, segments, count * sizeof(*segments));
+	iov_gather(frame + count * sizeof(*segments), request->iov, request->iov_count,
+		   request->moved, payload);
 	peer_commit(peer, length, request->flags & FI_MORE);
 	request->sent = sent;
 	request->answered = true;
 	request_set_way(request, WAY_FRAMES);
+	return true;
+}
+
+bool access_at_once(struct peer *peer, const struct post *post, size_t length)
+{
+	struct engine *engine = peer->engine;
+	uint64_t flags = post->flags;
+
+	/* On verbs, the adapter may be able to do the work. A trace wants the post first. */
+	if (peer->direct != LINK_SHM || flags & FI_FENCE || length > CHUNK_SIZE || tracing() ||
+	    post->remote_count != 1 || (post->iov_count | post->compare_count) > 1 ||
+	    !request_is_at_hand(engine))
+		return false;
+
+	struct shm_connection *connection = shm_of(peer->connection);
+	size_t operands = post->iov_count && !flags_are_rma_read(flags) ? length : 0;
+	size_t compares = post->compare_count ? length : 0;
+	size_t total = header_size(flags) + sizeof(struct wire_segment) + operands + compares;
+	uint8_t *frame = shm_reserve(connection, total);
+
+	if (unlikely(!frame))
+		return false;
+	frame = fill_header(frame,
+			    (struct access_intent){flags, request_next_id(engine), post->data, 0,
+						   post->datatype, post->operation},
+			    1);
+	*(struct wire_segment *)frame =
+		(struct wire_segment){post->remote->addr, length, post->remote->key};
+	frame += sizeof(struct wire_segment);
+	if (operands)
+		copy_bytes(frame, post->iov->iov_base, operands);
+	if (compares)
+		copy_bytes(frame + operands, post->compare->iov_base, compares);
+	shm_commit(connection, total);
+	/* The books are kept while the frame travels. */
+	peer->steps++;
+	request_open_sent(peer, post, length);
+	peer_review(peer);
 	return true;
 }
 
@@ -74,12 +132,15 @@ int access_handle_result(struct peer *peer, const struct wire_answer *frame, str
 	if (!request || !(request->flags & FI_READ) ||
 	    payload.length > request->length - request->moved)
 		return -EPROTO;
-	if (request->flags & FI_ATOMIC)
-		iov_scatter(request->result, request->result_count, request->moved, payload.bytes,
-			    payload.length);
+
+	bool atomic = request->flags & FI_ATOMIC;
+	const struct iovec *iov = atomic ? request->result : request->iov;
+	size_t count = atomic ? request->result_count : request->iov_count;
+
+	if (likely(count == 1))
+		copy_bytes((char *)iov->iov_base + request->moved, payload.bytes, payload.length);
 	else
-		iov_scatter(request->iov, request->iov_count, request->moved, payload.bytes,
-			    payload.length);
+		iov_scatter(iov, count, request->moved, payload.bytes, payload.length);
 	request->moved += payload.length;
 	if (!(frame->head.flags & WIRE_LAST))
 		return 0;

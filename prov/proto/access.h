@@ -6,3 +6,6 @@
 
 /* Returns whether all of its frames are out. */
 bool access_advance(struct request *request);
+/* Sends a simple access on shm before it has a request. Returns false, having done nothing, if not.
+ */
+bool access_at_once(struct peer *peer, const struct post *post, size_t length);

@@ -70,7 +70,7 @@ static bool advance(struct request *request)
 				return false;
 			request_set_way(request, WAY_NATIVE);
 		} else if (peer_holds_frames(peer) &&
-			   (peer->natives || !request_is_rma_read(request))) {
+			   (peer->natives || !flags_are_rma_read(request->flags))) {
 			return false;
 		}
 	}
@@ -142,7 +142,7 @@ static int transmit(struct peer *peer, const struct post *post)
 
 	if (peer_is_connected(peer))
 		output_prepare(peer);
-	if (message && send_at_once(peer, post, length))
+	if (message ? send_at_once(peer, post, length) : access_at_once(peer, post, length))
 		return 0;
 	if (peer->queued[message] >= peer->engine->bindings.queue_size) {
 		engine_poll(peer->engine);

@@ -9,11 +9,8 @@
 #include "proto/dispatch.h"
 #include "proto/report.h"
 
-static bool reserve_id(struct id_table *ids)
+static bool grow_ids(struct id_table *ids)
 {
-	if (likely(ids->first_free < ids->capacity))
-		return true;
-
 	size_t capacity = max_size(2 * (size_t)ids->capacity, 64);
 	uintptr_t *entries = capacity > UINT32_MAX
 				     ? NULL
@@ -119,13 +116,16 @@ static void set_queued(struct request *request, bool queued)
 	add_unshared(&request->peer->statistics->queued, change);
 }
 
-int request_open(struct peer *peer, const struct post *post, size_t length)
+static bool reserve(struct engine *engine)
 {
-	struct engine *engine = peer->engine;
-	struct request *request = reserve_id(&engine->ids) ? pool_get(&engine->requests) : NULL;
+	return (engine->ids.first_free < engine->ids.capacity || grow_ids(&engine->ids)) &&
+	       pool_reserve(&engine->requests);
+}
 
-	if (unlikely(!request))
-		return log_error(-FI_ENOMEM, "out of memory for an operation");
+ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post, size_t length)
+{
+	struct request *request = pool_take(&peer->engine->requests);
+
 	request->token = TOKEN_REQUEST;
 	request->way = WAY_NONE;
 	request->peer = peer;
@@ -143,7 +143,19 @@ int request_open(struct peer *peer, const struct post *post, size_t length)
 	request->pin = request->copy = NULL;
 	request->iov_count = request->remote_count = request->result_count = 0;
 	fill(request, post);
-	if (request_is_rma_read(request))
+	return request;
+}
+
+int request_open(struct peer *peer, const struct post *post, size_t length)
+{
+	struct engine *engine = peer->engine;
+
+	if (unlikely(!reserve(engine)))
+		return log_error(-FI_ENOMEM, "out of memory for an operation");
+
+	struct request *request = take(peer, post, length);
+
+	if (flags_are_rma_read(request->flags))
 		request->flags &= ~FI_INJECT;
 	if (request->flags & FI_INJECT && !copy_payload(request)) {
 		pool_put(&engine->requests, request);
@@ -154,6 +166,18 @@ int request_open(struct peer *peer, const struct post *post, size_t length)
 	set_queued(request, true);
 	count_post(request);
 	return 0;
+}
+
+void request_open_sent(struct peer *peer, const struct post *post, size_t length)
+{
+	struct request *request = take(peer, post, length);
+
+	request->sent = length;
+	request->answered = true;
+	take_id(&peer->engine->ids, request);
+	list_append(&peer->awaiting, &request->node);
+	request_set_way(request, WAY_FRAMES);
+	count_post(request);
 }
 
 void request_dequeue(struct request *request, struct list *list)
@@ -179,7 +203,7 @@ static void count_way(struct request *request, int change)
 	if (request->way == WAY_NONE || flags_are_message(request->flags))
 		return;
 	*(request->way == WAY_NATIVE ? &peer->natives : &peer->framed) += change;
-	if (request_is_rma_read(request))
+	if (flags_are_rma_read(request->flags))
 		peer->open_reads += change;
 }
 

@@ -54,13 +54,26 @@ static inline bool flags_are_message(uint64_t flags)
 	return flags & (FI_MSG | FI_TAGGED);
 }
 
-static inline bool request_is_rma_read(const struct request *request)
+static inline bool flags_are_rma_read(uint64_t flags)
 {
-	return (request->flags & (FI_RMA | FI_READ)) == (FI_RMA | FI_READ);
+	return (flags & (FI_RMA | FI_READ)) == (FI_RMA | FI_READ);
+}
+
+/* If so, the next request cannot fail for want of memory, and will have request_next_id(). */
+static inline bool request_is_at_hand(const struct engine *engine)
+{
+	return engine->ids.first_free < engine->ids.capacity && engine->requests.free;
+}
+
+static inline uint32_t request_next_id(const struct engine *engine)
+{
+	return engine->ids.first_free;
 }
 
 /* Queues it behind the peer's others. */
 int request_open(struct peer *peer, const struct post *post, size_t length);
+/* For an access whose one frame has just gone out. A request is at hand. */
+void request_open_sent(struct peer *peer, const struct post *post, size_t length);
 /* Moves it from the queue to the end of another list. */
 void request_dequeue(struct request *request, struct list *list);
 /* Puts it back, from any list, before that position in the queue. */

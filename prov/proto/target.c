@@ -97,7 +97,8 @@ static void count_regions(struct engine *engine, const struct segments *segments
 }
 
 /* kind is FI_RMA or FI_ATOMIC, with FI_REMOTE_READ or FI_REMOTE_WRITE. */
-static void announce(struct peer *peer, uint64_t kind, uint8_t flags, uint64_t data, size_t length)
+ALWAYS_INLINE void announce(struct peer *peer, uint64_t kind, uint8_t flags, uint64_t data,
+			    size_t length)
 {
 	const struct bindings *bindings = &peer->engine->bindings;
 	struct counter *counter =
@@ -114,6 +115,27 @@ static void announce(struct peer *peer, uint64_t kind, uint8_t flags, uint64_t d
 					    .source = bindings->capabilities & FI_SOURCE
 							      ? peer_handle(peer)
 							      : FI_ADDR_NOTAVAIL});
+}
+
+/*
+ * The memory of the usual access: one segment, in one piece of a region that has no counter. NULL
+ * leaves the access to the general path, which names any fault.
+ */
+ALWAYS_INLINE void *reach_whole(struct engine *engine, const struct segments *segments,
+				uint64_t rights)
+{
+	const struct wire_segment *segment = segments->items;
+	bool write = rights & FI_REMOTE_WRITE;
+	struct exposure *exposure = NULL;
+	struct iovec piece = {0};
+
+	if (unlikely(segments->count != 1 || !segment->length ||
+		     find(engine, segment, rights, &exposure) ||
+		     exposure->view.region.counters[write] ||
+		     region_view_reach(&exposure->view, segment->address, segment->length, write,
+				       &piece)))
+		return NULL;
+	return piece.iov_len == segment->length ? piece.iov_base : NULL;
 }
 
 void target_take_write(struct peer *peer, struct payload payload)
@@ -152,6 +174,21 @@ int target_handle_write(struct peer *peer, const struct wire_write *frame, struc
 	    !parse(&frame->access, &payload, &inbound->segments, &inbound->left) ||
 	    payload.length > inbound->left)
 		return -EPROTO;
+
+	/* A verbs peer is to be granted the region. */
+	void *memory = payload.length == inbound->left && !peer_on_verbs(peer)
+			       ? reach_whole(peer->engine, &inbound->segments, FI_REMOTE_WRITE)
+			       : NULL;
+
+	if (likely(memory)) {
+		struct wire_answer ack = reply_ack(frame->access.id, 0);
+
+		copy_bytes(memory, payload.bytes, payload.length);
+		announce(peer, FI_RMA | FI_REMOTE_WRITE, frame->access.head.flags,
+			 frame->access.data, frame->done + payload.length);
+		reply_send_with(peer, &ack, sizeof(ack), (struct payload){0});
+		return 0;
+	}
 	inbound->kind = INBOUND_WRITE;
 	inbound->envelope = (struct envelope){.data = frame->access.data,
 					      .length = frame->done + inbound->left,
@@ -266,10 +303,14 @@ int target_handle_atomic(struct peer *peer, const struct wire_atomic *frame, str
 	    payload.length != length * (write + compare))
 		return -EPROTO;
 
-	int error = gather_targets(peer->engine, &segments,
-				   (write ? FI_REMOTE_WRITE : 0) | (fetch ? FI_REMOTE_READ : 0),
-				   size, pieces, &count);
+	uint64_t rights = (write ? FI_REMOTE_WRITE : 0) | (fetch ? FI_REMOTE_READ : 0);
+	void *memory = length & (size - 1) ? NULL : reach_whole(peer->engine, &segments, rights);
+	int error = 0;
 
+	if (likely(memory))
+		pieces[count++] = (struct iovec){memory, length};
+	else
+		error = gather_targets(peer->engine, &segments, rights, size, pieces, &count);
 	if (!error) {
 		for (size_t i = 0, at = 0; i < count; at += pieces[i++].iov_len)
 			arithmetic_apply(frame->datatype, frame->operation, pieces[i].iov_base,
@@ -277,7 +318,8 @@ int target_handle_atomic(struct peer *peer, const struct wire_atomic *frame, str
 					 compare ? payload.bytes + length + at : NULL,
 					 fetch ? results + at : NULL,
 					 pieces[i].iov_len >> __builtin_ctzl(size));
-		count_regions(peer->engine, &segments, write);
+		if (unlikely(!memory))
+			count_regions(peer->engine, &segments, write);
 		announce(peer, FI_ATOMIC | (fetch ? FI_REMOTE_READ : FI_REMOTE_WRITE),
 			 access->head.flags, access->data, length);
 	}
