@@ -45,6 +45,7 @@ static int cntr_add(struct fid_cntr *fid, uint64_t amount)
 
 static int cntr_set(struct fid_cntr *fid, uint64_t value)
 {
+	triggers_keep_due(cntr_of(fid));
 	counter_set(&cntr_of(fid)->counter, value);
 	return 0;
 }
@@ -60,6 +61,7 @@ static int cntr_set_errors(struct fid_cntr *fid, uint64_t errors)
 	struct api_cntr *cntr = cntr_of(fid);
 
 	store_relaxed(&cntr->errors_read, min_size(load_relaxed(&cntr->errors_read), errors));
+	triggers_keep_due(cntr);
 	counter_set_error(&cntr->counter, errors);
 	return 0;
 }
@@ -186,6 +188,7 @@ int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attributes, struct
 	cntr->domain = api_domain_of(domain);
 	cntr->domain->users++;
 	list_init(&cntr->triggers);
+	list_init(&cntr->due);
 	list_init(&cntr->domain_node);
 	engine_set_open(&cntr->engines);
 	waitable_open(&cntr->waitable, &cntr_type, &cntr->cntr.fid, &cntr->counter.bell);

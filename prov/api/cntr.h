@@ -17,6 +17,7 @@ struct api_cntr {
 	struct api_domain *domain;
 	/* Under the domain's trigger mutex: what waits for this counter, by threshold. */
 	struct list triggers;
+	struct list due;	 /* has reached its threshold, and is still to be started */
 	struct list domain_node; /* on the domain's list once the task has started */
 	struct task task;
 };

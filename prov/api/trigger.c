@@ -56,14 +56,47 @@ static void report_failure(const struct trigger *trigger, int error)
 					     NULL);
 }
 
+/* Moves what is due to its own list. Returns the value at which more may be, or COUNTER_NEVER. */
+static uint64_t gather_due(struct api_cntr *cntr, uint64_t errors)
+{
+	uint64_t value = counter_value(&cntr->counter);
+	uint64_t next = COUNTER_NEVER;
+
+	list_for_each_safe (&cntr->triggers, struct trigger, trigger, node) {
+		uint64_t least = trigger->threshold - min_size(errors, trigger->threshold);
+		uint64_t due = trigger->work ? least : trigger->threshold;
+
+		if (least >= next)
+			break;
+		if (due > value) {
+			next = min_size(next, due);
+		} else {
+			list_remove(&trigger->node);
+			list_append(&cntr->due, &trigger->node);
+		}
+	}
+	return next;
+}
+
+void triggers_keep_due(struct api_cntr *cntr)
+{
+	pthread_mutex_lock(&cntr->domain->trigger_mutex);
+	gather_due(cntr, counter_errors(&cntr->counter));
+	pthread_mutex_unlock(&cntr->domain->trigger_mutex);
+}
+
 /* Returns false if it has to be tried again. */
 static bool start(const struct trigger *trigger)
 {
 	if (trigger->work && !trigger->handle) {
-		if (trigger->work->op_type == FI_OP_CNTR_SET)
-			counter_set(&trigger->moved->counter, trigger->post.data);
-		else
-			counter_add(&trigger->moved->counter, trigger->post.data);
+		struct counter *counter = &trigger->moved->counter;
+
+		if (trigger->work->op_type == FI_OP_CNTR_SET) {
+			gather_due(trigger->moved, counter_errors(counter));
+			counter_set(counter, trigger->post.data);
+		} else {
+			counter_add(counter, trigger->post.data);
+		}
 		return true;
 	}
 
@@ -76,27 +109,21 @@ static bool start(const struct trigger *trigger)
 	return error != -FI_EAGAIN;
 }
 
-/* Starts what is due. Returns the value at which more may be, or COUNTER_NEVER. */
-static uint64_t start_due(struct api_cntr *cntr, uint64_t value, uint64_t errors)
+/* Returns false if some have to be tried again. */
+static bool start_due(struct api_cntr *cntr)
 {
-	uint64_t next = COUNTER_NEVER;
+	struct list *due = &cntr->due;
 
-	list_for_each_safe (&cntr->triggers, struct trigger, trigger, node) {
-		uint64_t least = trigger->threshold - min_size(errors, trigger->threshold);
-		uint64_t due = trigger->work ? least : trigger->threshold;
+	/* Work that sets this counter lengthens the list, so the next is read after the start. */
+	for (struct list *node = due->next; node != due;) {
+		struct trigger *trigger = container_of(node, struct trigger, node);
 
-		if (least >= next)
-			break;
-		if (due > value) {
-			next = min_size(next, due);
-		} else if (start(trigger)) {
-			discard(trigger);
-		} else {
-			task_schedule(&cntr->task, clock_now() + RETRY_TIME);
-			return COUNTER_NEVER;
-		}
+		if (!start(trigger))
+			return false;
+		node = node->next;
+		discard(trigger);
 	}
-	return next;
+	return true;
 }
 
 /* With the trigger mutex held. */
@@ -106,8 +133,12 @@ static void serve(struct api_cntr *cntr)
 
 	for (;;) {
 		uint64_t errors = counter_errors(counter);
-		uint64_t next = start_due(cntr, counter_value(counter), errors);
+		uint64_t next = gather_due(cntr, errors);
 
+		if (!start_due(cntr)) {
+			task_schedule(&cntr->task, clock_now() + RETRY_TIME);
+			next = COUNTER_NEVER;
+		}
 		counter_watch(counter, next, next == COUNTER_NEVER ? NULL : &cntr->task);
 		if (next == COUNTER_NEVER ||
 		    (counter_value(counter) < next && counter_errors(counter) == errors))
@@ -251,24 +282,37 @@ static bool is_selected(const struct trigger *trigger, const struct selection *s
 	       (!selection->cancel_context || trigger->post.context == selection->cancel_context);
 }
 
-/* Returns whether it dropped any. */
+/* Both return whether they dropped any. */
+static bool drop_from(struct list *triggers, const struct selection *selection)
+{
+	bool found = false;
+
+	list_for_each_safe (triggers, struct trigger, trigger, node) {
+		if (!is_selected(trigger, selection))
+			continue;
+		if (selection->cancel_context)
+			report_failure(trigger, FI_ECANCELED);
+		discard(trigger);
+		found = true;
+		if (selection->cancel_context)
+			break;
+	}
+	return found;
+}
+
 static bool drop(struct api_domain *domain, struct selection selection)
 {
 	bool found = false;
 
 	pthread_mutex_lock(&domain->trigger_mutex);
 	list_for_each (&domain->triggering_counters, struct api_cntr, cntr, domain_node) {
+		struct list *lists[] = {&cntr->due, &cntr->triggers};
+
 		if (selection.cntr && selection.cntr != cntr)
 			continue;
-		list_for_each_safe (&cntr->triggers, struct trigger, trigger, node) {
-			if (!is_selected(trigger, &selection) ||
-			    (found && selection.cancel_context))
-				continue;
-			if (selection.cancel_context)
-				report_failure(trigger, FI_ECANCELED);
-			discard(trigger);
-			found = true;
-		}
+		for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+			if (!found || !selection.cancel_context)
+				found |= drop_from(lists[i], &selection);
 	}
 	pthread_mutex_unlock(&domain->trigger_mutex);
 	return found;
@@ -289,7 +333,7 @@ int triggers_close_counter(struct api_cntr *cntr)
 {
 	pthread_mutex_lock(&cntr->domain->trigger_mutex);
 
-	bool busy = !list_empty(&cntr->triggers);
+	bool busy = !list_empty(&cntr->triggers) || !list_empty(&cntr->due);
 	bool started = !busy && !list_empty(&cntr->domain_node);
 
 	if (started) {

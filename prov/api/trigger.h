@@ -11,6 +11,8 @@ ssize_t trigger_queue(struct handle *handle, struct inbox *inbox, const struct p
 int trigger_queue_change(struct api_domain *domain, struct fi_deferred_work *work);
 /* Completes an operation that still waits with FI_ECANCELED. Returns whether there was one. */
 bool trigger_cancel(struct handle *handle, void *context);
+/* Before a count is set: what has fallen due stays so. Setting the count then has it started. */
+void triggers_keep_due(struct api_cntr *cntr);
 /* Silently drops what waits. */
 void triggers_close_handle(struct handle *handle);
 /* -FI_EBUSY while anything waits for it. */

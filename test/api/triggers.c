@@ -168,3 +168,41 @@ parts_test(triggers, deferred_work_counts_errors_and_reports_only_to_its_own_cou
 	check_equal(fi_cntr_read(done), 11);
 	check_equal(fi_cntr_read(pair.a->counters[SENDS]), 1);
 }
+
+parts_test(triggers, what_has_fallen_due_starts_though_its_counter_is_set_back)
+{
+	struct pair pair = pair_open(&triggering);
+	struct fid *domain = &pair.a->domain->fid;
+	struct fid_cntr *start = part_counter(pair.a, FI_WAIT_NONE, NULL);
+	struct fid_cntr *gate = part_counter(pair.a, FI_WAIT_NONE, NULL);
+	struct fi_triggered_context context = when(gate, 1);
+	struct fi_op_cntr open = {gate, 1}, shut = {gate, 0};
+	struct fi_deferred_work opening = {.threshold = 1,
+					   .triggering_cntr = start,
+					   .op_type = FI_OP_CNTR_ADD,
+					   .op.cntr = &open};
+	struct fi_deferred_work shutting = opening;
+	int word = 7;
+
+	in_case("by deferred work");
+	shutting.op_type = FI_OP_CNTR_SET;
+	shutting.op.cntr = &shut;
+	send_triggered(&pair, &word, &context);
+	check_ok(fi_control(domain, FI_QUEUE_WORK, &opening));
+	check_ok(fi_control(domain, FI_QUEUE_WORK, &shutting));
+	check_ok(fi_cntr_add(start, 1));
+	await(pair.a->send_cq, &context);
+
+	in_case("by the application");
+	send_triggered(&pair, &word, &context);
+	check_ok(fi_cntr_add(gate, 1));
+	check_ok(fi_cntr_set(gate, 0));
+	await(pair.a->send_cq, &context);
+
+	in_case("its errors");
+	opening.threshold = 2;
+	check_ok(fi_control(domain, FI_QUEUE_WORK, &opening));
+	check_ok(fi_cntr_adderr(start, 1));
+	check_ok(fi_cntr_seterr(start, 0));
+	await_count(gate, 1);
+}
