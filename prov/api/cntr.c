@@ -120,7 +120,9 @@ static void cntr_doze(struct waitable *waitable)
 static bool cntr_has_news(struct waitable *waitable, uint64_t *seen)
 {
 	struct counter *counter = &owner(waitable)->counter;
-	uint64_t state = counter_value(counter) ^ hash_mix(counter_errors(counter));
+	uint64_t state =
+		counter_value(counter) ^
+		hash_mix(counter_errors(counter) ^ hash_mix(load_relaxed(&counter->resets)));
 
 	return __atomic_exchange_n(seen, state, __ATOMIC_RELAXED) != state;
 }

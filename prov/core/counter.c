@@ -43,6 +43,7 @@ static void change(struct counter *counter, _Atomic uint64_t *count, bool add, u
 {
 	lock_acquire(&counter->lock);
 	store_release(count, (add ? load_relaxed(count) : 0) + amount);
+	store_relaxed(&counter->resets, load_relaxed(&counter->resets) + !add);
 	counter_announce(counter, COUNTER_NEVER);
 	lock_release(&counter->lock);
 }

@@ -13,6 +13,7 @@ struct counter {
 	uint64_t alarm; /* the lesser of wake_at and due_at */
 	struct lock lock;
 	_Atomic uint64_t errors;
+	_Atomic uint64_t resets; /* how often either count has been set */
 	uint64_t wake_at;
 	uint64_t due_at;
 	struct task *task;

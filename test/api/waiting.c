@@ -281,3 +281,31 @@ parts_test(sets, a_poll_set_names_the_members_that_have_news)
 	check_ok(fi_poll_del(set, &counter->fid, 0));
 	check_ok(fi_close(&set->fid));
 }
+
+parts_test(sets, a_counter_that_is_reset_and_counts_to_its_old_value_has_news)
+{
+	struct pair pair = pair_open(&(struct options){.disabled = true});
+	struct fid_cntr *counter = part_counter(pair.a, FI_WAIT_FD, NULL);
+	struct fid_poll *set;
+	void *found;
+
+	check_ok(fi_ep_bind(pair.a->ep, &counter->fid, FI_SEND));
+	check_ok(fi_enable(pair.a->ep));
+	check_ok(fi_enable(pair.b->ep));
+	check_ok(fi_poll_open(pair.a->domain, &(struct fi_poll_attr){0}, &set));
+	check_ok(fi_poll_add(set, &counter->fid, 0));
+	for (int round = 0; round < 3; round++) {
+		in_case("round %d", round);
+		check_ok(fi_cntr_set(counter, 0));
+		pair_settle(&pair);
+		check_equal(fi_cntr_read(counter), 1);
+		check_equal(fi_poll(set, &found, 1), 1);
+		check_equal(fi_poll(set, &found, 1), 0);
+		check_equal(try_wait(pair.a, &counter->fid), -FI_EAGAIN);
+		check_ok(try_wait(pair.a, &counter->fid));
+	}
+	check_ok(fi_poll_del(set, &counter->fid, 0));
+	check_ok(fi_close(&set->fid));
+	check_ok(fi_close(&pair.a->ep->fid));
+	pair.a->ep = NULL;
+}
