@@ -56,6 +56,9 @@ static void release(struct waitable *waitable, struct engine_set *engines, struc
 
 void binding_remove_side(struct context *context, enum side side)
 {
+	if (side == RECEIVE_SIDE && context->enabled[side] && context->endpoint->shared_receive)
+		shared_receive_leave(context);
+
 	struct context old = *context;
 
 	context->handles[side] = NULL;
@@ -225,10 +228,12 @@ int binding_enable(struct handle *handle)
 		return 0;
 	for (int side = 0; side < SIDES; side++)
 		context->enabled[side] |= handle->sides[side];
-	if (shared && handle->sides[RECEIVE_SIDE] &&
-	    shared->selective != context->selective[RECEIVE_SIDE]) {
-		shared->selective = context->selective[RECEIVE_SIDE];
-		handle_update(&shared->handle);
+	if (shared && handle->sides[RECEIVE_SIDE]) {
+		shared_receive_join(context);
+		if (shared->selective != context->selective[RECEIVE_SIDE]) {
+			shared->selective = context->selective[RECEIVE_SIDE];
+			handle_update(&shared->handle);
+		}
 	}
 	update_with_handle(handle);
 	if (!context->running)

@@ -15,8 +15,9 @@ struct context {
 	struct api_cntr *counters[COUNTER_ROLES];
 	bool selective[SIDES];
 	bool enabled[SIDES];
-	bool running;	     /* the engine has been enabled */
-	bool received_early; /* a receive was posted before it was enabled */
+	struct list shared_node; /* among the receivers of a shared context */
+	bool running;		 /* the engine has been enabled */
+	bool received_early;	 /* a receive was posted before it was enabled */
 };
 
 struct endpoint {
@@ -49,6 +50,7 @@ struct shared_receive {
 	struct handle handle;
 	struct inbox *inbox;
 	user_count users;
+	struct list receivers; /* the enabled contexts, under the domain's trigger mutex */
 	bool directed;
 	bool selective; /* as the receive queue of the endpoint that was last enabled with it */
 	size_t min_multi_receive;
@@ -93,6 +95,11 @@ int shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attributes
 			struct fid_ep **result, void *context);
 /* fi_ep_bind() of either, with the domain's mutex held. */
 int shared_context_bind(struct endpoint *endpoint, struct fid *fid);
+/* Around the time in which a context's receive side is enabled, with the domain's mutex held. */
+void shared_receive_join(struct context *context);
+void shared_receive_leave(struct context *context);
+/* Where a receive that met no message is reported, or NULL. With the trigger mutex held. */
+struct context *shared_receive_home(struct shared_receive *shared);
 
 /* For all its contexts, with the domain's mutex held. */
 void option_set_min_multi_receive(struct endpoint *endpoint, size_t size);

@@ -77,6 +77,7 @@ int shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attributes
 	handle_open(&shared->handle, parent, FI_CLASS_SRX_CTX, &receive_fid_ops, context);
 	shared->handle.sides[RECEIVE_SIDE] = true;
 	shared->handle.defaults[RECEIVE_SIDE] = attributes ? attributes->op_flags : 0;
+	list_init(&shared->receivers);
 	shared->directed = caps & FI_DIRECTED_RECV;
 	shared->min_multi_receive = MIN_MULTI_RECEIVE;
 	handle_update(&shared->handle);
@@ -117,4 +118,29 @@ int shared_context_bind(struct endpoint *endpoint, struct fid *fid)
 	shared->users++;
 	endpoint->shared_transmit = shared;
 	return 0;
+}
+
+void shared_receive_join(struct context *context)
+{
+	struct shared_receive *shared = context->endpoint->shared_receive;
+
+	pthread_mutex_lock(&shared->handle.domain->trigger_mutex);
+	list_append(&shared->receivers, &context->shared_node);
+	pthread_mutex_unlock(&shared->handle.domain->trigger_mutex);
+}
+
+void shared_receive_leave(struct context *context)
+{
+	struct api_domain *domain = context->endpoint->handle.domain;
+
+	pthread_mutex_lock(&domain->trigger_mutex);
+	list_remove(&context->shared_node);
+	pthread_mutex_unlock(&domain->trigger_mutex);
+}
+
+struct context *shared_receive_home(struct shared_receive *shared)
+{
+	if (list_empty(&shared->receivers))
+		return NULL;
+	return list_first(&shared->receivers, struct context, shared_node);
 }

@@ -34,7 +34,9 @@ static void discard(struct trigger *trigger)
 static void report_failure(const struct trigger *trigger, int error)
 {
 	const struct post *post = &trigger->post;
-	struct context *context = trigger->handle->context;
+	struct handle *handle = trigger->handle;
+	struct context *context =
+		handle->context ? handle->context : shared_receive_home(shared_receive_of(handle));
 	struct counter *counter = post->counter;
 	enum side side = trigger->inbox ? RECEIVE_SIDE : TRANSMIT_SIDE;
 	enum counter_role role = trigger->inbox		  ? COUNT_RECEIVE

@@ -206,3 +206,30 @@ parts_test(triggers, what_has_fallen_due_starts_though_its_counter_is_set_back)
 	check_ok(fi_cntr_seterr(start, 0));
 	await_count(gate, 1);
 }
+
+parts_test(triggers, a_shared_receive_that_never_starts_is_reported_to_an_endpoint)
+{
+	struct node *node = node_open(&triggering);
+	struct fid_cntr *counter = part_counter(node, FI_WAIT_NONE, NULL);
+	struct fi_triggered_context context = when(counter, 1);
+	struct fi_msg from_nobody = {.addr = 5, .context = &context};
+	struct fid_ep *shared, *eps[2];
+	struct fid_cq *cqs[2];
+
+	check_ok(fi_srx_context(node->domain, node->info->rx_attr, &shared, NULL));
+	part_keep(&shared->fid);
+	for (int i = 0; i < 2; i++) {
+		cqs[i] = part_cq(node, FI_WAIT_NONE, NULL);
+		eps[i] = part_endpoint(node, node->info, node->av, cqs[i]);
+		check_ok(fi_ep_bind(eps[i], &shared->fid, 0));
+		check_ok(fi_enable(eps[i]));
+	}
+	check_ok(fi_recvmsg(shared, &from_nobody, FI_TRIGGER));
+	check_ok(fi_cancel(&shared->fid, &context));
+	await_error(cqs[0], &context, FI_ECANCELED);
+
+	check_ok(fi_recvmsg(shared, &from_nobody, FI_TRIGGER));
+	part_close(&eps[0]->fid);
+	check_ok(fi_cntr_add(counter, 1));
+	await_error(cqs[1], &context, FI_EINVAL);
+}
