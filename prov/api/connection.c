@@ -5,11 +5,15 @@
 #include "api/endpoint.h"
 #include "api/passive.h"
 
-int connection_check_data(const void *data, size_t length)
+int connection_fit_data(const void *data, size_t *length)
 {
-	if (length > CONNECTION_DATA_SIZE || (length && !data))
-		return log_error(-FI_EINVAL, "connection data has at most %d bytes, not %zu%s",
-				 CONNECTION_DATA_SIZE, length, data ? "" : " at NULL");
+	if (*length && !data)
+		return log_error(-FI_EINVAL, "%zu bytes of connection data lie at NULL", *length);
+	if (*length > CONNECTION_DATA_SIZE) {
+		log_warn("%zu bytes of connection data are cut to FI_OPT_CM_DATA_SIZE, %d", *length,
+			 CONNECTION_DATA_SIZE);
+		*length = CONNECTION_DATA_SIZE;
+	}
 	return 0;
 }
 
@@ -99,7 +103,7 @@ static int choose_peer(struct endpoint *endpoint, const struct address *peer)
 static int connect_to(struct fid_ep *ep, const void *name, const void *data, size_t length)
 {
 	struct endpoint *endpoint = connecting_endpoint(ep);
-	int error = endpoint ? connection_check_data(data, length) : -FI_EOPNOTSUPP;
+	int error = endpoint ? connection_fit_data(data, &length) : -FI_EOPNOTSUPP;
 
 	if (error)
 		return error;
@@ -120,7 +124,7 @@ static int connect_to(struct fid_ep *ep, const void *name, const void *data, siz
 static int accept_request(struct fid_ep *ep, const void *data, size_t length)
 {
 	struct endpoint *endpoint = connecting_endpoint(ep);
-	int error = endpoint ? connection_check_data(data, length) : -FI_EOPNOTSUPP;
+	int error = endpoint ? connection_fit_data(data, &length) : -FI_EOPNOTSUPP;
 
 	if (error)
 		return error;

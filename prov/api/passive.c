@@ -213,7 +213,7 @@ static int passive_listen(struct fid_pep *pep)
 
 static int passive_reject(struct fid_pep *pep, struct fid *handle, const void *data, size_t length)
 {
-	int error = connection_check_data(data, length);
+	int error = connection_fit_data(data, &length);
 
 	return error ? error : reject_handle(handle, data, length);
 }

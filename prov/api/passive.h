@@ -25,8 +25,8 @@ int passive_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_pep
  */
 int passive_hand_over(struct fid *handle, const struct network *network, struct request **request,
 		      struct station **station);
-/* 0, or -FI_EINVAL for more than CONNECTION_DATA_SIZE. */
-int connection_check_data(const void *data, size_t length);
+/* Cuts *length to CONNECTION_DATA_SIZE, as fi_cm(3) asks. -FI_EINVAL for data at NULL. */
+int connection_fit_data(const void *data, size_t *length);
 
 /* A new info for an FI_CONNREQ event, or NULL when memory has run out. */
 struct fi_info *request_describe(struct event *event);

@@ -146,7 +146,7 @@ static void transfer(struct end *from, struct end *to, size_t size)
 parts_test(connections, data_travels_with_the_request_and_the_answer)
 {
 	struct end server = server_open(), client = end_open();
-	char *question = buffer_patterned(DATA_SIZE + 1, 1);
+	char *question = buffer_patterned(DATA_SIZE, 1);
 	size_t limit, size = sizeof(limit);
 	struct event event;
 	uint32_t type;
@@ -159,7 +159,7 @@ parts_test(connections, data_travels_with_the_request_and_the_answer)
 	check_ok(fi_enable(client.ep));
 	check_equal(fi_inject(client.ep, NULL, 0, 0), -FI_ENOTCONN);
 	check_equal(fi_accept(client.ep, NULL, 0), -FI_EINVAL);
-	check_equal(fi_connect(client.ep, &server.name, question, DATA_SIZE + 1), -FI_EINVAL);
+	check_equal(fi_connect(client.ep, &server.name, NULL, 1), -FI_EINVAL);
 	check_ok(fi_connect(client.ep, &server.name, question, DATA_SIZE));
 	check_equal(fi_connect(client.ep, &server.name, NULL, 0), -FI_EISCONN);
 
@@ -178,6 +178,29 @@ parts_test(connections, data_travels_with_the_request_and_the_answer)
 	check_equal(limit, size);
 	check_name(client.ep, true, &server);
 	check_name(server.ep, false, &server);
+}
+
+parts_test(connections, data_that_does_not_fit_is_cut_off)
+{
+	struct end server = server_open(), client = end_open();
+	char *data = buffer_patterned(KIB, 1);
+	struct event event;
+
+	for (int accepting = 0; accepting <= 1; accepting++) {
+		open_active(&client, connection_info());
+		check_ok(fi_connect(client.ep, &server.name, data, KIB));
+		event = await_event(&server, FI_CONNREQ, &server.listener->fid, DATA_SIZE);
+		check_pattern(event.data, DATA_SIZE, 1);
+		if (accepting)
+			break;
+		check_ok(fi_reject(server.listener, event.info->handle, data, KIB));
+		fi_freeinfo(event.info);
+		check_equal(await_refusal(&client).err_data_size, DATA_SIZE);
+	}
+	open_active(&server, event.info);
+	check_ok(fi_accept(server.ep, data, KIB));
+	event = await_event(&client, FI_CONNECTED, &client.ep->fid, DATA_SIZE);
+	check_pattern(event.data, DATA_SIZE, 1);
 }
 
 parts_test(connections, a_connection_carries_messages_rma_and_atomics_beyond_its_listener)
