@@ -57,18 +57,19 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t 
 static void copy_error(struct api_eq *eq, struct event *event, struct fi_eq_err_entry *entry)
 {
 	bool sized = eq->fabric->version >= FI_VERSION(1, 5);
-	size_t length = event->length;
+	size_t length = min_size(event->length, sizeof(eq->error_data));
 
 	entry->fid = event->fid;
 	entry->context = event->context;
 	entry->data = event->number;
 	entry->err = event->error;
 	entry->prov_errno = event->error;
-	if (sized && entry->err_data_size && entry->err_data) {
+	/* An entry that is used again still points to our buffer, with the last error's size. */
+	if (sized && entry->err_data_size && entry->err_data && entry->err_data != eq->error_data) {
 		length = min_size(length, entry->err_data_size);
 		memcpy(entry->err_data, event->data, length);
 	} else {
-		entry->err_data = length ? event->data : NULL;
+		entry->err_data = length ? memcpy(eq->error_data, event->data, length) : NULL;
 	}
 	if (sized)
 		entry->err_data_size = length;
@@ -83,18 +84,17 @@ static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, 
 	pthread_mutex_lock(&eq->reading);
 
 	struct event *event = event_queue_take(&eq->queue, true);
+	ssize_t result = event ? (ssize_t)sizeof(*entry) : -FI_EAGAIN;
 
 	if (event) {
 		copy_error(eq, event, entry);
-		if (flags & FI_PEEK) {
+		if (flags & FI_PEEK)
 			event_queue_put_back(&eq->queue, event);
-		} else {
-			free(eq->last_error);
-			eq->last_error = event;
-		}
+		else
+			free(event);
 	}
 	pthread_mutex_unlock(&eq->reading);
-	return event ? (ssize_t)sizeof(*entry) : -FI_EAGAIN;
+	return result;
 }
 
 static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, size_t size,
@@ -158,7 +158,6 @@ static int eq_close(struct fid *fid)
 	event_queue_close(&eq->queue);
 	pthread_mutex_destroy(&eq->reading);
 	eq->fabric->users--;
-	free(eq->last_error);
 	free(eq);
 	return 0;
 }

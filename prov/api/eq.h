@@ -4,6 +4,7 @@
 
 #include "api/wait.h"
 #include "core/event_queue.h"
+#include "proto/proto.h"
 
 struct api_eq {
 	struct fid_eq eq;
@@ -11,8 +12,8 @@ struct api_eq {
 	struct waitable waitable;
 	struct api_fabric *fabric;
 	bool writable;
-	pthread_mutex_t reading;  /* keeps an event that is taken and put back in its place */
-	struct event *last_error; /* holds its err_data */
+	pthread_mutex_t reading; /* keeps an event that is taken and put back in its place */
+	uint8_t error_data[CONNECTION_DATA_SIZE]; /* the last error's err_data */
 };
 
 int eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes, struct fid_eq **result,

@@ -263,6 +263,27 @@ parts_test(connections, a_request_that_is_rejected_or_dropped_is_refused)
 	await_refusal(&client);
 }
 
+parts_test(connections, an_error_entry_can_be_used_again_without_being_cleared)
+{
+	static const char *const reasons[] = {"no", "certainly not"};
+	struct end server = server_open(), client = end_open();
+	struct fi_eq_err_entry error = {0};
+
+	for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+		size_t size = strlen(reasons[i]) + 1;
+
+		open_active(&client, connection_info());
+
+		struct fi_info *request = dial(&client, &server);
+
+		check_ok(fi_reject(server.listener, request->handle, reasons[i], size));
+		fi_freeinfo(request);
+		wait_until(fi_eq_readerr(client.eq, &error, 0) == sizeof(error));
+		check_equal(error.err_data_size, size);
+		check(!strcmp(error.err_data, reasons[i]));
+	}
+}
+
 parts_test(connections, the_peer_hears_of_a_shutdown_or_a_close_after_the_last_message)
 {
 	struct end server = server_open(), client = end_open();
