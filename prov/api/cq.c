@@ -2,6 +2,8 @@
 /* Reads a completion queue in each of its formats, and drives the engines that fill it. */
 #include "api/cq.h"
 
+#include "api/versions.h"
+
 /* A reader that always finds enough, such as its own sends, must not starve its receives. */
 #define READS_BETWEEN_PROGRESS 64
 
@@ -69,6 +71,8 @@ static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, 
 	entry->olen = failure.overflow;
 	entry->err = failure.error;
 	entry->prov_errno = failure.error;
+	if (cq->domain->fabric->version >= FI_VERSION(1, 20))
+		*error_entry_source(entry) = completion.source;
 
 	union socket_address source;
 	size_t length = 0;

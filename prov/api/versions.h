@@ -3,6 +3,7 @@
 #pragma once
 
 #include <rdma/fabric.h>
+#include <rdma/fi_eq.h>
 
 #define MR_MODE_BASIC (1 << 0)
 #define MR_MODE_SCALABLE (1 << 1)
@@ -35,6 +36,13 @@ struct domain_attributes_tail {
 	uint64_t max_cntr_value; /* these two since 2.5 */
 	uint64_t max_err_cntr_value;
 };
+
+/* The src_addr of fi_cq_err_entry, which callers have from API version 1.20 on. */
+static inline fi_addr_t *error_entry_source(struct fi_cq_err_entry *entry)
+{
+	return (void *)((char *)entry + offsetof(struct fi_cq_err_entry, err_data_size) +
+			sizeof(size_t));
+}
 
 static inline struct domain_attributes_tail *domain_attributes_tail(struct fi_domain_attr *head)
 {

@@ -216,3 +216,29 @@ api_test(addresses, an_unknown_source_is_an_error_that_carries_its_name)
 	send_from(sender, to, receiver);
 	check_equal(await(receiver->receive_cq, CONTEXT(1)).source, from);
 }
+
+/* In libfabric 1.17 both rounds have the older entry. */
+api_test(addresses, an_error_entry_has_a_source_from_version_1_20_on)
+{
+	const uint32_t versions[] = {API_VERSION, fi_version()};
+	const size_t at = offsetof(struct fi_cq_err_entry, err_data_size) / sizeof(fi_addr_t) + 1;
+	const fi_addr_t untouched = 4711;
+
+	for (size_t i = 0; i < COUNT_OF(versions); i++) {
+		struct node *receiver = node_open(&(struct options){
+			.version = versions[i], .extra_caps = FI_SOURCE | FI_SOURCE_ERR});
+		struct node *sender = node_open(NULL);
+		union {
+			fi_addr_t words[16];
+			struct fi_cq_err_entry entry;
+		} error = {0};
+
+		in_case("version %#x", versions[i]);
+		error.words[at] = untouched;
+		send_from(sender, node_insert(sender, &receiver->name), receiver);
+		wait_until(fi_cq_readerr(receiver->receive_cq, &error.entry, 0) == 1);
+		check_equal(error.entry.err, FI_EADDRNOTAVAIL);
+		check_equal(error.words[at],
+			    versions[i] >= FI_VERSION(1, 20) ? FI_ADDR_NOTAVAIL : untouched);
+	}
+}

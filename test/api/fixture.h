@@ -95,6 +95,7 @@ enum counter_kind {
 
 /* Zero is the default of every field, and NULL stands for all defaults. */
 struct options {
+	uint32_t version;    /* instead of API_VERSION */
 	uint64_t caps;	     /* instead of DEFAULT_CAPS */
 	uint64_t extra_caps; /* besides them */
 	uint64_t order;	     /* besides FI_ORDER_SAS */

@@ -31,9 +31,10 @@ struct fi_info *info_get(const struct options *options)
 {
 	struct fi_info *hints = hints_make(options);
 	const char *service = options ? options->service : NULL;
+	uint32_t version = options && options->version ? options->version : API_VERSION;
 	struct fi_info *info;
 
-	check_ok(fi_getinfo(API_VERSION, test_address(), service, FI_SOURCE, hints, &info));
+	check_ok(fi_getinfo(version, test_address(), service, FI_SOURCE, hints, &info));
 	fi_freeinfo(hints);
 	return info;
 }
