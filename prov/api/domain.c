@@ -120,12 +120,13 @@ int api_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 	counter_open(&domain->unread_counter, false, NULL);
 	trace_start();
 
+	unsigned int progress = info->domain_attr->data_progress;
+	bool manual = progress == FI_PROGRESS_MANUAL || progress == PROGRESS_CONTROL_UNIFIED;
 	int error = domain->info ? network_of_info(info, &domain->network) : -FI_ENOMEM;
 
 	domain->network.address.port = 0;
 	if (!error)
-		error = domain_open(&domain->network.address, domain->network.rdma,
-				    info->domain_attr->data_progress == FI_PROGRESS_MANUAL,
+		error = domain_open(&domain->network.address, domain->network.rdma, manual,
 				    &domain->domain);
 	if (error)
 		free_domain(domain);

@@ -144,16 +144,11 @@ static void check_contexts(struct verdict *verdict, const struct request *reques
 
 static void check_endpoint(struct verdict *verdict, const struct request *request)
 {
-	size_t size = offer_message_size(verdict->type);
-
 	if (request->ep_attr.protocol && request->ep_attr.protocol != PROTOCOL)
 		refuse(verdict, "ep_attr->protocol asks for %u; weft offers only its own, %u",
 		       request->ep_attr.protocol, PROTOCOL);
 	LIMIT(ep_attr, protocol_version, PROTOCOL_VERSION);
-	LIMIT(ep_attr, max_msg_size, size);
-	LIMIT(ep_attr, max_order_raw_size, size);
-	LIMIT(ep_attr, max_order_war_size, size);
-	LIMIT(ep_attr, max_order_waw_size, size);
+	LIMIT(ep_attr, max_msg_size, offer_message_size(verdict->type));
 	if (request->ep_attr.tx_ctx_cnt != FI_SHARED_CONTEXT)
 		LIMIT(ep_attr, tx_ctx_cnt, offered_contexts(verdict->type));
 	if (request->ep_attr.rx_ctx_cnt != FI_SHARED_CONTEXT)
@@ -165,7 +160,7 @@ static void check_domain(struct verdict *verdict, const struct request *request)
 {
 	LIMIT(domain_attr, threading, FI_THREAD_ENDPOINT);
 	LIMIT(domain_attr, control_progress, PROGRESS_CONTROL_UNIFIED);
-	LIMIT(domain_attr, data_progress, FI_PROGRESS_MANUAL);
+	LIMIT(domain_attr, data_progress, PROGRESS_CONTROL_UNIFIED);
 	LIMIT(domain_attr, resource_mgmt, FI_RM_ENABLED);
 	LIMIT(domain_attr, av_type, FI_AV_TABLE);
 	LIMIT(domain_attr, mr_key_size, sizeof(uint64_t));
@@ -282,9 +277,10 @@ static void answer_endpoint(struct fi_ep_attr *answer, const struct fi_ep_attr *
 	answer->protocol = PROTOCOL;
 	answer->protocol_version = PROTOCOL_VERSION;
 	answer->max_msg_size = offer_message_size(type);
-	answer->max_order_raw_size = answer->max_msg_size;
-	answer->max_order_war_size = answer->max_msg_size;
-	answer->max_order_waw_size = answer->max_msg_size;
+	/* Order holds at every size, for which a hint may say -1. */
+	answer->max_order_raw_size = max_size(asked->max_order_raw_size, answer->max_msg_size);
+	answer->max_order_war_size = max_size(asked->max_order_war_size, answer->max_msg_size);
+	answer->max_order_waw_size = max_size(asked->max_order_waw_size, answer->max_msg_size);
 	answer->mem_tag_format = asked_or(asked->mem_tag_format, GENERIC_TAG_FORMAT);
 	answer->tx_ctx_cnt = asked_or(asked->tx_ctx_cnt, 1);
 	answer->rx_ctx_cnt = asked_or(asked->rx_ctx_cnt, 1);

@@ -10,6 +10,8 @@
 /* FI_MR_BASIC and FI_MR_SCALABLE, which the headers of 2.x warn of. */
 #define OLD_BASIC 1
 #define OLD_SCALABLE 2
+/* FI_PROGRESS_CONTROL_UNIFIED, which those of 1.17 lack. */
+#define UNIFIED_PROGRESS 3
 
 /* Frees the hints. */
 static struct fi_info *ask(uint32_t version, const char *node, const char *service, uint64_t flags,
@@ -160,6 +162,30 @@ api_test(getinfo, the_answer_has_what_was_asked_for_and_no_other_primary_capabil
 	info = answer(info);
 	check_equal(info->caps & wanted, wanted);
 	fi_freeinfo(info);
+}
+
+static void ask_for_order_at_any_size(struct fi_info *hints)
+{
+	hints->ep_attr->max_order_raw_size = SIZE_MAX;
+	hints->ep_attr->max_order_war_size = SIZE_MAX;
+	hints->ep_attr->max_order_waw_size = SIZE_MAX;
+}
+
+api_test(getinfo, order_is_offered_at_any_size)
+{
+	struct node *node = node_open(&(struct options){.adjust = ask_for_order_at_any_size});
+
+	check_equal(node->info->ep_attr->max_order_raw_size, SIZE_MAX);
+	check_equal(node->info->ep_attr->max_order_war_size, SIZE_MAX);
+	check_equal(node->info->ep_attr->max_order_waw_size, SIZE_MAX);
+}
+
+api_test(getinfo, unified_progress_is_offered)
+{
+	struct pair pair = pair_open(&(struct options){.progress = UNIFIED_PROGRESS});
+
+	check_equal(pair.a->info->domain_attr->data_progress, UNIFIED_PROGRESS);
+	pair_settle(&pair);
 }
 
 /* X(field, a value that cannot be met) */
