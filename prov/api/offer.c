@@ -248,26 +248,39 @@ static uint64_t asked_or(uint64_t asked, uint64_t fallback)
 	return asked ? asked : fallback;
 }
 
-static void answer_contexts(struct fi_info *info, const struct request *request)
+void offer_answer_transmit(struct fi_tx_attr *attributes, uint64_t caps, uint64_t order,
+			   size_t size)
 {
-	uint64_t order = ORDERS_FREE | request->tx_attr.msg_order | request->rx_attr.msg_order;
-
-	*info->tx_attr = (struct fi_tx_attr){
-		.caps = info->caps & TRANSMIT_CAPS,
-		.op_flags = request->tx_attr.op_flags,
-		.msg_order = order,
+	*attributes = (struct fi_tx_attr){
+		.caps = caps & TRANSMIT_CAPS,
+		.op_flags = attributes->op_flags,
+		.msg_order = ORDERS_FREE | order,
 		.inject_size = INJECT_SIZE,
-		.size = max_size(request->tx_attr.size, QUEUE_SIZE),
+		.size = max_size(size, QUEUE_SIZE),
 		.iov_limit = IOV_LIMIT,
 		.rma_iov_limit = IOV_LIMIT,
 	};
-	*info->rx_attr = (struct fi_rx_attr){
-		.caps = info->caps & RECEIVE_CAPS,
-		.op_flags = request->rx_attr.op_flags,
-		.msg_order = order,
-		.size = max_size(request->rx_attr.size, QUEUE_SIZE),
+}
+
+void offer_answer_receive(struct fi_rx_attr *attributes, uint64_t caps, uint64_t order, size_t size)
+{
+	*attributes = (struct fi_rx_attr){
+		.caps = caps & RECEIVE_CAPS,
+		.op_flags = attributes->op_flags,
+		.msg_order = ORDERS_FREE | order,
+		.size = max_size(size, QUEUE_SIZE),
 		.iov_limit = IOV_LIMIT,
 	};
+}
+
+static void answer_contexts(struct fi_info *info, const struct request *request)
+{
+	uint64_t order = request->tx_attr.msg_order | request->rx_attr.msg_order;
+
+	info->tx_attr->op_flags = request->tx_attr.op_flags;
+	info->rx_attr->op_flags = request->rx_attr.op_flags;
+	offer_answer_transmit(info->tx_attr, info->caps, order, request->tx_attr.size);
+	offer_answer_receive(info->rx_attr, info->caps, order, request->rx_attr.size);
 }
 
 static void answer_endpoint(struct fi_ep_attr *answer, const struct fi_ep_attr *asked,

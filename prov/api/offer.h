@@ -23,3 +23,8 @@ bool offer_meets(const struct fi_info *hints, enum fi_ep_type type, enum log_lev
 bool offer_meets_newer_hints(const struct fi_info *hints);
 /* The answer to hints that are met, without addresses and names; NULL when memory has run out. */
 struct fi_info *offer_make(const struct fi_info *hints, enum fi_ep_type type, uint32_t version);
+/* Both fill in what a context has that was asked for these, and keep only op_flags. */
+void offer_answer_transmit(struct fi_tx_attr *attributes, uint64_t caps, uint64_t order,
+			   size_t size);
+void offer_answer_receive(struct fi_rx_attr *attributes, uint64_t caps, uint64_t order,
+			  size_t size);

@@ -26,12 +26,44 @@ static int side_close(struct fid *fid)
 
 static struct fi_ops side_fid_ops = OBJECT_OPS(side_close, binding_add, endpoint_control);
 
-/* With the domain's mutex held. "asked" has the attributes of that side only. */
+/* Zero asks for the endpoint's. */
+static uint64_t inherit_caps(const struct fi_info *info, uint64_t asked, uint64_t of_side)
+{
+	if (asked)
+		return asked;
+	return info->caps ? info->caps : of_side;
+}
+
+static void attach_transmit(struct context *context, struct fi_tx_attr *asked,
+			    struct handle *handle)
+{
+	const struct fi_info *info = context->endpoint->info;
+	struct bindings *bindings = &context->bindings;
+
+	bindings->order |= asked->msg_order;
+	bindings->queue_size = max_size(bindings->queue_size, asked->size);
+	context_attach(context, TRANSMIT_SIDE, handle, asked->op_flags);
+	offer_answer_transmit(asked, inherit_caps(info, asked->caps, info->tx_attr->caps),
+			      bindings->order, bindings->queue_size);
+}
+
+static void attach_receive(struct context *context, struct fi_rx_attr *asked, struct handle *handle)
+{
+	const struct fi_info *info = context->endpoint->info;
+	struct bindings *bindings = &context->bindings;
+
+	bindings->order |= asked->msg_order;
+	bindings->capabilities = inherit_caps(info, asked->caps, info->rx_attr->caps);
+	context_attach(context, RECEIVE_SIDE, handle, asked->op_flags);
+	offer_answer_receive(asked, bindings->capabilities, bindings->order,
+			     max_size(asked->size, info->rx_attr->size));
+}
+
+/* With the domain's mutex held. "asked" has that side's attributes only, and gets the answer. */
 static int claim_side(struct endpoint *endpoint, size_t index, const struct fi_info *asked,
 		      struct handle *handle)
 {
 	struct context *context = &endpoint->contexts[index];
-	struct bindings *bindings = &context->bindings;
 	enum side side = asked->tx_attr ? TRANSMIT_SIDE : RECEIVE_SIDE;
 
 	if (context->handles[side])
@@ -41,16 +73,10 @@ static int claim_side(struct endpoint *endpoint, size_t index, const struct fi_i
 
 	if (error)
 		return error;
-	if (asked->tx_attr) {
-		bindings->order |= asked->tx_attr->msg_order;
-		bindings->queue_size = max_size(bindings->queue_size, asked->tx_attr->size);
-		context_attach(context, side, handle, asked->tx_attr->op_flags);
-	} else if (asked->rx_attr) {
-		bindings->order |= asked->rx_attr->msg_order;
-		if (asked->rx_attr->caps)
-			bindings->capabilities = asked->rx_attr->caps;
-		context_attach(context, side, handle, asked->rx_attr->op_flags);
-	}
+	if (asked->tx_attr)
+		attach_transmit(context, asked->tx_attr, handle);
+	else if (asked->rx_attr)
+		attach_receive(context, asked->rx_attr, handle);
 	return 0;
 }
 
@@ -98,7 +124,8 @@ int endpoint_open_transmit(struct fid_ep *scalable, int index, struct fi_tx_attr
 	if (!endpoint)
 		return -FI_EINVAL;
 
-	struct fi_info asked = {.tx_attr = attributes ? attributes : endpoint->info->tx_attr};
+	struct fi_tx_attr inherited = *endpoint->info->tx_attr;
+	struct fi_info asked = {.tx_attr = attributes ? attributes : &inherited};
 
 	return open_side(endpoint, index, &asked, result, context);
 }
@@ -111,7 +138,8 @@ int endpoint_open_receive(struct fid_ep *scalable, int index, struct fi_rx_attr 
 	if (!endpoint)
 		return -FI_EINVAL;
 
-	struct fi_info asked = {.rx_attr = attributes ? attributes : endpoint->info->rx_attr};
+	struct fi_rx_attr inherited = *endpoint->info->rx_attr;
+	struct fi_info asked = {.rx_attr = attributes ? attributes : &inherited};
 
 	return open_side(endpoint, index, &asked, result, context);
 }

@@ -141,6 +141,40 @@ parts_test(contexts, a_context_has_one_direction_and_opens_once_at_a_time)
 	await(second->cq, CONTEXT(2));
 }
 
+parts_test(contexts, a_context_says_which_attributes_it_got)
+{
+	struct scalable scalable;
+	struct lane *lane = &scalable.lanes[0];
+	struct fi_tx_attr transmit = {.op_flags = FI_DELIVERY_COMPLETE, .msg_order = FI_ORDER_RAW};
+	struct fi_rx_attr narrow = {.caps = FI_MSG | FI_RECV}, receive = {0};
+
+	scalable_open(&scalable, 0);
+
+	const struct fi_info *info = scalable.node->info;
+
+	part_close(&lane->transmit->fid);
+	check_ok(fi_tx_context(scalable.ep, 0, &transmit, &lane->transmit, NULL));
+	part_keep(&lane->transmit->fid);
+	check_equal(transmit.caps, info->tx_attr->caps);
+	check_equal(transmit.op_flags, FI_DELIVERY_COMPLETE);
+	check_equal(transmit.msg_order, info->tx_attr->msg_order | FI_ORDER_RAW);
+	check_equal(transmit.inject_size, info->tx_attr->inject_size);
+	check_equal(transmit.size, info->tx_attr->size);
+	check_equal(transmit.rma_iov_limit, info->tx_attr->rma_iov_limit);
+
+	part_close(&lane->receive->fid);
+	check_ok(fi_rx_context(scalable.ep, 0, &narrow, &lane->receive, NULL));
+	check_equal(narrow.caps, FI_MSG | FI_RECV);
+	check_ok(fi_close(&lane->receive->fid));
+
+	/* The next one inherits from the endpoint, not from the one that had its index. */
+	check_ok(fi_rx_context(scalable.ep, 0, &receive, &lane->receive, NULL));
+	part_keep(&lane->receive->fid);
+	check_equal(receive.caps, info->rx_attr->caps);
+	check_equal(receive.size, info->rx_attr->size);
+	check_equal(receive.iov_limit, info->rx_attr->iov_limit);
+}
+
 static void ask_for_sharing(struct fi_info *hints)
 {
 	hints->ep_attr->tx_ctx_cnt = FI_SHARED_CONTEXT;
