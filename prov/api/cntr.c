@@ -139,7 +139,14 @@ static int cntr_close(struct fid *fid)
 	struct api_cntr *cntr = container_of(fid, struct api_cntr, cntr.fid);
 	int error = triggers_close_counter(cntr);
 
-	if (error || (error = waitable_close(&cntr->waitable, "a counter")))
+	if (error)
+		return error;
+	/* Work that has yet to start is a user of the counter; work that has started is not. */
+	if (cntr->whole_domain && !cntr->waitable.users &&
+	    domain_awaits_counter(cntr->domain->domain, &cntr->counter))
+		return log_error(-FI_EBUSY, "a counter cannot close: deferred work will move it");
+	error = waitable_close(&cntr->waitable, "a counter");
+	if (error)
 		return error;
 	engine_set_close(&cntr->engines);
 	counter_close(&cntr->counter);

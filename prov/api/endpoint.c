@@ -72,8 +72,6 @@ int context_open(struct endpoint *endpoint, size_t index)
 		.queue_size = info->tx_attr->size,
 		.min_multi_receive = endpoint->min_multi_receive,
 	};
-	if (endpoint->shared_receive)
-		engine_share_inbox(engine, endpoint->shared_receive->inbox);
 	binding_update(context);
 	return 0;
 }
@@ -88,6 +86,8 @@ void context_close(struct context *context)
 	struct api_domain *domain = context->endpoint->handle.domain;
 
 	pthread_mutex_lock(&domain->mutex);
+	/* Otherwise it could take a shared context's receive, and have no queue to report it to. */
+	engine_silence(engine);
 	binding_remove_side(context, TRANSMIT_SIDE);
 	binding_remove_side(context, RECEIVE_SIDE);
 	context->engine = NULL;
@@ -222,6 +222,7 @@ static int open_any(struct api_domain *domain, struct fi_info *info, bool scalab
 	endpoint->counts[RECEIVE_SIDE] = receives;
 	endpoint->context_count = count;
 	endpoint->min_multi_receive = MIN_MULTI_RECEIVE;
+	pthread_mutex_init(&endpoint->closing_mutex, NULL);
 	endpoint->info = fi_dupinfo(info);
 	domain->users++;
 	if (endpoint->info)

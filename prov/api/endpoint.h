@@ -34,6 +34,7 @@ struct endpoint {
 	struct address peer;	 /* once it has connected or accepted */
 	size_t min_multi_receive;
 	size_t size_cuts[SIZE_OPTIONS]; /* how far fi_setopt() has lowered each limit */
+	pthread_mutex_t closing_mutex;	/* lets one side close at a time; before the domain's */
 	size_t counts[SIDES];
 	size_t context_count;
 	struct context contexts[];

@@ -2,22 +2,39 @@
 /* Opens and closes the transmit and receive contexts of a scalable endpoint. */
 #include "api/endpoint.h"
 
-/* The engine goes with the last side, so that nothing posted outlives both. */
+static bool has_side(struct context *context, enum side side)
+{
+	pthread_mutex_t *mutex = &context->endpoint->handle.domain->mutex;
+
+	pthread_mutex_lock(mutex);
+
+	bool open = context->handles[side];
+
+	pthread_mutex_unlock(mutex);
+	return open;
+}
+
+/* The two sides with one index have one engine, which goes with the last of them. */
 static int side_close(struct fid *fid)
 {
 	struct handle *handle = handle_of_fid(fid);
 	struct context *context = handle->context;
 	enum side side = handle->sides[TRANSMIT_SIDE] ? TRANSMIT_SIDE : RECEIVE_SIDE;
+	pthread_mutex_t *closing = &context->endpoint->closing_mutex;
 	int error = handle_close(handle);
 
 	if (error)
 		return error;
+	pthread_mutex_lock(closing);
+	if (has_side(context, !side))
+		engine_abandon(context->engine, side == RECEIVE_SIDE);
 	pthread_mutex_lock(&handle->domain->mutex);
 	binding_remove_side(context, side);
 
 	bool last = !context->handles[!side];
 
 	pthread_mutex_unlock(&handle->domain->mutex);
+	pthread_mutex_unlock(closing);
 	if (last)
 		context_close(context);
 	free(handle);

@@ -43,7 +43,7 @@ static int receive_close(struct fid *fid)
 		error = handle_close(&shared->handle);
 	if (error)
 		return error;
-	inbox_close(shared->inbox);
+	domain_close_inbox(shared->handle.domain->domain, shared->inbox);
 	shared->handle.domain->users--;
 	free(shared);
 	return 0;
@@ -65,7 +65,7 @@ int shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attributes
 		return -FI_EINVAL;
 
 	struct shared_receive *shared = object_allocate(sizeof(*shared), "a shared context");
-	int error = shared ? inbox_open(&shared->inbox) : -FI_ENOMEM;
+	int error = shared ? domain_open_inbox(parent->domain, &shared->inbox) : -FI_ENOMEM;
 
 	if (error) {
 		free(shared);
@@ -88,17 +88,17 @@ int shared_receive_open(struct fid_domain *domain, struct fi_rx_attr *attributes
 
 static int bind_receive(struct endpoint *endpoint, struct shared_receive *shared)
 {
+	struct context *context = endpoint->handle.context;
+
 	if (endpoint->shared_receive)
 		return log_error(-FI_EINVAL, "a shared receive context is bound already");
-	for (size_t i = 0; i < endpoint->context_count; i++)
-		if (endpoint->contexts[i].running || endpoint->contexts[i].received_early)
-			return log_error(-FI_EOPBADSTATE,
-					 "the endpoint receives on its own already");
+	if (!context)
+		return log_error(-FI_EINVAL, "a scalable endpoint has its own receive contexts");
+	if (context->running || context->received_early)
+		return log_error(-FI_EOPBADSTATE, "the endpoint receives on its own already");
 	shared->users++;
 	endpoint->shared_receive = shared;
-	for (size_t i = 0; i < endpoint->context_count; i++)
-		if (endpoint->contexts[i].engine)
-			engine_share_inbox(endpoint->contexts[i].engine, shared->inbox);
+	engine_share_inbox(context->engine, shared->inbox);
 	if (shared->min_multi_receive != MIN_MULTI_RECEIVE)
 		option_set_min_multi_receive(endpoint, shared->min_multi_receive);
 	return 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps the table of regions, and the engines' views of them true. */
+/* What a domain's engines have in common: regions, shared inboxes and operations' own counters. */
 #include "proto/domain.h"
 
 #include <stdlib.h>
@@ -8,6 +8,9 @@
 #include "base/log.h"
 #include "base/settings.h"
 #include "proto/exposure.h"
+#include "proto/pull.h"
+#include "proto/receive.h"
+#include "proto/request.h"
 
 _Static_assert(REGION_PIECES == IOV_LIMIT, "a region takes any vector");
 
@@ -22,6 +25,7 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 				  .process = getpid(),
 				  .mutex = PTHREAD_MUTEX_INITIALIZER,
 				  .engines = LIST_INITIALIZER(opened->engines),
+				  .inboxes = LIST_INITIALIZER(opened->inboxes),
 				  .table_mutex = PTHREAD_MUTEX_INITIALIZER};
 
 	int error = rdma && settings.links & SETTING_LINK_VERBS
@@ -138,4 +142,60 @@ void domain_count_region(struct domain *domain, struct region *region, uint64_t 
 	if (flags & FI_REMOTE_WRITE)
 		region->counters[true] = counter;
 	unlock_table(domain, region);
+}
+
+int domain_open_inbox(struct domain *domain, struct inbox **inbox)
+{
+	struct inbox *opened = malloc(sizeof(*opened));
+
+	if (!opened)
+		return log_error(-FI_ENOMEM, "out of memory for a shared receive context");
+	inbox_init(opened);
+	pthread_mutex_lock(&domain->mutex);
+	list_append(&domain->inboxes, &opened->domain_node);
+	pthread_mutex_unlock(&domain->mutex);
+	*inbox = opened;
+	return 0;
+}
+
+void domain_close_inbox(struct domain *domain, struct inbox *inbox)
+{
+	pthread_mutex_lock(&domain->mutex);
+	list_remove(&inbox->domain_node);
+	pthread_mutex_unlock(&domain->mutex);
+	inbox_destroy(inbox);
+	free(inbox);
+}
+
+static bool peer_fills_for(const struct peer *peer, const struct counter *counter)
+{
+	list_for_each (&peer->pulls, struct pull, pull, node)
+		if (pull->receive->counter == counter)
+			return true;
+	return peer->inbound.kind == INBOUND_RECEIVE && peer->inbound.receive->counter == counter;
+}
+
+bool domain_awaits_counter(struct domain *domain, const struct counter *counter)
+{
+	bool awaits = false;
+
+	if (domain->process != getpid())
+		return false;
+	pthread_mutex_lock(&domain->mutex);
+	/* A receive leaves an inbox for a peer and never goes back, so inboxes come first. */
+	list_for_each (&domain->inboxes, struct inbox, inbox, domain_node) {
+		lock_acquire(&inbox->lock);
+		awaits |= receives_use_counter(inbox, counter);
+		lock_release(&inbox->lock);
+	}
+	list_for_each (&domain->engines, struct engine, engine, domain_node) {
+		engine_lock(engine);
+		awaits |= receives_use_counter(&engine->own_inbox, counter) ||
+			  requests_use_counter(engine, counter);
+		hash_for_each (&engine->peers, slot)
+			awaits |= peer_fills_for(slot->value, counter);
+		engine_unlock(engine);
+	}
+	pthread_mutex_unlock(&domain->mutex);
+	return awaits;
 }

@@ -14,6 +14,7 @@ struct domain {
 	pid_t process; /* a forked child leaves the parent's objects alone */
 	pthread_mutex_t mutex;
 	struct list engines;
+	struct list inboxes; /* the shared ones */
 	pthread_mutex_t table_mutex;
 	uint64_t last_serial;
 	struct hash regions; /* by key */

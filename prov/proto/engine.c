@@ -126,11 +126,9 @@ static void drop_peers(struct engine *engine)
 	}
 }
 
-void engine_close(struct engine *engine)
+void engine_silence(struct engine *engine)
 {
-	struct domain *domain = engine->domain;
-
-	if (domain->process != getpid())
+	if (engine->domain->process != getpid())
 		return;
 	engine_lock(engine);
 	engine->closing = true;
@@ -140,7 +138,15 @@ void engine_close(struct engine *engine)
 	list_append(&engine->inbox->engines, &engine->inbox_node);
 	inbox_settle(engine->inbox);
 	engine_unlock(engine);
+}
 
+void engine_close(struct engine *engine)
+{
+	struct domain *domain = engine->domain;
+
+	if (domain->process != getpid())
+		return;
+	engine_silence(engine);
 	engine_linger(engine);
 	station_seat(engine->station, engine->context, NULL);
 
@@ -163,6 +169,9 @@ void engine_close(struct engine *engine)
 
 void engine_bind(struct engine *engine, const struct bindings *bindings)
 {
+	/* Only the thread that silenced the engine still binds it. */
+	if (engine->closing)
+		return;
 	engine_lock(engine);
 	engine->bindings = *bindings;
 	engine->bindings.queue_size = max_size(bindings->queue_size, QUEUE_SIZE);

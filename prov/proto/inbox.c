@@ -2,15 +2,13 @@
 /* The life of an inbox. */
 #include "proto/inbox.h"
 
-#include <stdlib.h>
-
-#include "base/log.h"
 #include "proto/message.h"
 #include "proto/pull.h"
 
 void inbox_init(struct inbox *inbox)
 {
-	*inbox = (struct inbox){.statistics = &inbox->unseen,
+	*inbox = (struct inbox){.directed = true,
+				.statistics = &inbox->unseen,
 				.engines = LIST_INITIALIZER(inbox->engines)};
 	lock_open(&inbox->lock);
 	pool_open(&inbox->receives, sizeof(struct receive));
@@ -36,23 +34,6 @@ void inbox_destroy(struct inbox *inbox)
 	lock_close(&inbox->lock);
 }
 
-int inbox_open(struct inbox **inbox)
-{
-	struct inbox *opened = malloc(sizeof(*opened));
-
-	if (!opened)
-		return log_error(-FI_ENOMEM, "out of memory for a shared receive context");
-	inbox_init(opened);
-	*inbox = opened;
-	return 0;
-}
-
-void inbox_close(struct inbox *inbox)
-{
-	inbox_destroy(inbox);
-	free(inbox);
-}
-
 struct engine *inbox_home(struct inbox *inbox)
 {
 	return list_empty(&inbox->engines) ? NULL
@@ -67,8 +48,8 @@ void inbox_settle(struct inbox *inbox)
 	store_relaxed(&inbox->statistics->receives_posted, 0);
 	inbox->statistics = home ? home->statistics : &inbox->unseen;
 	store_relaxed(&inbox->statistics->receives_posted, posted);
-	inbox->directed =
-		home && home->bindings.addresses && home->bindings.capabilities & FI_DIRECTED_RECV;
+	inbox->directed = !home || (home->bindings.addresses &&
+				    home->bindings.capabilities & FI_DIRECTED_RECV);
 	routes_clear(&inbox->sources);
 }
 

@@ -59,7 +59,7 @@ struct message {
 
 struct inbox {
 	struct lock lock;
-	bool directed;
+	bool directed; /* also while there is no engine, so that a source is refused, not ignored */
 	struct pool receives;
 	struct endpoint_statistics *statistics;
 	struct posted_queue posted[2]; /* untagged, and tagged */
@@ -71,6 +71,7 @@ struct inbox {
 	struct hash claimed; /* messages, by the context of the peek */
 	struct pool pulls;
 	struct list engines;
+	struct list domain_node;	   /* if it is shared */
 	struct endpoint_statistics unseen; /* takes the counts while there is no engine */
 };
 

@@ -1,17 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Peers are owed what was injected or reported complete, and the answers to what they have done. */
+/*
+ * Closes an engine's work, or one direction of it. Peers are owed what was injected or reported
+ * complete, and the answers to what they have done.
+ */
 #include "proto/linger.h"
+
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "proto/domain.h"
 #include "proto/output.h"
 #include "proto/pull.h"
+#include "proto/receive.h"
 #include "proto/reply.h"
+#include "proto/session.h"
 
 #define NAP_FIRST (20 * MICROSECOND)
 #define NAP_MAX MILLISECOND
 /* A goodbye only saves the peer one dial. */
 #define GOODBYE_WAIT (50 * MILLISECOND)
+/* For the transfers of a closed direction to end by themselves, and so spare their session. */
+#define ABANDON_WAIT (200 * MILLISECOND)
+
+typedef bool peer_test(struct peer *peer);
 
 static void discard_unsent(struct peer *peer)
 {
@@ -49,9 +61,26 @@ static bool is_owed(struct peer *peer)
 	return peer->session.peer_nonce && !link_drained(peer->connection);
 }
 
-/* Moves the peers that are owed nothing to "settled". */
-static void wait_for(struct engine *engine, struct list *peers, struct list *settled,
-		     uint64_t patience)
+static bool uses_transmit_buffers(struct peer *peer)
+{
+	const struct list *lists[] = {&peer->requests, &peer->parked, &peer->awaiting,
+				      &peer->flush.writes};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		list_for_each (lists[i], struct request, request, node)
+			if ((request->flags & (FI_INJECT | FI_READ)) != FI_INJECT)
+				return true;
+	return false;
+}
+
+static bool uses_receive_buffers(struct peer *peer)
+{
+	return peer->inbound.kind == INBOUND_RECEIVE || !list_empty(&peer->pulls);
+}
+
+/* Moves each peer to "settled" once it is no longer busy. */
+static void wait_for(struct engine *engine, struct list *peers, peer_test *is_busy,
+		     struct list *settled, uint64_t patience)
 {
 	uint64_t deadline = clock_now() + patience;
 
@@ -59,7 +88,7 @@ static void wait_for(struct engine *engine, struct list *peers, struct list *set
 		bool worked = engine_poll(engine);
 
 		list_for_each_safe (peers, struct peer, peer, held_node) {
-			if (!is_owed(peer)) {
+			if (!is_busy(peer)) {
 				list_remove(&peer->held_node);
 				list_append(settled, &peer->held_node);
 			}
@@ -94,7 +123,7 @@ void engine_linger(struct engine *engine)
 	peers_hold_all(engine, &owed);
 	list_for_each (&owed, struct peer, peer, held_node)
 		discard_unsent(peer);
-	wait_for(engine, &owed, &settled, settings.linger);
+	wait_for(engine, &owed, is_owed, &settled, settings.linger);
 	list_for_each (&owed, struct peer, peer, held_node)
 		log_alert("%s has not taken all that was sent to it within FI_WEFT_LINGER: closing "
 			  "anyway",
@@ -104,9 +133,69 @@ void engine_linger(struct engine *engine)
 		if (peer_is_connected(peer))
 			reply_send(peer, &(struct wire_head){.type = WIRE_BYE},
 				   sizeof(struct wire_head));
-	wait_for(engine, &settled, &done, GOODBYE_WAIT);
+	wait_for(engine, &settled, is_owed, &done, GOODBYE_WAIT);
 	let_go(&owed);
 	let_go(&settled);
 	let_go(&done);
+	engine_unlock(engine);
+}
+
+/* Only the end of its session makes a peer let go of a buffer. */
+static void end_sessions(struct engine *engine, struct list *peers, peer_test *uses_buffers)
+{
+	struct list ending = LIST_INITIALIZER(ending);
+
+	list_for_each (peers, struct peer, peer, held_node)
+		peer->parting = true;
+	wait_for(engine, peers, is_owed, &ending, settings.linger);
+	list_splice(peers, &ending);
+	list_for_each (peers, struct peer, peer, held_node) {
+		peer->parting = false;
+		peer_wake(peer);
+		if (!uses_buffers(peer))
+			continue;
+		log_warn("a context has closed in the middle of a transfer with %s: all that is "
+			 "under way with that peer fails",
+			 peer_name(peer).text);
+		session_end(peer, FI_ECANCELED);
+	}
+}
+
+/* Returns the test for whether a peer still uses the buffers of that direction. */
+static peer_test *discard_waiting(struct engine *engine, struct list *peers, bool receives)
+{
+	struct bindings *bindings = &engine->bindings;
+	struct counter **counters = bindings->counters;
+
+	if (receives) {
+		bindings->receive_queue = NULL;
+		counters[COUNT_RECEIVE] = NULL;
+		receives_cancel_all(engine->inbox);
+		return uses_receive_buffers;
+	}
+	bindings->transmit_queue = NULL;
+	counters[COUNT_SEND] = counters[COUNT_READ] = counters[COUNT_WRITE] = NULL;
+	list_for_each (peers, struct peer, peer, held_node)
+		discard_unsent(peer);
+	return uses_transmit_buffers;
+}
+
+void engine_abandon(struct engine *engine, bool receives)
+{
+	struct list busy = LIST_INITIALIZER(busy);
+	struct list settled = LIST_INITIALIZER(settled);
+
+	if (engine->domain->process != getpid())
+		return;
+	engine_lock(engine);
+	peers_hold_all(engine, &busy);
+
+	peer_test *uses_buffers = discard_waiting(engine, &busy, receives);
+
+	wait_for(engine, &busy, uses_buffers, &settled, ABANDON_WAIT);
+	if (!list_empty(&busy))
+		end_sessions(engine, &busy, uses_buffers);
+	let_go(&busy);
+	let_go(&settled);
 	engine_unlock(engine);
 }

@@ -96,6 +96,7 @@ struct peer {
 	bool pausing; /* the peer, by us */
 	bool warned_of_pause;
 	bool starved;
+	bool parting;	/* its session may be about to be ended on purpose */
 	bool aliased;	/* more than one fi_addr_t may lead here */
 	uint32_t steps; /* changes whenever output has moved */
 

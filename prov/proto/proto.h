@@ -69,6 +69,9 @@ void domain_refresh_region(struct domain *domain, struct region *region);
 void domain_count_region(struct domain *domain, struct region *region, uint64_t flags,
 			 struct counter *counter);
 
+/* Whether an unfinished operation has it as its own counter. */
+bool domain_awaits_counter(struct domain *domain, const struct counter *counter);
+
 struct station_attributes {
 	struct address address; /* port 0 takes a free one */
 	bool rdma;
@@ -89,9 +92,9 @@ int station_listen(struct station *station, struct event_queue *queue, struct fi
 void caller_reject(struct caller *caller, const void *data, size_t length);
 
 /* A shared receive context. */
-int inbox_open(struct inbox **inbox);
+int domain_open_inbox(struct domain *domain, struct inbox **inbox);
 /* After its engines. */
-void inbox_close(struct inbox *inbox);
+void domain_close_inbox(struct domain *domain, struct inbox *inbox);
 
 enum counter_role {
 	COUNT_SEND,
@@ -119,8 +122,15 @@ struct bindings {
 
 int engine_open(struct domain *domain, struct station *station, unsigned int context,
 		struct engine **engine);
+/* The first step of a close, in one go: drops all bindings, and ignores later ones. */
+void engine_silence(struct engine *engine);
 /* Delivers what was reported complete, within FI_WEFT_LINGER, and reports nothing more. */
 void engine_close(struct engine *engine);
+/*
+ * Discards the receives, or else the other operations, without a report. Their buffers are not
+ * touched again. The other direction goes on. Not beside another call that closes the engine.
+ */
+void engine_abandon(struct engine *engine, bool receives);
 void engine_bind(struct engine *engine, const struct bindings *bindings);
 /* Replaces the engine's own inbox. Before it is enabled or has had a receive posted. */
 void engine_share_inbox(struct engine *engine, struct inbox *inbox);

@@ -181,7 +181,7 @@ void pulls_move(struct peer *peer)
 	list_for_each_safe (&peer->pulls, struct pull, pull, node) {
 		/* A sender that is asked for help now might write after the session has ended. */
 		if (!peer_is_connected(peer) || peer->engine->closing ||
-		    peer->engine->shutting_down)
+		    peer->engine->shutting_down || peer->parting)
 			break;
 		if (!advance(pull) && ++active == PULLS_AT_ONCE)
 			break;

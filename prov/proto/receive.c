@@ -106,6 +106,23 @@ void receive_cancel(struct inbox *inbox, struct receive *receive)
 	}
 }
 
+void receives_cancel_all(struct inbox *inbox)
+{
+	for (size_t tagged = 0; tagged < 2; tagged++)
+		list_for_each_safe (&inbox->posted[tagged].entries, struct receive, receive,
+				    match.node)
+			receive_cancel(inbox, receive);
+}
+
+bool receives_use_counter(struct inbox *inbox, const struct counter *counter)
+{
+	for (size_t tagged = 0; tagged < 2; tagged++)
+		list_for_each (&inbox->posted[tagged].entries, struct receive, receive, match.node)
+			if (receive->room < 0 && receive->counter == counter)
+				return true;
+	return false;
+}
+
 static void report(struct peer *peer, const struct receive *receive, struct completion *completion,
 		   int error, size_t overflow)
 {

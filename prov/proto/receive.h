@@ -23,6 +23,9 @@ void receive_finish(struct peer *peer, struct receive *receive, const struct env
 		    int error);
 /* Reports a posted receive that no message has matched, and frees it. */
 void receive_cancel(struct inbox *inbox, struct receive *receive);
+void receives_cancel_all(struct inbox *inbox);
+/* Whether a posted receive has it as its own counter. */
+bool receives_use_counter(struct inbox *inbox, const struct counter *counter);
 /* Without the lock. */
 ssize_t inbox_receive_buffer_slowly(struct inbox *inbox, void *buffer, size_t length,
 				    fi_addr_t address, uint64_t tag, uint64_t ignore,

@@ -18,6 +18,10 @@ static int resolve_source(struct inbox *inbox, fi_addr_t handle, uint64_t *sourc
 	*source = (uintptr_t)routes_find(&inbox->sources, handle);
 	if (likely(*source))
 		return 0;
+	if (!inbox_home(inbox))
+		return log_error(-FI_EOPBADSTATE,
+				 "a shared context can receive from a given source "
+				 "only once an endpoint is bound to it");
 	if (!address_vector_lookup(inbox_home(inbox)->bindings.addresses, handle, &index, &context,
 				   &address))
 		return log_error(-FI_EINVAL, "source %#" PRIx64 " is not in the address vector",

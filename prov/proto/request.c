@@ -52,6 +52,17 @@ struct request *request_find(struct peer *peer, uint32_t id)
 		       : NULL;
 }
 
+bool requests_use_counter(const struct engine *engine, const struct counter *counter)
+{
+	const struct id_table *ids = &engine->ids;
+
+	for (uint32_t id = 0; id < ids->capacity; id++)
+		if (!(ids->entries[id] & 1) &&
+		    ((const struct request *)ids->entries[id])->counter == counter)
+			return true;
+	return false;
+}
+
 static bool copy_payload(struct request *request)
 {
 	size_t length = iov_length(request->iov, request->iov_count);

@@ -85,6 +85,7 @@ void request_finish(struct request *request, int error);
 void requests_fail(struct peer *peer, int error);
 /* NULL unless that peer owes an answer to the request with this id. */
 struct request *request_find(struct peer *peer, uint32_t id);
+bool requests_use_counter(const struct engine *engine, const struct counter *counter);
 /* The remote segments that lie behind an offset. Returns how many. */
 size_t request_segments(const struct request *request, size_t offset,
 			struct wire_segment segments[IOV_LIMIT]);

@@ -131,6 +131,10 @@ parts_test(contexts, a_context_has_one_direction_and_opens_once_at_a_time)
 	check_equal(fi_recv(first->transmit, NULL, 0, NULL, 0, NULL), -FI_EOPNOTSUPP);
 	check_equal(fi_scalable_ep_bind(scalable.ep, &first->cq->fid, FI_RECV), -FI_EINVAL);
 
+	check_ok(fi_srx_context(scalable.node->domain, NULL, &other, NULL));
+	check_equal(fi_scalable_ep_bind(scalable.ep, &other->fid, 0), -FI_EINVAL);
+	check_ok(fi_close(&other->fid));
+
 	/* What was posted goes with the context. */
 	post(fi_recv(second->receive, NULL, 0, NULL, FI_ADDR_UNSPEC, CONTEXT(1)));
 	part_close(&second->receive->fid);
@@ -139,6 +143,62 @@ parts_test(contexts, a_context_has_one_direction_and_opens_once_at_a_time)
 	post(fi_recv(second->receive, NULL, 0, NULL, FI_ADDR_UNSPEC, CONTEXT(2)));
 	post(fi_inject(first->transmit, NULL, 0, first->peer));
 	await(second->cq, CONTEXT(2));
+}
+
+parts_test(contexts, a_closed_receive_context_leaves_its_buffers_alone)
+{
+	struct scalable scalable;
+	struct lane *first = &scalable.lanes[0], *second = &scalable.lanes[1];
+	char *released = buffer_new(8), *room = buffer_new(8);
+
+	scalable_open(&scalable, 0);
+	post(fi_recv(second->receive, released, 8, NULL, FI_ADDR_UNSPEC, released));
+	part_close(&second->receive->fid);
+	post(fi_inject(first->transmit, "message", 8, first->peer));
+
+	check_ok(fi_rx_context(scalable.ep, 1, NULL, &second->receive, NULL));
+	part_keep(&second->receive->fid);
+	check_ok(fi_ep_bind(second->receive, &second->cq->fid, FI_RECV));
+	check_ok(fi_enable(second->receive));
+	post(fi_recv(second->receive, room, 8, NULL, FI_ADDR_UNSPEC, room));
+	await(second->cq, room);
+	check(!strcmp(room, "message"));
+	check_filled(released, 8, 0);
+}
+
+parts_test(contexts, a_closed_transmit_context_sends_its_injects_and_no_released_buffer)
+{
+	struct scalable scalable;
+	struct lane *first = &scalable.lanes[0], *second = &scalable.lanes[1];
+	char *released = buffer_patterned(MIB, 1), *room = buffer_new(MIB);
+	struct completion outcome;
+
+	scalable_open(&scalable, 0);
+	post(fi_tsend(first->transmit, released, MIB, NULL, first->peer, 1, released));
+	post(fi_tinject(first->transmit, NULL, 0, first->peer, 2));
+	post(fi_trecv(second->receive, NULL, 0, NULL, FI_ADDR_UNSPEC, 2, 0, second));
+	await(second->cq, second);
+	post(fi_tinject(first->transmit, NULL, 0, first->peer, 3));
+	part_close(&first->transmit->fid);
+	memset(released, 0xee, MIB);
+
+	post(fi_trecv(second->receive, NULL, 0, NULL, FI_ADDR_UNSPEC, 3, 0, second));
+	await(second->cq, second);
+
+	/* The open direction still works, once the peer has heard of the break. */
+	post(fi_recv(first->receive, NULL, 0, NULL, FI_ADDR_UNSPEC, first));
+	do {
+		struct fi_msg message = {.addr = second->peer, .context = second};
+
+		post(fi_sendmsg(second->transmit, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE));
+		outcome = await_any(second->cq);
+	} while (outcome.error);
+	await(first->cq, first);
+
+	post(fi_trecv(second->receive, room, MIB, NULL, FI_ADDR_UNSPEC, 1, 0, room));
+	check_ok(fi_cancel(&second->receive->fid, room));
+	await_error(second->cq, room, FI_ECANCELED);
+	check_filled(room, MIB, 0);
 }
 
 parts_test(contexts, a_context_says_which_attributes_it_got)
@@ -194,6 +254,7 @@ parts_test(contexts, endpoints_share_receives_and_each_completes_its_own_message
 	part_keep(&transmit->fid);
 	check_ok(fi_srx_context(node->domain, info->rx_attr, &shared, NULL));
 	part_keep(&shared->fid);
+	check_equal(fi_recv(shared, NULL, 0, NULL, sender, NULL), -FI_EOPBADSTATE);
 	for (int i = 0; i < 2; i++) {
 		cqs[i] = part_cq(node, FI_WAIT_NONE, NULL);
 		eps[i] = part_endpoint(node, info, node->av, cqs[i]);

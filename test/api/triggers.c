@@ -169,6 +169,31 @@ parts_test(triggers, deferred_work_counts_errors_and_reports_only_to_its_own_cou
 	check_equal(fi_cntr_read(pair.a->counters[SENDS]), 1);
 }
 
+parts_test(triggers, a_completion_counter_stays_open_until_its_work_is_done)
+{
+	struct pair pair = pair_open(&triggering);
+	struct fid_cntr *start = part_counter(pair.a, FI_WAIT_NONE, NULL);
+	struct iovec iov = {buffer_new(MIB), MIB};
+	struct fi_op_msg message = {pair.a->ep, {&iov, NULL, 1, pair.to_b, NULL, 0}, 0};
+	void *other = buffer_new(MIB);
+
+	for (int sends = 0; sends < 2; sends++) {
+		struct fid_cntr *done = part_counter(pair.a, FI_WAIT_NONE, NULL);
+		struct fi_deferred_work work = {.triggering_cntr = start,
+						.completion_cntr = done,
+						.op_type = sends ? FI_OP_SEND : FI_OP_RECV,
+						.op.msg = &message};
+
+		check_ok(fi_control(&pair.a->domain->fid, FI_QUEUE_WORK, &work));
+		check_equal(fi_close(&done->fid), -FI_EBUSY);
+		post(sends ? fi_recv(pair.b->ep, other, MIB, NULL, FI_ADDR_UNSPEC, NULL)
+			   : fi_send(pair.b->ep, other, MIB, NULL, pair.to_a, NULL));
+		await(sends ? pair.b->receive_cq : pair.b->send_cq, NULL);
+		await_count(done, 1);
+		part_close(&done->fid);
+	}
+}
+
 parts_test(triggers, what_has_fallen_due_starts_though_its_counter_is_set_back)
 {
 	struct pair pair = pair_open(&triggering);
