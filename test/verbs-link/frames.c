@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "pair.h"
+#include "traits.h"
 
 TestSuite(frames, .init = pair_set_up, .fini = pair_tear_down);
 
@@ -60,6 +61,32 @@ Test(frames, none_is_lost_or_repeated_across_breaks)
 	}
 	await((send_both_ways(1000), acceptor.received == 1000 && dialler.received == 1000));
 	await(verbs_drained(dialler.connection) && verbs_drained(acceptor.connection));
+}
+
+static void exchange_every_length(void)
+{
+	connect_sides(&dialler, &acceptor);
+	await((send_both_ways(50),
+	       dialler.has_event || dialler.received + acceptor.received == 100));
+	cr_assert(!dialler.has_event, "the connection broke");
+}
+
+Test(frames, they_fit_an_adapter_that_refuses_the_inline_size)
+{
+	traits = (struct traits){.inline_limit = INLINE_REFUSED, .inline_max = 96};
+	exchange_every_length();
+}
+
+Test(frames, they_fit_an_adapter_that_grants_less_inline_than_asked)
+{
+	traits = (struct traits){.inline_limit = INLINE_LOWERED, .inline_max = 32};
+	exchange_every_length();
+}
+
+Test(frames, they_fit_an_adapter_that_sends_nothing_inline)
+{
+	traits = (struct traits){.inline_limit = INLINE_LOWERED, .inline_max = 0};
+	exchange_every_length();
 }
 
 Test(frames, a_lone_one_goes_at_once_and_a_run_under_more_goes_with_its_last)

@@ -33,7 +33,8 @@ static int make_completion_room(struct verbs_link *link)
 	return errno ? log_errno("enlarge the completion queue for another peer") : 0;
 }
 
-static struct ibv_qp *create(struct verbs_connection *connection, unsigned int inline_size)
+/* Lowers inline_size to what was granted: hns, for one, grants less instead of failing. */
+static struct ibv_qp *create(struct verbs_connection *connection, unsigned int *inline_size)
 {
 	struct verbs_link *link = connection->link;
 	struct ibv_qp_init_attr attributes = {.qp_context = connection,
@@ -42,7 +43,7 @@ static struct ibv_qp *create(struct verbs_connection *connection, unsigned int i
 					      .srq = link->receives,
 					      .cap = {.max_send_wr = SEND_QUEUE_DEPTH,
 						      .max_send_sge = 1,
-						      .max_inline_data = inline_size},
+						      .max_inline_data = *inline_size},
 					      .qp_type = IBV_QPT_RC};
 	struct ibv_qp *pair;
 	int error;
@@ -52,6 +53,8 @@ static struct ibv_qp *create(struct verbs_connection *connection, unsigned int i
 		pair = ibv_create_qp(link->device->protection, &attributes);
 		error = errno;
 	} while (!pair && error == ENOMEM && cache_evict());
+	if (pair)
+		*inline_size = min_size(*inline_size, attributes.cap.max_inline_data);
 	errno = error;
 	return pair;
 }
@@ -73,7 +76,7 @@ int pair_open(struct verbs_connection *connection)
 	connection->alarmed = false;
 	connection->last_taken = false;
 	/* Only trying tells how much an adapter sends inline. The link's first pair settles it. */
-	while (!(connection->pair = create(connection, inline_size)) && inline_size &&
+	while (!(connection->pair = create(connection, &inline_size)) && inline_size &&
 	       !link->inline_settled)
 		inline_size = inline_size > 32 ? inline_size / 2 : 0;
 	if (!connection->pair)

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Gives the device under test the limits of other adapters. */
+#pragma once
+
+#include <stdbool.h>
+
+enum inline_limit {
+	INLINE_UNCHANGED,
+	INLINE_REFUSED, /* a larger request fails, as on irdma */
+	INLINE_LOWERED, /* a larger request gets the most there is, as on hns */
+};
+
+struct traits {
+	enum inline_limit inline_limit;
+	unsigned int inline_max;
+};
+
+extern struct traits traits;
