@@ -151,7 +151,8 @@ Test(frames, an_impossible_number_does_not_resume)
 	cr_assert(!verbs_resume(dialler.connection, UINT16_MAX));
 }
 
-Test(frames, the_completion_queue_grows_with_the_connections)
+/* More than the first completion queue has room for. */
+static void use_many_connections(void)
 {
 	struct side from[30];
 	struct side to[ARRAY_SIZE(from)];
@@ -175,4 +176,19 @@ Test(frames, the_completion_queue_grows_with_the_connections)
 		verbs_connection_close(from[i].connection);
 		verbs_connection_close(to[i].connection);
 	}
+}
+
+Test(frames, the_completion_queue_grows_with_the_connections)
+{
+	use_many_connections();
+}
+
+Test(frames, a_completion_queue_that_cannot_grow_starts_large)
+{
+	side_close(&dialler);
+	side_close(&acceptor);
+	traits.fixed_completions = true;
+	side_open(&dialler);
+	side_open(&acceptor);
+	use_many_connections();
 }

@@ -9,6 +9,8 @@ struct traits traits;
 
 __typeof__(ibv_create_qp) real_create_qp __asm__("__real_ibv_create_qp");
 __typeof__(ibv_create_qp) limited_create_qp __asm__("__wrap_ibv_create_qp");
+__typeof__(ibv_resize_cq) real_resize_cq __asm__("__real_ibv_resize_cq");
+__typeof__(ibv_resize_cq) limited_resize_cq __asm__("__wrap_ibv_resize_cq");
 
 struct ibv_qp *limited_create_qp(struct ibv_pd *protection, struct ibv_qp_init_attr *attributes)
 {
@@ -25,4 +27,9 @@ struct ibv_qp *limited_create_qp(struct ibv_pd *protection, struct ibv_qp_init_a
 
 	attributes->cap.max_inline_data = traits.inline_max;
 	return pair;
+}
+
+int limited_resize_cq(struct ibv_cq *queue, int entries)
+{
+	return traits.fixed_completions ? EOPNOTSUPP : real_resize_cq(queue, entries);
 }

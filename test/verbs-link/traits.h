@@ -13,6 +13,7 @@ enum inline_limit {
 struct traits {
 	enum inline_limit inline_limit;
 	unsigned int inline_max;
+	bool fixed_completions; /* a completion queue cannot be resized, as on hns and qedr */
 };
 
 extern struct traits traits;

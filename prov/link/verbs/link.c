@@ -12,6 +12,9 @@
 
 /* Adapters round one more than this up to a power of two. */
 #define FIRST_COMPLETIONS 1023
+/* A queue that cannot grow takes a quarter of a window, at 64 bytes an entry, up to 4 MiB. */
+#define WINDOW_PER_FIXED_COMPLETION 256
+#define FIXED_COMPLETIONS_MAX 65535
 
 static int open_descriptors(struct verbs_link *link)
 {
@@ -41,18 +44,40 @@ static int open_descriptors(struct verbs_link *link)
 	return 0;
 }
 
+static struct ibv_cq *create_completions(struct verbs_link *link, size_t entries)
+{
+	return ibv_create_cq(link->device->context, (int)min_size(entries, link->completions_max),
+			     link, link->completion_channel, 0);
+}
+
+/* Only trying tells whether an adapter can enlarge the queue. hns and qedr cannot. */
+static struct ibv_cq *open_completions(struct verbs_link *link)
+{
+	link->completions_max = (size_t)link->device->limits.max_cqe;
+
+	struct ibv_cq *queue = create_completions(link, FIRST_COMPLETIONS);
+
+	if (!queue || abs(ibv_resize_cq(queue, queue->cqe)) != EOPNOTSUPP)
+		return queue;
+
+	size_t entries =
+		max_size(pin_window() / WINDOW_PER_FIXED_COMPLETION - 1, FIRST_COMPLETIONS);
+
+	ibv_destroy_cq(queue);
+	link->completions_max =
+		min_size(link->completions_max, min_size(entries, FIXED_COMPLETIONS_MAX));
+	return create_completions(link, link->completions_max);
+}
+
 static bool create_queues(struct verbs_link *link)
 {
-	struct verbs_device *device = link->device;
 	struct ibv_srq_init_attr receives = {.srq_context = link,
 					     .attr = {.max_wr = link->receive_max, .max_sge = 1}};
 
 	if (!link->completions)
-		link->completions = ibv_create_cq(
-			device->context, (int)min_size(FIRST_COMPLETIONS, device->limits.max_cqe),
-			link, link->completion_channel, 0);
+		link->completions = open_completions(link);
 	if (link->completions)
-		link->receives = ibv_create_srq(device->protection, &receives);
+		link->receives = ibv_create_srq(link->device->protection, &receives);
 	return link->receives;
 }
 

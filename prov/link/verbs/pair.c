@@ -18,7 +18,7 @@ static int make_completion_room(struct verbs_link *link)
 {
 	size_t need =
 		link->receive_max + SHARED_COMPLETIONS + (link->pairs.count + 1) * OWN_COMPLETIONS;
-	size_t most = (size_t)link->device->limits.max_cqe;
+	size_t most = link->completions_max;
 
 	if (need <= (size_t)link->completions->cqe)
 		return 0;

@@ -159,6 +159,7 @@ struct verbs_link {
 	struct verbs_device *device;
 	struct trace_subject subject;
 	struct slab *slabs;
+	size_t completions_max; /* the entries that the completion queue can grow to */
 	struct ibv_comp_channel *completion_channel;
 	struct rdma_event_channel *channel;
 	int epoll;
