@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "link/verbs/device.h"
 #include "pair.h"
 
 #define SIZE (256 * KIB)
@@ -51,6 +52,32 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 		cr_assert(!memcmp(copy, source, SIZE), "%zu bytes", lengths[i]);
 	}
 	await(acceptor.received == ARRAY_SIZE(lengths));
+	pin_withdraw(pin);
+}
+
+/* With no send among them, Soft-RoCE can be treated as any other adapter. */
+Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
+{
+	const size_t length = SIZE / RESULTS_MAX;
+	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
+	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
+	struct pin *pin = pin_expose(device, source, SIZE, true, false);
+
+	cr_assert_not_null(pin);
+	device->soft_roce = false;
+	connect_sides(&dialler, &acceptor);
+	for (size_t i = 0; i < RESULTS_MAX; i++)
+		start_transfer((struct transfer){
+			.local = copy + i * length,
+			.length = length,
+			.remote = (uintptr_t)memset(source + i * length, (int)i + 1, length),
+			.key = pin_remote_key(pin),
+			.token = copy + i});
+	await(dialler.result_count == RESULTS_MAX);
+	for (size_t i = 0; i < RESULTS_MAX; i++)
+		cr_assert(dialler.results[i].status == TRANSFER_DONE &&
+			  dialler.results[i].token == copy + i);
+	cr_assert_arr_eq(copy, source, SIZE);
 	pin_withdraw(pin);
 }
 
