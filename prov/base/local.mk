@@ -10,6 +10,7 @@ libbase_la_SOURCES = \
 	prov/base/lock.c prov/base/lock.h \
 	prov/base/log.c prov/base/log.h \
 	prov/base/parse.c prov/base/parse.h \
+	prov/base/path.c prov/base/path.h \
 	prov/base/pool.c prov/base/pool.h \
 	prov/base/random.c prov/base/random.h \
 	prov/base/service.c prov/base/service.h \

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "cli/launch.h"
 #include "cli/locate.h"
 #include "cli/output.h"
@@ -109,11 +110,7 @@ static bool make_directories(char *path)
 {
 	struct stat status;
 
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = 0;
-		(void)mkdir(path, 0777); /* if this matters, the last step fails too */
-		*slash = '/';
-	}
+	path_make_parents(path);
 	if ((mkdir(path, 0777) && errno != EEXIST) || stat(path, &status))
 		return false;
 	errno = ENOTDIR;

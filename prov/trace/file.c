@@ -13,13 +13,13 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
 #include "base/iov.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/path.h"
 #include "trace/schema.h"
 
 #define NAME_TRIES 1000
@@ -132,21 +132,11 @@ static void describe_process(struct trace_header *header)
 	header->start = ticks_sample();
 	clock_gettime(CLOCK_REALTIME, &now);
 	header->realtime = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-	read_first_line("/proc/sys/kernel/random/boot_id", header->boot, sizeof(header->boot));
-	read_first_line("/proc/self/comm", header->command, sizeof(header->command));
+	path_read_line("/proc/sys/kernel/random/boot_id", header->boot, sizeof(header->boot));
+	path_read_line("/proc/self/comm", header->command, sizeof(header->command));
 	gethostname(header->host, sizeof(header->host) - 1);
 	for (char *slash; (slash = strchr(header->host, '/'));)
 		*slash = '_';
-}
-
-/* A directory that cannot be made shows when the file is opened. */
-static void make_directories(char *path)
-{
-	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-		*slash = '\0';
-		mkdir(path, 0777);
-		*slash = '/';
-	}
 }
 
 /* Process ids recur, between runs and between containers: never replace a file. */
@@ -156,7 +146,7 @@ static bool create(const char *directory, const struct trace_header *header)
 		if (snprintf(file.path, sizeof(file.path), "%s/%s-%u-%d" TRACE_SUFFIX, directory,
 			     header->host, header->process, try) >= (int)sizeof(file.path))
 			return fail("create", ENAMETOOLONG);
-		make_directories(file.path);
+		path_make_parents(file.path);
 		file.fd = open(file.path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 		if (descriptor_mark_private(file.fd) >= 0)
 			return true;

@@ -10,6 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/path.h"
+
 int pmu_fail(struct pmu_failure *failure, int error, const char *format, ...)
 {
 	va_list arguments;
@@ -20,33 +22,21 @@ int pmu_fail(struct pmu_failure *failure, int error, const char *format, ...)
 	return error;
 }
 
-bool pmu_paranoia(long *level)
-{
-	FILE *file = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
-	char text[32];
-
-	if (!file)
-		return false;
-
-	bool found = fgets(text, sizeof(text), file);
-
-	if (found)
-		*level = strtol(text, NULL, 10);
-	(void)fclose(file);
-	return found;
-}
-
 static int explain_refusal(const struct pmu_event *event, const struct pmu_target *target,
 			   struct pmu_failure *failure)
 {
+	char text[32];
+
+	path_read_line("/proc/sys/kernel/perf_event_paranoid", text, sizeof(text));
+
+	long level = strtol(text, NULL, 10);
 	long needed = 2;
-	long level;
 
 	if (target->thread == -1)
 		needed = 0;
 	else if (event->encoding.kernel)
 		needed = 1;
-	if (pmu_paranoia(&level) && level > needed)
+	if (level > needed)
 		return pmu_fail(failure, -EACCES,
 				"no permission to count '%s'%s: kernel.perf_event_paranoid is %ld; "
 				"run 'sysctl kernel.perf_event_paranoid=%ld' as root, or get "

@@ -58,8 +58,6 @@ const char *pmu_list_next(const char **list, size_t *length);
 int pmu_event_open(const struct pmu_event *event, const struct pmu_target *target, int leader,
 		   struct perf_event_attr *attributes, struct pmu_failure *failure);
 
-/* kernel.perf_event_paranoid; false if the kernel has no performance events. */
-bool pmu_paranoia(long *level);
 /* Writes the sentence and returns the error. */
 PRINTF_LIKE(3, 4) int pmu_fail(struct pmu_failure *failure, int error, const char *format, ...);
 

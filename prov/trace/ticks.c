@@ -2,32 +2,21 @@
 /* Chooses the trace's clock and relates it to the system's. */
 #include "trace/ticks.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/path.h"
 
 #define SAMPLE_TRIES 3
 
 bool ticks_from_processor;
-
-void read_first_line(const char *path, char *line, size_t size)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, line, size - 1);
-
-	line[length > 0 ? length : 0] = '\0';
-	line[strcspn(line, "\n")] = '\0';
-	if (fd >= 0)
-		close(fd);
-}
 
 /* The kernel keeps time by the processors' counter only if it is steady and in step. */
 void ticks_choose(void)
 {
 	char source[32];
 
-	read_first_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
-			sizeof(source));
+	path_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+		       sizeof(source));
 	ticks_from_processor = (!strcmp(source, "tsc") || !strcmp(source, "arch_sys_counter")) &&
 			       ticks_read_processor();
 }

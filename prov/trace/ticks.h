@@ -35,5 +35,3 @@ static inline uint64_t ticks_now(void)
 uint64_t ticks_stamp(void);
 void ticks_choose(void);
 struct ticks_sample ticks_sample(void);
-/* Reads the first line of a small file, or nothing. */
-void read_first_line(const char *path, char *line, size_t size);

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/settings.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/finding.h"
@@ -30,13 +31,9 @@ struct port {
 static struct line read_line(const char *directory, const char *leaf)
 {
 	char *path = format_text("%s/%s", directory, leaf);
-	FILE *file = fopen(path, "re");
-	struct line line = {""};
+	struct line line;
 
-	if (file && fgets(line.text, sizeof(line.text), file))
-		line.text[strcspn(line.text, "\n")] = 0;
-	if (file)
-		fclose(file);
+	path_read_line(path, line.text, sizeof(line.text));
 	free(path);
 	return line;
 }

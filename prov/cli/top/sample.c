@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "cli/output.h"
 
 #define LINK_TARGET "/memfd:" STATISTICS_FILE_NAME " (deleted)"
@@ -81,7 +82,7 @@ static void read_process(struct sample *sample, pid_t pid)
 		if (fd < 0)
 			continue;
 		(void)snprintf(path, sizeof(path), "/proc/%d/comm", pid);
-		read_first_line(path, source.command, sizeof(source.command));
+		path_read_line(path, source.command, sizeof(source.command));
 		read_table(&source, fd);
 		close(fd);
 	}
