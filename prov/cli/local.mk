@@ -31,6 +31,7 @@ weft_SOURCES += \
 	prov/cli/stat/cpus.c prov/cli/stat/cpus.h \
 	prov/cli/stat/meter.c prov/cli/stat/meter.h \
 	prov/cli/stat/plan.c prov/cli/stat/plan.h \
+	prov/cli/stat/pmu_sampler.c prov/cli/stat/pmu_sampler.h \
 	prov/cli/stat/report.c prov/cli/stat/report.h \
 	prov/cli/stat/report_json.c \
 	prov/cli/stat/report_text.c \

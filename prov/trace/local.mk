@@ -22,6 +22,5 @@ libtrace_la_SOURCES += \
 	prov/trace/pmu_event.c prov/trace/pmu_event.h \
 	prov/trace/pmu_group.c prov/trace/pmu_group.h \
 	prov/trace/pmu_name.c \
-	prov/trace/pmu_native.c prov/trace/pmu_native.h \
-	prov/trace/pmu_sampler.c prov/trace/pmu_sampler.h
+	prov/trace/pmu_native.c prov/trace/pmu_native.h
 dist_man_MANS += man/fi_ext_weft.3

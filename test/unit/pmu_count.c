@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/stat/pmu_sampler.h"
 #include "trace/pmu.h"
 #include "trace/pmu_group.h"
-#include "trace/pmu_sampler.h"
 #include "unit.h"
 
 #define SLICES 8

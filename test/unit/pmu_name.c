@@ -6,8 +6,8 @@
 
 #include "base/settings.h"
 #include "cli/stat/cpus.h"
+#include "cli/stat/pmu_sampler.h"
 #include "trace/pmu_group.h"
-#include "trace/pmu_sampler.h"
 #include "unit.h"
 
 static struct pmu_event event;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/stat/meter.h"
-#include "trace/pmu_sampler.h"
+#include "cli/stat/pmu_sampler.h"
 
 struct meters {
 	struct meter *items;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Samples an event on one CPU, and keeps account of how well that went. */
-#include "trace/pmu_sampler.h"
+#include "cli/stat/pmu_sampler.h"
 
 #include <errno.h>
 #include <stdlib.h>
