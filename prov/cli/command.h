@@ -19,7 +19,6 @@ enum option_kind {
 	OPTION_TEXT,	 /* const char *; completed as a path if the argument is FILE or DIR */
 	OPTION_LIST,	 /* struct option_list: text that may be given many times */
 	OPTION_NUMBER,	 /* uint64_t, decimal */
-	OPTION_SIZE,	 /* uint64_t bytes, as parse_size() reads them */
 	OPTION_DURATION, /* uint64_t nanoseconds, as parse_duration() reads them */
 	OPTION_CHOICE,	 /* uint64_t: a position in the argument, which is like "a|b|c" */
 	OPTION_CHOICES,	 /* uint64_t: a bit for each position */
@@ -33,7 +32,7 @@ struct option_list {
 };
 
 /*
- * These mean the same in every subcommand that has them: --json, -o/--output FILE, -p/--pid PID,
+ * These mean the same in every subcommand that has them: --json, -o/--output FILE, --pid PID,
  * -i/--interval TIME, -n/--count N, --link shm|verbs, --listen, --port PORT, --timeout TIME.
  * Every subcommand gets -h/--help and --version.
  */
@@ -44,7 +43,7 @@ struct command_option {
 	void *value;
 	const char *argument; /* its name in the help; NULL for a flag */
 	const char *help;
-	uint64_t least; /* bounds of a number, size or duration */
+	uint64_t least; /* bounds of a number or duration */
 	uint64_t most;	/* 0 for no bound */
 };
 

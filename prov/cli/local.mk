@@ -13,7 +13,10 @@ weft_SOURCES = \
 	prov/cli/main.c \
 	prov/cli/option.c prov/cli/option.h \
 	prov/cli/output.c prov/cli/output.h \
-	prov/cli/run.c
+	prov/cli/run.c \
+	prov/cli/top.c \
+	prov/cli/top/sample.c prov/cli/top/sample.h \
+	prov/cli/trace.c
 include prov/cli/bench/local.mk
 weft_SOURCES += \
 	prov/cli/doctor.c \

@@ -112,8 +112,6 @@ static int store(const struct command_option *option, const char *text)
 		return 0;
 	case OPTION_NUMBER:
 		return store_quantity(option, text, parse_number, "a whole number");
-	case OPTION_SIZE:
-		return store_quantity(option, text, parse_size, "a size such as 512, 64K or 2G");
 	case OPTION_DURATION:
 		return store_quantity(option, text, parse_duration, "a time such as 2s or 500ms");
 	case OPTION_CHOICE:

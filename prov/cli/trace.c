@@ -34,18 +34,18 @@ static bool write_output(struct trace *trace, view *make)
 	struct stat status;
 
 	if (!stat(output_path, &status) && is_input(trace, &status))
-		return !fail("%s is part of the trace; name another file", output_path);
+		return refuse("%s is part of the trace; name another file", output_path);
 
 	FILE *file = fopen(output_path, "we");
 
 	if (!file)
-		return !fail("cannot write %s: %s", output_path, strerror(errno));
+		return refuse("cannot write %s: %s", output_path, strerror(errno));
 
 	bool made = make(trace, file);
 	bool written = !ferror(file);
 
 	if (fclose(file) || !written)
-		made = !fail("cannot write %s: %s", output_path, strerror(errno));
+		made = refuse("cannot write %s: %s", output_path, strerror(errno));
 	if (!made && !lstat(output_path, &status) && S_ISREG(status.st_mode))
 		unlink(output_path);
 	return made;

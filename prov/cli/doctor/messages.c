@@ -11,6 +11,7 @@
 #include "cli/doctor/finding.h"
 #include "cli/output.h"
 #include "cli/station.h"
+#include "trace/schema.h"
 
 #define TOPIC "messages"
 #define LARGEST (1 * MIB)
@@ -141,12 +142,11 @@ static void check_exchange(struct exchange exchange, const char *where, const ch
 			   uint64_t timeout)
 {
 	struct errand errand = {run_exchange, &exchange, sizeof(exchange), .timeout = timeout};
-	static const char *const link_names[] = {"an unknown link", "shm", "verbs"};
 
 	exchange.round_trip = CLOCK_NEVER;
 	if (errand_run(&errand))
 		finding_ok(TOPIC, "%s: 8 B to 1 MiB arrive intact over %s; best round trip %.1f us",
-			   where, link_names[exchange.link_used % ARRAY_SIZE(link_names)],
+			   where, trace_link_name(exchange.link_used),
 			   (double)exchange.round_trip / MICROSECOND);
 	else
 		finding(FINDING_PROBLEM, TOPIC, remedy, "%s: %s", where, errand.said);

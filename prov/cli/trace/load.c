@@ -47,15 +47,15 @@ static bool check_header(struct process *process, size_t length)
 	struct trace_header *header = &process->header;
 
 	if (memcmp(header->magic, TRACE_MAGIC, min_size(length, sizeof(header->magic))) != 0)
-		return !fail("%s is not a weft trace", process->path);
+		return refuse("%s is not a weft trace", process->path);
 	if (length < sizeof(*header))
 		return true;
 	if (header->version == __builtin_bswap32(TRACE_VERSION))
-		return !fail("%s was written on a machine with the other byte order",
-			     process->path);
+		return refuse("%s was written on a machine with the other byte order",
+			      process->path);
 	if (header->version > TRACE_VERSION)
-		return !fail("%s has format %u, and this weft reads up to %d: use a newer weft",
-			     process->path, header->version, TRACE_VERSION);
+		return refuse("%s has format %u, and this weft reads up to %d: use a newer weft",
+			      process->path, header->version, TRACE_VERSION);
 	if (!header->version || header->event_size != sizeof(struct fi_weft_event))
 		return process_corrupt(process, offsetof(struct trace_header, version),
 				       "an impossible version or size of event");
@@ -243,9 +243,9 @@ bool load_file(struct trace *trace, const char *path)
 	struct stat status;
 
 	if (stat(path, &status))
-		return !fail("cannot read %s: %s", path, strerror(errno));
+		return refuse("cannot read %s: %s", path, strerror(errno));
 	if (!S_ISREG(status.st_mode))
-		return !fail("%s is not a weft trace, nor a regular file", path);
+		return refuse("%s is not a weft trace, nor a regular file", path);
 
 	struct process *process = allocate(1, sizeof(*process));
 

@@ -21,7 +21,3 @@ libreader_la_SOURCES = \
 	prov/cli/trace/views.h \
 	prov/cli/table.c prov/cli/table.h \
 	prov/cli/units.c prov/cli/units.h
-weft_SOURCES += \
-	prov/cli/top.c \
-	prov/cli/top/sample.c prov/cli/top/sample.h \
-	prov/cli/trace.c

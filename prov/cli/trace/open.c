@@ -31,7 +31,7 @@ static bool load_path(struct trace *trace, const char *path)
 	if (count < 0 && errno == ENOTDIR)
 		return load_file(trace, path);
 	if (count < 0)
-		return !fail("cannot read %s: %s", path, strerror(errno));
+		return refuse("cannot read %s: %s", path, strerror(errno));
 	if (!count)
 		notice("%s holds no trace files; record some with FI_WEFT_TRACE=DIR", path);
 	for (int i = 0; i < count; i++) {
@@ -166,7 +166,7 @@ bool trace_open(struct trace *trace, char *const *paths)
 			return false;
 	show_warnings(&trace->warnings);
 	if (!trace->processes.count)
-		return !fail("no file holds any part of a trace");
+		return refuse("no file holds any part of a trace");
 	label_processes(trace);
 	clocks_find(trace);
 	vector_for_each (&trace->processes, struct process, process) {

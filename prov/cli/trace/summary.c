@@ -121,7 +121,7 @@ static void add_costs(struct summary *summary, const struct step *step)
 
 static void add_mark(struct summary *summary, const struct step *step)
 {
-	if (summary->mark_count++ >= MARKS_KEPT)
+	if (summary->marks.count == MARKS_KEPT)
 		return;
 
 	struct mark *mark = allocate(1, sizeof(*mark) + step->event.size + 1);

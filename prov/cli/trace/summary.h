@@ -69,7 +69,6 @@ struct summary {
 	struct vector unfinished;			    /* of struct leftover, sorted */
 	struct vector unmatched;
 	struct vector marks; /* the first MARKS_KEPT */
-	uint64_t mark_count;
 	uint64_t type_counts[TRACE_FOREIGN + 1];
 	struct hash readings; /* each thread's latest counters */
 };
