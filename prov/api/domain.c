@@ -118,7 +118,6 @@ int api_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 	list_init(&domain->triggering_counters);
 	engine_set_open(&domain->engines);
 	counter_open(&domain->unread_counter, false, NULL);
-	trace_start();
 
 	unsigned int progress = info->domain_attr->data_progress;
 	bool manual = progress == FI_PROGRESS_MANUAL || progress == PROGRESS_CONTROL_UNIFIED;

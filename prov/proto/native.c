@@ -100,7 +100,6 @@ static size_t start_transfer(struct request *request)
 	size_t length = verbs_transfer(
 		peer->connection,
 		&(struct transfer){.write = request->flags & FI_WRITE,
-				   .copy = request->flags & FI_INJECT,
 				   .local = local.iov_base,
 				   .length = min_size(min_size(local.iov_len, remote->length),
 						      granted->window.length - offset),

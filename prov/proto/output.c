@@ -47,6 +47,9 @@ static bool passes_fence(struct request *request)
 	    !list_empty(&peer->parked))
 		return false;
 	request->flags &= ~FI_FENCE;
+	/* RDMA would overtake messages that the target has yet to read. */
+	request->diverted |= request->flags & FI_RMA &&
+			     !(request->flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE));
 	return true;
 }
 

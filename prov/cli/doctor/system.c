@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -11,6 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/memlock.h"
 #include "base/settings.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/errand.h"
@@ -21,33 +21,22 @@
 #define USUAL_MEMLOCK (8 * MIB)
 #define USUAL_DESCRIPTORS 1024
 
-static bool may_lock_all(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	return !syscall(SYS_capget, &header, sets) && sets[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
-}
-
 static void check_memlock(bool rdma)
 {
 	static const char remedy[] = "set memlock to unlimited in /etc/security/limits.conf, or "
 				     "LimitMEMLOCK=infinity for the service that starts jobs";
-	struct rlimit limit = {0};
+	size_t limit = memlock_limit();
+	uint64_t kib = limit / KIB;
 
-	getrlimit(RLIMIT_MEMLOCK, &limit);
-
-	uint64_t kib = limit.rlim_cur / KIB;
-
-	if (limit.rlim_cur == RLIM_INFINITY || may_lock_all())
+	if (limit == SIZE_MAX)
 		finding_ok("memlock", "locked memory is not limited");
 	else if (!rdma)
 		finding_ok("memlock", "%" PRIu64 " KiB may be locked; only RDMA needs any", kib);
 	else
 		finding(FINDING_WARNING, "memlock", remedy,
 			"only %" PRIu64 " KiB may be locked: %s", kib,
-			limit.rlim_cur < USUAL_MEMLOCK ? "the verbs link may fail to start"
-						       : "transfers that do not fit are copied");
+			limit < USUAL_MEMLOCK ? "the verbs link may fail to start"
+					      : "transfers that do not fit are copied");
 }
 
 void check_limits(bool rdma)

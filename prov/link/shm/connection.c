@@ -75,6 +75,8 @@ static int open_connection(struct shm_link *link, void *owner, int socket,
 void shm_connection_close(struct shm_connection *connection)
 {
 	explicit_bzero(&connection->cookie, sizeof(connection->cookie));
+	/* No peer may see the cookie together with what is next stored in the buffers. */
+	atomic_thread_fence(memory_order_seq_cst);
 	attention_remove(connection);
 	epoll_ctl(connection->link->epoll, EPOLL_CTL_DEL, connection->socket, NULL);
 	/* A child between fork and exec may hold the socket too. */

@@ -3,13 +3,11 @@
 #include "link/verbs/registration.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/memlock.h"
 
 #define NO_LIMIT (SIZE_MAX / 4)
 #define WINDOW_MAX (64 * MIB)
@@ -20,23 +18,9 @@ pthread_mutex_t registration_mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic size_t limit = NO_LIMIT;
 static size_t pinned[PIN_FOR_USER + 1];
 
-static bool may_ignore_limit(void)
-{
-	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {0};
-
-	return !syscall(SYS_capget, &header, data) && data[0].effective & CAP_TO_MASK(CAP_IPC_LOCK);
-}
-
 static void read_limit(void)
 {
-	struct rlimit memlock;
-
-	if (getrlimit(RLIMIT_MEMLOCK, &memlock) || memlock.rlim_cur > NO_LIMIT ||
-	    may_ignore_limit())
-		store_relaxed(&limit, NO_LIMIT);
-	else
-		store_relaxed(&limit, memlock.rlim_cur);
+	store_relaxed(&limit, min_size(memlock_limit(), NO_LIMIT));
 }
 
 /* A child has pinned nothing. */
@@ -82,10 +66,9 @@ size_t registration_buffer_room(void)
 void registration_report_limit(size_t need)
 {
 	static atomic_bool reported;
-	struct rlimit memlock = {0};
+	size_t memlock = memlock_limit();
 
-	getrlimit(RLIMIT_MEMLOCK, &memlock);
-	if (memlock.rlim_cur == RLIM_INFINITY) {
+	if (memlock == SIZE_MAX) {
 		log_warn("out of memory for %zu KiB of RDMA buffers", need / KIB);
 		return;
 	}
@@ -99,7 +82,7 @@ void registration_report_limit(size_t need)
 		__LINE__,
 		"the memlock limit is %zu KiB, of which %zu are in use, and an endpoint needs %zu "
 		"KiB for RDMA: raise the limit with ulimit -l or in /etc/security/limits.conf",
-		(size_t)memlock.rlim_cur / KIB, used / KIB, need / KIB);
+		memlock / KIB, used / KIB, need / KIB);
 }
 
 static size_t footprint(const struct pin *pin)

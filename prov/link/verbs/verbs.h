@@ -100,7 +100,6 @@ void verbs_consume(struct verbs_link *link);
 
 struct transfer {
 	bool write;
-	bool copy; /* a write of at most 8 KiB whose source may change once the call returns */
 	void *local;
 	size_t length; /* not 0 */
 	uint64_t remote;
