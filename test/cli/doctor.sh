@@ -77,9 +77,9 @@ finds "and an InfiniBand port's" ok 'ib port 1 .* address 127.0.0.1'
 finds "a port that passes no messages is a problem" problem '^roce port 1: .*ibverbs-providers'
 finds "a low memlock limit is shown" warning 'only 64 KiB may be locked.*limits.conf'
 finds "and a low descriptor limit" warning 'only 200 may be open.*ulimit -n'
-contained=(prlimit --memlock=65536 "${ordinary[@]}" unshare --user --map-root-user)
+contained=(prlimit --memlock=65536 unshare --user --map-root-user)
 if "${contained[@]}" true 2>/dev/null; then
-	attempt env FI_PROVIDER_PATH="$scratch" "${contained[@]}" "${doctor[@]:1}"
+	attempt "${contained[@]}" "${doctor[@]}"
 	finds "the root of a container is bound by memlock too" ok '^64 KiB may be locked'
 else
 	tap_skip "the root of a container is bound by memlock too" "user namespaces are refused"
