@@ -16,14 +16,14 @@ bool peer_open(struct trial *trial);
 bool peer_close(void);
 
 /* Defines the two kinds of work, with the transport's calls inlined. */
-#define PEER_WORK(transport)                                                                     \
-	__attribute__((flatten)) static bool run_ping_pong(struct trial *trial, uint64_t rounds) \
-	{                                                                                        \
-		return loop_ping_pong(&(transport), trial, rounds);                              \
-	}                                                                                        \
-	__attribute__((flatten)) static bool run_stream(struct trial *trial, uint64_t rounds)    \
-	{                                                                                        \
-		return loop_stream(&(transport), trial, rounds);                                 \
-	}                                                                                        \
-	const struct work peer_ping_pong = PING_PONG_WORK(run_ping_pong);                        \
+#define PEER_WORK(transport)                                                    \
+	static FLATTEN bool run_ping_pong(struct trial *trial, uint64_t rounds) \
+	{                                                                       \
+		return loop_ping_pong(&(transport), trial, rounds);             \
+	}                                                                       \
+	static FLATTEN bool run_stream(struct trial *trial, uint64_t rounds)    \
+	{                                                                       \
+		return loop_stream(&(transport), trial, rounds);                \
+	}                                                                       \
+	const struct work peer_ping_pong = PING_PONG_WORK(run_ping_pong);       \
 	const struct work peer_stream = STREAM_WORK(run_stream)

@@ -17,12 +17,11 @@ static const struct elements none;
 static size_t valid_size(const struct api_domain *domain, uint64_t family,
 			 enum fi_datatype datatype, enum fi_op operation)
 {
-	if (!arithmetic_valid(datatype, operation) ||
-	    arithmetic_compares(operation) != (family == FI_COMPARE_ATOMIC) ||
+	if (arithmetic_compares(operation) != (family == FI_COMPARE_ATOMIC) ||
 	    (operation == FI_ATOMIC_READ && family == PLAIN) ||
 	    (operation == ARITHMETIC_DIFFERENCE && domain->fabric->version < FI_VERSION(2, 0)))
 		return 0;
-	return arithmetic_size(datatype);
+	return arithmetic_size(datatype, operation);
 }
 
 /* Saturates, since anything that large is refused. */
@@ -126,11 +125,12 @@ static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *operands, 
 		     (struct elements){results, result_count}, handle_of(ep)->send_flags);
 }
 
-static ssize_t compare_buffer(struct fid_ep *ep, const void *operand, size_t count,
-			      void *descriptor, const void *compare, void *compare_descriptor,
-			      void *result, void *result_descriptor, fi_addr_t peer,
-			      uint64_t address, uint64_t key, enum fi_datatype datatype,
-			      enum fi_op operation, void *context)
+static FLATTEN ssize_t compare_buffer(struct fid_ep *ep, const void *operand, size_t count,
+				      void *descriptor, const void *compare,
+				      void *compare_descriptor, void *result,
+				      void *result_descriptor, fi_addr_t peer, uint64_t address,
+				      uint64_t key, enum fi_datatype datatype, enum fi_op operation,
+				      void *context)
 {
 	return compare_vector(ep, &(struct fi_ioc){(void *)operand, count}, NULL, 1,
 			      &(struct fi_ioc){(void *)compare, count}, NULL, 1,
@@ -160,10 +160,10 @@ static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *operands, vo
 		     (struct elements){results, result_count}, handle_of(ep)->send_flags);
 }
 
-static ssize_t fetch_buffer(struct fid_ep *ep, const void *operand, size_t count, void *descriptor,
-			    void *result, void *result_descriptor, fi_addr_t peer, uint64_t address,
-			    uint64_t key, enum fi_datatype datatype, enum fi_op operation,
-			    void *context)
+static FLATTEN ssize_t fetch_buffer(struct fid_ep *ep, const void *operand, size_t count,
+				    void *descriptor, void *result, void *result_descriptor,
+				    fi_addr_t peer, uint64_t address, uint64_t key,
+				    enum fi_datatype datatype, enum fi_op operation, void *context)
 {
 	return fetch_vector(ep, &(struct fi_ioc){(void *)operand, count}, NULL, 1,
 			    &(struct fi_ioc){result, count}, NULL, 1, peer, address, key, datatype,
@@ -196,17 +196,18 @@ static ssize_t update_vector(struct fid_ep *ep, const struct fi_ioc *operands, v
 		      handle_of(ep)->send_flags, context);
 }
 
-static ssize_t update_buffer(struct fid_ep *ep, const void *operand, size_t count, void *descriptor,
-			     fi_addr_t peer, uint64_t address, uint64_t key,
-			     enum fi_datatype datatype, enum fi_op operation, void *context)
+static FLATTEN ssize_t update_buffer(struct fid_ep *ep, const void *operand, size_t count,
+				     void *descriptor, fi_addr_t peer, uint64_t address,
+				     uint64_t key, enum fi_datatype datatype, enum fi_op operation,
+				     void *context)
 {
 	return update(ep, &(struct fi_ioc){(void *)operand, count}, 1, peer, address, key, datatype,
 		      operation, handle_of(ep)->send_flags, context);
 }
 
-static ssize_t update_inject(struct fid_ep *ep, const void *operand, size_t count, fi_addr_t peer,
-			     uint64_t address, uint64_t key, enum fi_datatype datatype,
-			     enum fi_op operation)
+static FLATTEN ssize_t update_inject(struct fid_ep *ep, const void *operand, size_t count,
+				     fi_addr_t peer, uint64_t address, uint64_t key,
+				     enum fi_datatype datatype, enum fi_op operation)
 {
 	return update(ep, &(struct fi_ioc){(void *)operand, count}, 1, peer, address, key, datatype,
 		      operation, handle_inject_memory_flags(handle_of(ep)), NULL);

@@ -66,6 +66,7 @@ ssize_t handle_transmit(struct handle *handle, struct post *post)
 				 flags & FI_INJECT ? "inject_size" : "max_msg_size", limit);
 	if (flags & (FI_RMA | FI_ATOMIC) && (error = check_remote(post, length)))
 		return error;
+	post->length = length;
 	post->address &= handle->destination_mask;
 	if (unlikely(flags & FI_TRIGGER))
 		return trigger_queue(handle, NULL, post);

@@ -12,6 +12,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold))
+#define FLATTEN __attribute__((flatten))
 #define PACKED __attribute__((packed))
 #define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
 

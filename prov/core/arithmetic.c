@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <string.h>
 
-#include <rdma/fi_domain.h>
-
 #include "base/hash.h"
 
 #define STRIPES 64
@@ -118,20 +116,11 @@ static const struct datatype {
 #undef X
 };
 
-size_t arithmetic_size(unsigned int datatype)
+size_t arithmetic_size(unsigned int datatype, unsigned int operation)
 {
-	return datatype < ARRAY_SIZE(datatypes) ? datatypes[datatype].size : 0;
-}
-
-bool arithmetic_valid(unsigned int datatype, unsigned int operation)
-{
-	return arithmetic_size(datatype) && operation <= ARITHMETIC_DIFFERENCE &&
-	       (datatypes[datatype].operations >> operation & 1);
-}
-
-bool arithmetic_compares(unsigned int operation)
-{
-	return operation >= FI_CSWAP && operation <= FI_MSWAP;
+	if (datatype >= ARRAY_SIZE(datatypes) || operation > ARITHMETIC_DIFFERENCE)
+		return 0;
+	return datatypes[datatype].operations >> operation & 1 ? datatypes[datatype].size : 0;
 }
 
 #define DEFINE_SWAP(bits)                                                                          \

@@ -2,16 +2,22 @@
 /* The operations of fi_atomic(3), on this process's memory. */
 #pragma once
 
+#include <rdma/fi_domain.h>
+
 #include "base/compiler.h"
 
 /* FI_DIFF, which the headers of libfabric 1.x lack. */
 #define ARITHMETIC_DIFFERENCE 19
 
-/* 0 for an unknown datatype. */
-size_t arithmetic_size(unsigned int datatype);
-bool arithmetic_valid(unsigned int datatype, unsigned int operation);
+/* An element's size, or 0 if the datatype is unknown or has no such operation. */
+size_t arithmetic_size(unsigned int datatype, unsigned int operation);
+
 /* Whether the operation takes a compare buffer. */
-bool arithmetic_compares(unsigned int operation);
+static inline bool arithmetic_compares(unsigned int operation)
+{
+	return operation >= FI_CSWAP && operation <= FI_MSWAP;
+}
+
 /*
  * Applies a valid operation to "count" elements, at any alignment. Each element is atomic among
  * this process's threads and, if it is aligned and at most 8 bytes long, among processes. result

@@ -127,21 +127,10 @@ bool output_move_all(struct engine *engine)
 	return moved;
 }
 
-static size_t length_of(const struct post *post)
-{
-	size_t length = 0;
-
-	if (!(post->flags & FI_ATOMIC))
-		return iov_length(post->iov, post->iov_count);
-	for (size_t i = 0; i < post->remote_count; i++)
-		length += post->remote[i].len;
-	return length;
-}
-
 static int transmit(struct peer *peer, const struct post *post)
 {
 	bool message = flags_are_message(post->flags);
-	size_t length = length_of(post);
+	size_t length = post->length;
 
 	if (peer_is_connected(peer))
 		output_prepare(peer);
@@ -167,11 +156,10 @@ static int transmit(struct peer *peer, const struct post *post)
 
 ssize_t engine_transmit(struct engine *engine, const struct post *post)
 {
-	struct peer *peer;
-
 	engine_lock(engine);
 
-	int error = peer_resolve(engine, post->address, &peer);
+	struct peer *peer = routes_peek(&engine->routes, post->address);
+	int error = likely(peer) ? 0 : peer_resolve(engine, post->address, &peer);
 
 	if (likely(!error))
 		error = transmit(peer, post);

@@ -169,6 +169,7 @@ struct post {
 	fi_addr_t address;	 /* as the application gave it, with any receive context bits */
 	const struct iovec *iov; /* in bytes, also for atomics; none for FI_ATOMIC_READ */
 	size_t iov_count;
+	size_t length; /* of a transmit: of the message, or of all its remote ranges */
 	uint64_t data;
 	uint64_t tag;
 	uint64_t ignore;

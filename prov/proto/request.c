@@ -207,7 +207,7 @@ void request_requeue(struct request *request, struct list *position)
 	set_queued(request, true);
 }
 
-static void count_way(struct request *request, int change)
+ALWAYS_INLINE void count_way(struct request *request, int change)
 {
 	struct peer *peer = request->peer;
 
@@ -225,27 +225,34 @@ void request_set_way(struct request *request, enum way way)
 	count_way(request, 1);
 }
 
-static void report(const struct request *request, int error)
+ALWAYS_INLINE struct counter *counter_of(const struct request *request)
 {
-	struct peer *peer = request->peer;
-	const struct bindings *bindings = &peer->engine->bindings;
+	enum counter_role role = flags_are_message(request->flags) ? COUNT_SEND
+				 : request->flags & FI_READ	   ? COUNT_READ
+								   : COUNT_WRITE;
+
+	return request->counter ? request->counter : request->peer->engine->bindings.counters[role];
+}
+
+ALWAYS_INLINE struct completion completion_of(const struct request *request)
+{
 	uint64_t kind =
 		request->flags & (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE);
-	bool message = flags_are_message(kind);
-	enum counter_role role = message ? COUNT_SEND : kind & FI_READ ? COUNT_READ : COUNT_WRITE;
-	struct counter *counter = request->counter ? request->counter : bindings->counters[role];
-	struct completion completion = {.context = request->context,
-					.flags = message ? kind | FI_SEND : kind,
-					.source = FI_ADDR_NOTAVAIL};
 
-	if (likely(!error)) {
-		trace_event(COMPLETE, peer->subject, (uintptr_t)request, 0, request->length, 0);
-		report_success(bindings->transmit_queue, counter, request->flags, &completion);
-		return;
-	}
+	return (struct completion){.context = request->context,
+				   .flags = flags_are_message(kind) ? kind | FI_SEND : kind,
+				   .source = FI_ADDR_NOTAVAIL};
+}
+
+static COLD NOINLINE void report_failure(const struct request *request, int error)
+{
+	struct peer *peer = request->peer;
+	struct completion completion = completion_of(request);
+
 	trace_event(ERROR, peer->subject, (uintptr_t)request, 0, 0, error);
 	add_unshared(&peer->statistics->errors, 1);
-	report_error(bindings->transmit_queue, counter, &completion, error, 0);
+	report_error(peer->engine->bindings.transmit_queue, counter_of(request), &completion, error,
+		     0);
 }
 
 void request_finish(struct request *request, int error)
@@ -255,10 +262,16 @@ void request_finish(struct request *request, int error)
 
 	if (request->pin)
 		pin_release(request->pin);
-	if (likely(!engine->closing))
-		report(request, error);
-	else if (!error)
+	if (likely(!error))
 		trace_event(COMPLETE, peer->subject, (uintptr_t)request, 0, request->length, 0);
+	if (likely(!error && !engine->closing)) {
+		struct completion completion = completion_of(request);
+
+		report_success(engine->bindings.transmit_queue, counter_of(request), request->flags,
+			       &completion);
+	} else if (!engine->closing) {
+		report_failure(request, error);
+	}
 	list_remove(&request->node);
 	if (request->queued)
 		set_queued(request, false);

@@ -89,6 +89,7 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 					      .address = address,
 					      .iov = &(struct iovec){(void *)buffer, length},
 					      .iov_count = 1,
+					      .length = length,
 					      .tag = tag,
 					      .data = data});
 }

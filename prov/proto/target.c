@@ -291,16 +291,15 @@ int target_handle_atomic(struct peer *peer, const struct wire_atomic *frame, str
 	bool fetch = access->head.flags & WIRE_FETCH;
 	bool write = frame->operation != FI_ATOMIC_READ;
 	bool compare = arithmetic_compares(frame->operation);
-	size_t size = arithmetic_size(frame->datatype);
+	size_t size = arithmetic_size(frame->datatype, frame->operation);
 	struct iovec pieces[IOV_LIMIT * REGION_PIECES];
 	uint8_t results[ATOMIC_SIZE];
 	struct segments segments;
 	size_t count = 0;
 	uint64_t length;
 
-	if (!parse(access, &payload, &segments, &length) || length > ATOMIC_SIZE ||
-	    !arithmetic_valid(frame->datatype, frame->operation) || (!write && !fetch) ||
-	    payload.length != length * (write + compare))
+	if (!parse(access, &payload, &segments, &length) || length > ATOMIC_SIZE || !size ||
+	    (!write && !fetch) || payload.length != length * (write + compare))
 		return -EPROTO;
 
 	uint64_t rights = (write ? FI_REMOTE_WRITE : 0) | (fetch ? FI_REMOTE_READ : 0);

@@ -208,6 +208,7 @@ static void post(struct operation *operation)
 			    .address = flags & FI_RECV && style & 2 ? FI_ADDR_UNSPEC : 0,
 			    .iov = operation->pieces,
 			    .iov_count = 1 + split,
+			    .length = remote.len,
 			    .tag = flags & FI_TAGGED ? style >> 6 : 0,
 			    .ignore = style & 4 ? UINT64_MAX : 0,
 			    .remote = &remote,

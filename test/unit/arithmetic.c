@@ -16,11 +16,11 @@ static _Alignas(16) char words[64];
 
 Test(arithmetic, numbers_beyond_the_tables_are_not_valid)
 {
-	cr_assert(!arithmetic_size(FI_UINT128 + 1) && !arithmetic_size(UINT32_MAX));
-	cr_assert(!arithmetic_valid(FI_INT8, ARITHMETIC_DIFFERENCE + 1));
-	cr_assert(!arithmetic_valid(FI_INT8, UINT32_MAX) && !arithmetic_valid(FI_VOID, FI_SUM));
-	cr_assert(!arithmetic_valid(FI_DOUBLE, FI_BOR) &&
-		  !arithmetic_valid(FI_FLOAT_COMPLEX, FI_MIN));
+	cr_assert(!arithmetic_size(FI_UINT128 + 1, FI_SUM) && !arithmetic_size(UINT32_MAX, FI_SUM));
+	cr_assert(!arithmetic_size(FI_INT8, ARITHMETIC_DIFFERENCE + 1));
+	cr_assert(!arithmetic_size(FI_INT8, UINT32_MAX) && !arithmetic_size(FI_VOID, FI_SUM));
+	cr_assert(!arithmetic_size(FI_DOUBLE, FI_BOR) &&
+		  !arithmetic_size(FI_FLOAT_COMPLEX, FI_MIN));
 }
 
 Test(arithmetic, signed_integers_wrap)

@@ -45,12 +45,12 @@ const struct transport station_transport = {
 	.deregister_buffer = deregister_buffer,
 };
 
-__attribute__((flatten)) static bool run_ping_pong(struct trial *trial, uint64_t rounds)
+static FLATTEN bool run_ping_pong(struct trial *trial, uint64_t rounds)
 {
 	return loop_ping_pong(&station_transport, trial, rounds);
 }
 
-__attribute__((flatten)) static bool run_stream(struct trial *trial, uint64_t rounds)
+static FLATTEN bool run_stream(struct trial *trial, uint64_t rounds)
 {
 	return loop_stream(&station_transport, trial, rounds);
 }

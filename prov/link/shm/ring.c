@@ -46,5 +46,5 @@ void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
 		if (!has_room(connection, bulk))
 			return NULL;
 	}
-	return bulk ? out->bulk + out->position % BULK_SIZE : shm_cell(connection);
+	return bulk ? bulk_frame(out->bulk, out->position, length) : shm_cell(connection);
 }

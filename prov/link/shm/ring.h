@@ -64,6 +64,12 @@ ALWAYS_INLINE size_t room_in_slot(uint32_t count)
 	return SLOT_BYTES - (size_t)(count % SLOT_CELLS) * CELL_SIZE;
 }
 
+/* It ends with a cache line. A payload of round size then begins with one, and is copied faster. */
+ALWAYS_INLINE uint8_t *bulk_frame(uint8_t *bulk, uint32_t position, size_t length)
+{
+	return bulk + align_down(position % BULK_SIZE, CACHE_LINE) + -length % CACHE_LINE;
+}
+
 /* Whether shm_cell(), and the rest of its slot, is known to be free. */
 ALWAYS_INLINE bool shm_has_cell(const struct shm_connection *connection)
 {
@@ -168,7 +174,7 @@ ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *fra
 
 		if (unlikely(frame->length > LINK_FRAME_MAX))
 			frame->length = 0;
-		frame->bytes = in->bulk + position % BULK_SIZE;
+		frame->bytes = bulk_frame(in->bulk, position, frame->length);
 		in->next_position = position + align_up(frame->length, CACHE_LINE);
 		for (size_t at = 0; at < min_size(frame->length, BULK_AHEAD); at += CACHE_LINE)
 			__builtin_prefetch((const char *)frame->bytes + at);
