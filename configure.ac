@@ -7,6 +7,9 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
+AS_CASE([$prefix$exec_prefix$bindir$libdir], [*" "*], [AC_MSG_ERROR(m4_normalize([
+	Libtool cannot install into a path with a space. Install elsewhere, and move the result.]))])
+
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static pic-only])
