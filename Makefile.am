@@ -2,7 +2,7 @@
 
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov \
-	$(ASSERTIONS) $(FABRIC_CFLAGS) $(VERBS_CFLAGS)
+	-I$(srcdir)/tools $(ASSERTIONS) $(FABRIC_CFLAGS) $(VERBS_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-plt \
 	-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter $(WERROR)
 
@@ -16,11 +16,12 @@ EXTRA_DIST = autogen.sh .clang-format .gitignore docs/architecture.md docs/proto
 
 include prov/base/local.mk
 include prov/trace/local.mk
+include prov/memory/local.mk
 include prov/link/local.mk
 include prov/core/local.mk
 include prov/proto/local.mk
 include prov/api/local.mk
-include prov/cli/local.mk
+include tools/weft/local.mk
 include test/local.mk
 include contrib/local.mk
 

@@ -1,6 +1,7 @@
 # Each directory of tests has its own list, included here. contrib/check runs them all.
 EXTRA_DIST += test/tap.sh
 include test/unit/local.mk
+include test/memory/local.mk
 include test/api/local.mk
 include test/cli/local.mk
 

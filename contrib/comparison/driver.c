@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/parse.h"
-#include "cli/bench/report.h"
-#include "cli/output.h"
 #include "peer.h"
+#include "weft/bench/report.h"
+#include "weft/output.h"
 
 static bool measure(struct trial *trial, const char *test, char *sizes)
 {

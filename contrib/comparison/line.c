@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "cli/bench/report.h"
-#include "cli/output.h"
-#include "cli/rendezvous.h"
+#include "weft/bench/report.h"
+#include "weft/oob.h"
+#include "weft/output.h"
 
 #define ROUNDS 200000
 #define LINES 64
@@ -35,23 +35,22 @@ int main(void)
 {
 	struct line(*lines)[LINES] = mmap(NULL, 2 * sizeof(*lines), PROT_READ | PROT_WRITE,
 					  MAP_SHARED | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	struct rendezvous rendezvous;
+	struct oob oob;
 
 	if (lines == MAP_FAILED)
 		return fail("cannot map shared memory");
-	if (!rendezvous_fork(&rendezvous) || !trial_pin(NULL, !rendezvous.leader) ||
-	    !rendezvous_barrier(&rendezvous))
+	if (!oob_fork(&oob) || !trial_pin(NULL, !oob.leader) || !oob_barrier(&oob))
 		return STATUS_FAILURE;
 
 	uint64_t start = clock_now();
 
-	bounce(lines[rendezvous.leader], lines[!rendezvous.leader], rendezvous.leader);
+	bounce(lines[oob.leader], lines[!oob.leader], oob.leader);
 
 	struct figures figures = {.operations = UINT64_C(2) * ROUNDS,
 				  .nanoseconds = clock_now() - start};
 
-	if (rendezvous.leader)
+	if (oob.leader)
 		report_json(&(struct result){
 			.provider = "line", .test = "latency", .size = 8, .figures = &figures});
-	return rendezvous_close(&rendezvous) ? STATUS_SUCCESS : STATUS_FAILURE;
+	return oob_close(&oob) ? STATUS_SUCCESS : STATUS_FAILURE;
 }

@@ -2,8 +2,8 @@
 /* Any MPI as a peer. MPI ends the job itself when a call fails. */
 #include <mpi.h>
 
-#include "cli/output.h"
 #include "peer.h"
+#include "weft/output.h"
 
 const char peer_name[] = "mpi";
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/bench/loops.h"
+#include "weft/bench/loops.h"
 
 extern const char peer_name[];
 extern const struct work peer_ping_pong;

@@ -2,13 +2,13 @@
 /* UCX's tagged messages as a peer, with one thread and otherwise its default settings. */
 #include <ucp/api/ucp.h>
 
-#include "cli/output.h"
-#include "cli/rendezvous.h"
 #include "peer.h"
+#include "weft/oob.h"
+#include "weft/output.h"
 
 const char peer_name[] = "ucx";
 
-static struct rendezvous rendezvous;
+static struct oob oob;
 static ucp_context_h context;
 static ucp_worker_h worker;
 static ucp_ep_h endpoint;
@@ -86,7 +86,7 @@ static bool connect_to_partner(void)
 		return refuse("an address of %zu bytes is too long", length);
 	memcpy(ours, address, length);
 	ucp_worker_release_address(worker, address);
-	return rendezvous_swap(&rendezvous, ours, theirs, sizeof(ours)) &&
+	return oob_swap(&oob, ours, theirs, sizeof(ours)) &&
 	       check(ucp_ep_create(worker, &parameters, &endpoint), "connect");
 }
 
@@ -97,11 +97,11 @@ bool peer_open(struct trial *trial)
 	ucp_worker_params_t threads = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
 				       .thread_mode = UCS_THREAD_MODE_SINGLE};
 
-	if (!rendezvous_fork(&rendezvous))
+	if (!oob_fork(&oob))
 		return false;
 	trial->transport = &transport;
-	trial->leader = rendezvous.leader;
-	return trial_pin(NULL, !rendezvous.leader) &&
+	trial->leader = oob.leader;
+	return trial_pin(NULL, !oob.leader) &&
 	       check(ucp_init(&features, NULL, &context), "start UCX") &&
 	       check(ucp_worker_create(context, &threads, &worker), "make a worker") &&
 	       connect_to_partner();
@@ -109,11 +109,11 @@ bool peer_open(struct trial *trial)
 
 bool peer_close(void)
 {
-	rendezvous.idle = progress;
+	oob.idle = progress;
 
-	bool good = rendezvous_barrier(&rendezvous);
+	bool good = oob_barrier(&oob);
 
 	ucp_worker_destroy(worker);
 	ucp_cleanup(context);
-	return rendezvous_close(&rendezvous) && good;
+	return oob_close(&oob) && good;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Inserts, removes and looks up addresses. Maps and tables are the same: a handle is an index. */
+/* Inserts, removes and looks up addresses. Maps and tables are the same: an fi_addr_t is an index.
+ */
 #include "api/av.h"
 
 #include <ctype.h>
@@ -16,7 +17,7 @@
 /* One call's worth of insertions. */
 struct batch {
 	struct api_av *av;
-	fi_addr_t *handles;
+	fi_addr_t *fi_addrs;
 	int *errors;
 	void *context;
 	size_t position;
@@ -48,7 +49,7 @@ static void end_change(struct api_av *av)
 	pthread_mutex_unlock(&av->mutex);
 }
 
-static int batch_begin(struct batch *batch, struct fid_av *fid, size_t count, fi_addr_t *handles,
+static int batch_begin(struct batch *batch, struct fid_av *fid, size_t count, fi_addr_t *fi_addrs,
 		       uint64_t flags, void *context)
 {
 	struct api_av *av = av_of(fid);
@@ -63,7 +64,7 @@ static int batch_begin(struct batch *batch, struct fid_av *fid, size_t count, fi
 		return log_error(-FI_EINVAL, "FI_SYNC_ERR needs an array for the errors");
 	if (av->flags & FI_EVENT && !av->eq)
 		return log_error(-FI_ENOEQ, "FI_EVENT needs an event queue bound to the vector");
-	*batch = (struct batch){av, handles, flags & FI_SYNC_ERR ? context : NULL, context, 0, 0};
+	*batch = (struct batch){av, fi_addrs, flags & FI_SYNC_ERR ? context : NULL, context, 0, 0};
 	return begin_change(av);
 }
 
@@ -78,8 +79,8 @@ static ssize_t insert_address(struct api_av *av, const struct address *address)
 
 	ssize_t index = address_vector_insert(&av->vector, address);
 
-	if (index >= 0 && av->file.handles)
-		av->file.handles[index] = index;
+	if (index >= 0 && av->file.fi_addrs)
+		av->file.fi_addrs[index] = index;
 	return index;
 }
 
@@ -93,8 +94,8 @@ static void batch_add(struct batch *batch, const struct address *address)
 				.context = batch->context,
 				.number = batch->position};
 
-	if (batch->handles)
-		batch->handles[batch->position] = index < 0 ? FI_ADDR_NOTAVAIL : (fi_addr_t)index;
+	if (batch->fi_addrs)
+		batch->fi_addrs[batch->position] = index < 0 ? FI_ADDR_NOTAVAIL : (fi_addr_t)index;
 	if (batch->errors)
 		batch->errors[batch->position] = index < 0 ? failure.error : 0;
 	if (index < 0 && av->flags & FI_EVENT)
@@ -114,7 +115,7 @@ static int batch_end(struct batch *batch)
 	return 0;
 }
 
-static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *handles,
+static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *fi_addrs,
 		     uint64_t flags, void *context)
 {
 	size_t size = network_address_size(family_of(av_of(fid)));
@@ -124,7 +125,7 @@ static int av_insert(struct fid_av *fid, const void *names, size_t count, fi_add
 	if (count && !names)
 		return log_error(-FI_EINVAL, "fi_av_insert() needs addresses");
 
-	int error = batch_begin(&batch, fid, count, handles, flags, context);
+	int error = batch_begin(&batch, fid, count, fi_addrs, flags, context);
 
 	if (error)
 		return error;
@@ -168,7 +169,7 @@ static bool resolve_node(int family, const char *first, size_t steps, const char
 }
 
 static int av_insert_symmetric(struct fid_av *fid, const char *node, size_t node_count,
-			       const char *service, size_t service_count, fi_addr_t *handles,
+			       const char *service, size_t service_count, fi_addr_t *fi_addrs,
 			       uint64_t flags, void *context)
 {
 	struct batch batch;
@@ -177,7 +178,7 @@ static int av_insert_symmetric(struct fid_av *fid, const char *node, size_t node
 	if (!node || __builtin_mul_overflow(node_count, service_count, &count))
 		return log_error(-FI_EINVAL, "an insertion by name needs a node and sane counts");
 
-	int error = batch_begin(&batch, fid, count, handles, flags, context);
+	int error = batch_begin(&batch, fid, count, fi_addrs, flags, context);
 
 	if (error)
 		return error;
@@ -194,26 +195,26 @@ static int av_insert_symmetric(struct fid_av *fid, const char *node, size_t node
 }
 
 static int av_insert_service(struct fid_av *fid, const char *node, const char *service,
-			     fi_addr_t *handle, uint64_t flags, void *context)
+			     fi_addr_t *fi_addr, uint64_t flags, void *context)
 {
-	return av_insert_symmetric(fid, node, 1, service, 1, handle, flags, context);
+	return av_insert_symmetric(fid, node, 1, service, 1, fi_addr, flags, context);
 }
 
-static int look_up(struct api_av *av, fi_addr_t handle, size_t *index, struct address *address)
+static int look_up(struct api_av *av, fi_addr_t fi_addr, size_t *index, struct address *address)
 {
 	unsigned int context;
 
-	if (address_vector_lookup(&av->vector, handle, index, &context, address))
+	if (address_vector_lookup(&av->vector, fi_addr, index, &context, address))
 		return 0;
-	return log_error(-FI_EINVAL, "the address vector has no entry %" PRIu64, handle);
+	return log_error(-FI_EINVAL, "the address vector has no entry %" PRIu64, fi_addr);
 }
 
-static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count, uint64_t flags)
+static int av_remove(struct fid_av *fid, fi_addr_t *fi_addrs, size_t count, uint64_t flags)
 {
 	struct api_av *av = av_of(fid);
 	int error = object_check_flags(flags, 0, "fi_av_remove()");
 
-	if (!error && count && !handles)
+	if (!error && count && !fi_addrs)
 		error = log_error(-FI_EINVAL, "fi_av_remove() needs addresses");
 	if (error || (error = begin_change(av)))
 		return error;
@@ -226,24 +227,24 @@ static int av_remove(struct fid_av *fid, fi_addr_t *handles, size_t count, uint6
 		struct address address;
 		size_t index;
 
-		if (look_up(av, handles[i], &index, &address)) {
+		if (look_up(av, fi_addrs[i], &index, &address)) {
 			error = -FI_EINVAL;
 			continue;
 		}
 		address_vector_remove(&av->vector, index);
 		endpoints_forget_address(av, index);
-		if (av->file.handles)
-			av->file.handles[index] = FI_ADDR_NOTAVAIL;
+		if (av->file.fi_addrs)
+			av->file.fi_addrs[index] = FI_ADDR_NOTAVAIL;
 	}
 	end_change(av);
 	return error;
 }
 
-static int av_look_up(struct fid_av *fid, fi_addr_t handle, void *name, size_t *size)
+static int av_look_up(struct fid_av *fid, fi_addr_t fi_addr, void *name, size_t *size)
 {
 	struct address address;
 	size_t index;
-	int error = look_up(av_of(fid), handle, &index, &address);
+	int error = look_up(av_of(fid), fi_addr, &index, &address);
 
 	if (!error)
 		error = network_copy_out(&address, name, size);
@@ -342,7 +343,7 @@ int av_open(struct fid_domain *domain, struct fi_av_attr *attributes, struct fid
 		return error;
 	}
 	if (attributes->name && !attributes->map_addr)
-		attributes->map_addr = av->file.handles;
+		attributes->map_addr = av->file.fi_addrs;
 	if (attributes->type == FI_AV_UNSPEC)
 		attributes->type = FI_AV_TABLE;
 	*result = &av->av;

@@ -101,7 +101,7 @@ static int map(struct av_file *file, bool writable)
 		return log_errno("map a named address vector");
 	/* A mapping holds the file's locks as a descriptor does. */
 	madvise(mapping, file->size, MADV_DONTFORK);
-	file->handles = mapping;
+	file->fi_addrs = mapping;
 	return 0;
 }
 
@@ -139,32 +139,32 @@ int av_file_open(struct av_file *file, const struct fi_av_attr *attributes, int 
 	}
 	lock_byte(file, F_OFD_SETLK, F_RDLCK, IN_USE);
 	av_file_unlock(file);
-	address_vector_borrow(vector, file->handles + capacity, capacity);
+	address_vector_borrow(vector, file->fi_addrs + capacity, capacity);
 	return 0;
 }
 
 void av_file_close(struct av_file *file)
 {
-	if (!file->handles)
+	if (!file->fi_addrs)
 		return;
 	av_file_lock(file);
-	munmap(file->handles, file->size);
+	munmap(file->fi_addrs, file->size);
 	leave(file);
 }
 
 void av_file_lock(struct av_file *file)
 {
-	if (file->handles)
+	if (file->fi_addrs)
 		lock_byte(file, F_OFD_SETLKW, F_WRLCK, CHANGING);
 }
 
 void av_file_unlock(struct av_file *file)
 {
-	if (file->handles)
+	if (file->fi_addrs)
 		lock_byte(file, F_OFD_SETLK, F_UNLCK, CHANGING);
 }
 
 bool av_file_has_other_users(struct av_file *file)
 {
-	return file->handles && is_in_use(file);
+	return file->fi_addrs && is_in_use(file);
 }

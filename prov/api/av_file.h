@@ -12,7 +12,7 @@
 #include "core/address_vector.h"
 
 struct av_file {
-	fi_addr_t *handles; /* begins the mapping: the handle of each index in use */
+	fi_addr_t *fi_addrs; /* begins the mapping: the fi_addr_t of each index in use */
 	size_t size;
 	int fd;
 	char path[NAME_MAX];

@@ -192,7 +192,7 @@ int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attributes, struct
 	error = waitable_prepare(&cntr->waitable, attributes->wait_obj, attributes->wait_set);
 	if (!error)
 		error = counter_open(&cntr->counter, waitable_has_descriptor(&cntr->waitable),
-				     waitable_set_bell(&cntr->waitable));
+				     waitable_set_waker(&cntr->waitable));
 	if (error) {
 		free(cntr);
 		return error;
@@ -204,7 +204,7 @@ int cntr_open(struct fid_domain *domain, struct fi_cntr_attr *attributes, struct
 	list_init(&cntr->due);
 	list_init(&cntr->domain_node);
 	engine_set_open(&cntr->engines);
-	waitable_open(&cntr->waitable, &cntr_type, &cntr->cntr.fid, &cntr->counter.bell);
+	waitable_open(&cntr->waitable, &cntr_type, &cntr->cntr.fid, &cntr->counter.waker);
 	*result = &cntr->cntr;
 	return 0;
 }

@@ -37,7 +37,7 @@ static int set_name(struct fid *fid, void *name, size_t length)
 
 	pthread_mutex_lock(&domain->mutex);
 	for (size_t i = 0; !error && i < endpoint->context_count; i++)
-		if (endpoint->contexts[i].running || endpoint->request)
+		if (endpoint->contexts[i].running || endpoint->connreq)
 			error = log_error(-FI_EOPBADSTATE, "the endpoint's name is in use");
 	if (!error)
 		error = station_move(endpoint->station, &address);
@@ -52,7 +52,7 @@ static int get_name(struct fid *fid, void *name, size_t *length)
 
 	if (!endpoint)
 		return -FI_EINVAL;
-	return network_copy_out(endpoint->request ? &endpoint->request->listener
+	return network_copy_out(endpoint->connreq ? &endpoint->connreq->listener
 						  : station_address(endpoint->station),
 				name, length);
 }
@@ -107,7 +107,7 @@ static int connect_to(struct fid_ep *ep, const void *name, const void *data, siz
 
 	if (error)
 		return error;
-	if (endpoint->request)
+	if (endpoint->connreq)
 		return log_error(-FI_EOPBADSTATE, "the endpoint was opened to accept a request");
 
 	int family = endpoint->handle.domain->network.address.family;
@@ -121,20 +121,20 @@ static int connect_to(struct fid_ep *ep, const void *name, const void *data, siz
 	return error ? error : engine_connect(endpoint->contexts->engine, &peer, data, length);
 }
 
-static int accept_request(struct fid_ep *ep, const void *data, size_t length)
+static int accept_connreq(struct fid_ep *ep, const void *data, size_t length)
 {
 	struct endpoint *endpoint = connecting_endpoint(ep);
 	int error = endpoint ? connection_fit_data(data, &length) : -FI_EOPNOTSUPP;
 
 	if (error)
 		return error;
-	if (!endpoint->request)
+	if (!endpoint->connreq)
 		return log_error(-FI_EINVAL, "the endpoint was not opened with a request's info");
-	error = choose_peer(endpoint, &endpoint->request->from);
+	error = choose_peer(endpoint, &endpoint->connreq->from);
 	if (error)
 		return error;
 
-	struct caller *caller = request_take_caller(endpoint->request);
+	struct caller *caller = connreq_take_caller(endpoint->connreq);
 
 	if (!caller)
 		return log_error(-FI_EINVAL, "the request has been rejected");
@@ -161,7 +161,7 @@ struct fi_ops_cm connection_ops = {
 	.getpeer = get_peer,
 	.connect = connect_to,
 	.listen = UNSUPPORTED,
-	.accept = accept_request,
+	.accept = accept_connreq,
 	.reject = UNSUPPORTED,
 	.shutdown = shut_down,
 	.join = UNSUPPORTED,

@@ -151,7 +151,7 @@ static int cq_signal(struct fid_cq *fid)
 	struct api_cq *cq = cq_of(fid);
 
 	cq->signals++;
-	completion_queue_ring(&cq->queue);
+	completion_queue_wake(&cq->queue);
 	return 0;
 }
 
@@ -264,7 +264,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid
 	error = waitable_prepare(&cq->waitable, attributes->wait_obj, attributes->wait_set);
 	if (!error)
 		error = completion_queue_open(&cq->queue, waitable_has_descriptor(&cq->waitable),
-					      waitable_set_bell(&cq->waitable));
+					      waitable_set_waker(&cq->waitable));
 	if (error) {
 		free(cq);
 		return error;
@@ -278,7 +278,7 @@ int cq_open(struct fid_domain *domain, struct fi_cq_attr *attributes, struct fid
 	cq->domain = api_domain_of(domain);
 	cq->domain->users++;
 	engine_set_open(&cq->engines);
-	waitable_open(&cq->waitable, &cq_type, &cq->cq.fid, &cq->queue.bell);
+	waitable_open(&cq->waitable, &cq_type, &cq->cq.fid, &cq->queue.waker);
 	*result = &cq->cq;
 	return 0;
 }

@@ -31,14 +31,14 @@ static int open_station(struct endpoint *endpoint)
 						.type = endpoint->type};
 
 	if (endpoint->type == FI_EP_MSG && info->handle) {
-		int error = passive_hand_over(info->handle, &domain->network, &endpoint->request,
+		int error = passive_hand_over(info->handle, &domain->network, &endpoint->connreq,
 					      &endpoint->station);
 
 		if (error || endpoint->station)
 			return error;
 	}
 	/* The source address of a request is the listener's. */
-	if (info->src_addr && !endpoint->request) {
+	if (info->src_addr && !endpoint->connreq) {
 		int error = network_choose_name(&domain->network, info->src_addr, info->src_addrlen,
 						&attributes.address);
 
@@ -107,8 +107,8 @@ static void free_endpoint(struct endpoint *endpoint)
 	pthread_mutex_unlock(&domain->mutex);
 	if (endpoint->station)
 		station_close(endpoint->station);
-	if (endpoint->request)
-		request_release(endpoint->request);
+	if (endpoint->connreq)
+		connreq_release(endpoint->connreq);
 	if (endpoint->eq)
 		eq_withdraw(endpoint->eq, &endpoint->handle.ep.fid);
 	eq_release(endpoint->eq);

@@ -30,8 +30,8 @@ struct endpoint {
 	struct api_eq *eq;
 	struct shared_transmit *shared_transmit;
 	struct shared_receive *shared_receive;
-	struct connection_request *request; /* that it was opened to accept */
-	struct address peer;		    /* once it has connected or accepted */
+	struct connreq *connreq; /* that it was opened to accept */
+	struct address peer;	 /* once it has connected or accepted */
 	size_t min_multi_receive;
 	size_t size_cuts[SIZE_OPTIONS]; /* how far fi_setopt() has lowered each limit */
 	pthread_mutex_t closing_mutex;	/* lets one side close at a time; before the domain's */

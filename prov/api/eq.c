@@ -19,7 +19,7 @@ static ssize_t copy_event(struct event *event, void *buffer, size_t size)
 
 	if (size < least || (least && !buffer))
 		return log_error(-FI_ETOOSMALL, "the event needs %zu bytes, not %zu", least, size);
-	if (event->caller && !(entry.info = request_describe(event)))
+	if (event->caller && !(entry.info = connreq_describe(event)))
 		return -FI_ENOMEM;
 
 	size_t length = min_size(event->length, size - head);
@@ -195,7 +195,7 @@ int eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes, struct fid
 	error = waitable_prepare(&eq->waitable, attributes->wait_obj, attributes->wait_set);
 	if (!error)
 		error = event_queue_open(&eq->queue, waitable_has_descriptor(&eq->waitable),
-					 waitable_set_bell(&eq->waitable));
+					 waitable_set_waker(&eq->waitable));
 	if (error) {
 		free(eq);
 		return error;
@@ -205,7 +205,7 @@ int eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes, struct fid
 	eq->fabric = fabric_of(fabric);
 	eq->fabric->users++;
 	pthread_mutex_init(&eq->reading, NULL);
-	waitable_open(&eq->waitable, &eq_type, &eq->eq.fid, &eq->queue.bell);
+	waitable_open(&eq->waitable, &eq_type, &eq->eq.fid, &eq->queue.waker);
 	*result = &eq->eq;
 	return 0;
 }
@@ -236,7 +236,7 @@ void eq_withdraw(struct api_eq *eq, struct fid *fid)
 	pthread_mutex_unlock(&eq->reading);
 	list_for_each_safe (&events, struct event, event, node) {
 		if (event->caller)
-			request_withdraw(event);
+			connreq_withdraw(event);
 		free(event);
 	}
 }

@@ -19,7 +19,7 @@ static int fabric_close(struct fid *fid)
 
 	if (error)
 		return error;
-	requests_reject_all(fabric);
+	connreqs_reject_all(fabric);
 	free(fabric);
 	return 0;
 }

@@ -1,7 +1,7 @@
 providerdir = $(libdir)/libfabric
 provider_LTLIBRARIES = libweft-fi.la
 libweft_fi_la_LDFLAGS = -module -avoid-version -shared
-libweft_fi_la_LIBADD = libproto.la libcore.la liblink.la libtrace.la libbase.la
+libweft_fi_la_LIBADD = libproto.la libcore.la liblink.la libmemory.la libtrace.la libbase.la
 libweft_fi_la_SOURCES = \
 	prov/api/atomic.c \
 	prov/api/av.c prov/api/av.h \

@@ -21,16 +21,16 @@ struct passive {
 /* Handles outlive their objects in infos, so they are looked up here rather than followed. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct list passives = LIST_INITIALIZER(passives);
-static struct list requests = LIST_INITIALIZER(requests);
+static struct list connreqs = LIST_INITIALIZER(connreqs);
 
 static void forget_in_child(void)
 {
 	pthread_mutex_init(&mutex, NULL);
 	list_init(&passives);
-	list_init(&requests);
+	list_init(&connreqs);
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, forget_in_child);
 }
@@ -39,7 +39,7 @@ static void lock_handles(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 	pthread_mutex_lock(&mutex);
 }
 
@@ -53,23 +53,23 @@ static struct passive *passive_of(struct fid *fid)
 	return container_of(fid, struct passive, pep.fid);
 }
 
-static struct connection_request *find_request(const struct fid *handle)
+static struct connreq *find_connreq(const struct fid *handle)
 {
-	list_for_each (&requests, struct connection_request, request, node)
-		if (&request->fid == handle)
-			return request;
+	list_for_each (&connreqs, struct connreq, connreq, node)
+		if (&connreq->fid == handle)
+			return connreq;
 	return NULL;
 }
 
 /* With the mutex held. */
-static void reject(struct connection_request *request, const void *data, size_t length)
+static void reject(struct connreq *connreq, const void *data, size_t length)
 {
-	if (request->caller)
-		caller_reject(request->caller, data, length);
-	request->caller = NULL;
-	if (!request->held) {
-		list_remove(&request->node);
-		free(request);
+	if (connreq->caller)
+		caller_reject(connreq->caller, data, length);
+	connreq->caller = NULL;
+	if (!connreq->held) {
+		list_remove(&connreq->node);
+		free(connreq);
 	}
 }
 
@@ -77,24 +77,24 @@ static int reject_handle(const struct fid *handle, const void *data, size_t leng
 {
 	lock_handles();
 
-	struct connection_request *request = find_request(handle);
-	bool waits = request && request->caller;
+	struct connreq *connreq = find_connreq(handle);
+	bool waits = connreq && connreq->caller;
 
 	if (waits)
-		reject(request, data, length);
+		reject(connreq, data, length);
 	unlock_handles();
 	return waits ? 0 : log_error(-FI_EINVAL, "the handle is no request that waits");
 }
 
-static int request_close(struct fid *fid)
+static int connreq_close(struct fid *fid)
 {
 	return reject_handle(fid, NULL, 0);
 }
 
-static struct fi_ops request_fid_ops = OBJECT_OPS(request_close, UNSUPPORTED, UNSUPPORTED);
+static struct fi_ops connreq_fid_ops = OBJECT_OPS(connreq_close, UNSUPPORTED, UNSUPPORTED);
 
 /* An event that is peeked at keeps its request in "context". */
-struct fi_info *request_describe(struct event *event)
+struct fi_info *connreq_describe(struct event *event)
 {
 	struct passive *passive = passive_of(event->fid);
 	const struct address *name = &passive->network.address;
@@ -106,58 +106,57 @@ struct fi_info *request_describe(struct event *event)
 		return log_error(NULL, "out of memory for a request's info");
 	}
 	if (!event->context) {
-		struct connection_request *request = object_allocate(sizeof(*request), "a request");
+		struct connreq *connreq = object_allocate(sizeof(*connreq), "a request");
 
-		if (!request) {
+		if (!connreq) {
 			fi_freeinfo(info);
 			return NULL;
 		}
-		*request = (struct connection_request){
-			.fid = {FI_CLASS_CONNREQ, NULL, &request_fid_ops},
-			.fabric = passive->fabric,
-			.caller = event->caller,
-			.from = event->from,
-			.listener = *name};
+		*connreq = (struct connreq){.fid = {FI_CLASS_CONNREQ, NULL, &connreq_fid_ops},
+					    .fabric = passive->fabric,
+					    .caller = event->caller,
+					    .from = event->from,
+					    .listener = *name};
 		lock_handles();
-		list_append(&requests, &request->node);
+		list_append(&connreqs, &connreq->node);
 		unlock_handles();
-		event->context = &request->fid;
+		event->context = &connreq->fid;
 	}
 	info->handle = event->context;
 	return info;
 }
 
-void request_withdraw(struct event *event)
+void connreq_withdraw(struct event *event)
 {
 	if (!event->context)
 		caller_reject(event->caller, NULL, 0);
 }
 
-struct caller *request_take_caller(struct connection_request *request)
+struct caller *connreq_take_caller(struct connreq *connreq)
 {
 	lock_handles();
 
-	struct caller *caller = request->caller;
+	struct caller *caller = connreq->caller;
 
-	request->caller = NULL;
+	connreq->caller = NULL;
 	unlock_handles();
 	return caller;
 }
 
-void request_release(struct connection_request *request)
+void connreq_release(struct connreq *connreq)
 {
 	lock_handles();
-	request->held = false;
-	reject(request, NULL, 0);
+	connreq->held = false;
+	reject(connreq, NULL, 0);
 	unlock_handles();
 }
 
-void requests_reject_all(struct api_fabric *fabric)
+void connreqs_reject_all(struct api_fabric *fabric)
 {
 	lock_handles();
-	list_for_each_safe (&requests, struct connection_request, request, node)
-		if (request->fabric == fabric)
-			reject(request, NULL, 0);
+	list_for_each_safe (&connreqs, struct connreq, connreq, node)
+		if (connreq->fabric == fabric)
+			reject(connreq, NULL, 0);
 	unlock_handles();
 }
 
@@ -174,20 +173,20 @@ static int take_station(struct passive *passive, const struct network *network,
 	return 0;
 }
 
-int passive_hand_over(struct fid *handle, const struct network *network,
-		      struct connection_request **request, struct station **station)
+int passive_hand_over(struct fid *handle, const struct network *network, struct connreq **connreq,
+		      struct station **station)
 {
 	int error = 0;
 
 	lock_handles();
 
-	struct connection_request *found = find_request(handle);
+	struct connreq *found = find_connreq(handle);
 
 	if (found && found->held) {
 		error = log_error(-FI_EINVAL, "another endpoint was opened for that request");
 	} else if (found) {
 		found->held = true;
-		*request = found;
+		*connreq = found;
 	}
 	list_for_each (&passives, struct passive, passive, node)
 		if (&passive->pep.fid == handle)

@@ -8,7 +8,7 @@
 #include "api/getinfo.h"
 #include "base/service.h"
 #include "base/settings.h"
-#include "link/watch.h"
+#include "memory/watch.h"
 #include "trace/tracer.h"
 
 /* The core unloads the library next, so no thread may be left, even with endpoints open. */

@@ -27,19 +27,19 @@ bool waitable_has_descriptor(const struct waitable *waitable)
 	return waitable->kind == FI_WAIT_FD || waitable->kind == FI_WAIT_POLLFD;
 }
 
-struct bell *waitable_set_bell(const struct waitable *waitable)
+struct waker *waitable_set_waker(const struct waitable *waitable)
 {
-	return waitable->set ? &waitable->set->bell : NULL;
+	return waitable->set ? &waitable->set->waker : NULL;
 }
 
 void waitable_open(struct waitable *waitable, const struct waitable_type *type, struct fid *fid,
-		   struct bell *bell)
+		   struct waker *waker)
 {
 	struct wait_set *set = waitable->set;
 
 	waitable->type = type;
 	waitable->fid = fid;
-	waitable->bell = bell;
+	waitable->waker = waker;
 	waitable->opener = getpid();
 	if (!set)
 		return;
@@ -86,7 +86,7 @@ static int get_wait_object(struct waitable *waitable, void *argument)
 	if (!waitable_has_descriptor(waitable))
 		return log_error(-FI_ENODATA, "FI_GETWAIT needs FI_WAIT_FD or FI_WAIT_POLLFD");
 	if (waitable->kind == FI_WAIT_FD) {
-		*(int *)argument = waitable->bell->fd;
+		*(int *)argument = waitable->waker->fd;
 		return 0;
 	}
 
@@ -95,7 +95,7 @@ static int get_wait_object(struct waitable *waitable, void *argument)
 	list->change_index = 1;
 	list->nfds = 1;
 	if (fits)
-		*list->fd = (struct pollfd){.fd = waitable->bell->fd, .events = POLLIN};
+		*list->fd = (struct pollfd){.fd = waitable->waker->fd, .events = POLLIN};
 	return fits ? 0 : -FI_ETOOSMALL;
 }
 
@@ -150,7 +150,7 @@ int wait_for(struct condition *condition, uint64_t deadline)
 		if (now < spin_until)
 			continue;
 
-		uint32_t ticket = bell_ticket(waitable->bell);
+		uint32_t ticket = waker_ticket(waitable->waker);
 
 		if (condition->arm)
 			condition->arm(condition);
@@ -160,7 +160,7 @@ int wait_for(struct condition *condition, uint64_t deadline)
 			break;
 		if (type->doze)
 			type->doze(waitable);
-		if (!bell_sleep(waitable->bell, ticket, deadline))
+		if (!waker_sleep(waitable->waker, ticket, deadline))
 			return -FI_EINTR;
 	}
 	return 0;

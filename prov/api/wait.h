@@ -3,7 +3,7 @@
 #pragma once
 
 #include "api/fabric.h"
-#include "core/bell.h"
+#include "core/waker.h"
 
 struct waitable;
 
@@ -14,7 +14,7 @@ struct waitable_type {
 	void (*doze)(struct waitable *waitable);
 	/* Whether there are entries to read, or a change that *seen, which it updates, lacks. */
 	bool (*has_news)(struct waitable *waitable, uint64_t *seen);
-	/* Makes any further news ring the bell, and with "descriptor" signal that too. */
+	/* Makes any further news fire the waker, and with "descriptor" signal that too. */
 	void (*arm)(struct waitable *waitable, bool descriptor);
 };
 
@@ -23,7 +23,7 @@ struct waitable {
 	const struct waitable_type *type;
 	struct fid *fid;
 	enum fi_wait_obj kind;
-	struct bell *bell;
+	struct waker *waker;
 	pid_t opener;
 	user_count users;
 	uint64_t seen; /* by fi_trywait() and the wait set */
@@ -34,18 +34,18 @@ struct waitable {
 /* What one call waits for. */
 struct condition {
 	bool (*holds)(struct condition *condition);
-	/* Makes the bell ring when it may hold. NULL if any news will do. */
+	/* Makes the waker fire when it may hold. NULL if any news will do. */
 	void (*arm)(struct condition *condition);
 	struct waitable *waitable;
 };
 
-/* Checks the attributes. The object then opens its bell with the next two calls' answers. */
+/* Checks the attributes. The object then opens its waker with the next two calls' answers. */
 int waitable_prepare(struct waitable *waitable, enum fi_wait_obj kind, struct fid_wait *set);
 bool waitable_has_descriptor(const struct waitable *waitable);
-struct bell *waitable_set_bell(const struct waitable *waitable);
+struct waker *waitable_set_waker(const struct waitable *waitable);
 /* Once the object is whole. */
 void waitable_open(struct waitable *waitable, const struct waitable_type *type, struct fid *fid,
-		   struct bell *bell);
+		   struct waker *waker);
 /* Before the object is taken apart. -FI_EBUSY if it has users. */
 int waitable_close(struct waitable *waitable, const char *what);
 /* NULL for an object of another kind or of another provider. */
@@ -63,7 +63,7 @@ struct wait_set {
 	struct fid_wait wait;
 	struct waitable waitable;
 	struct api_fabric *fabric;
-	struct bell bell;
+	struct waker waker;
 	pthread_mutex_t mutex; /* guards the members, and comes before their locks */
 	struct list members;
 };

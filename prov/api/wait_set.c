@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* A wait set: one bell for several queues and counters. */
+/* A wait set: one waker for several queues and counters. */
 #include "api/wait.h"
 #include "base/clock.h"
 
@@ -48,7 +48,7 @@ static void set_arm(struct waitable *waitable, bool descriptor)
 	struct wait_set *set = enter(waitable);
 
 	if (descriptor)
-		bell_arm_descriptor(&set->bell);
+		waker_arm_descriptor(&set->waker);
 	list_for_each (&set->members, struct waitable, member, set_node)
 		member->type->arm(member, false);
 	pthread_mutex_unlock(&set->mutex);
@@ -85,7 +85,7 @@ static int set_close(struct fid *fid)
 
 	if (error)
 		return error;
-	bell_close(&set->bell);
+	waker_close(&set->waker);
 	pthread_mutex_destroy(&set->mutex);
 	set->fabric->users--;
 	free(set);
@@ -109,7 +109,7 @@ int wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attributes,
 	int error = waitable_prepare(&set->waitable, attributes->wait_obj, NULL);
 
 	if (!error)
-		error = bell_open(&set->bell, waitable_has_descriptor(&set->waitable), NULL);
+		error = waker_open(&set->waker, waitable_has_descriptor(&set->waitable), NULL);
 	if (error) {
 		free(set);
 		return error;
@@ -119,7 +119,7 @@ int wait_set_open(struct fid_fabric *fabric, struct fi_wait_attr *attributes,
 	set->fabric->users++;
 	pthread_mutex_init(&set->mutex, NULL);
 	list_init(&set->members);
-	waitable_open(&set->waitable, &set_type, &set->wait.fid, &set->bell);
+	waitable_open(&set->waitable, &set_type, &set->wait.fid, &set->waker);
 	*result = &set->wait;
 	return 0;
 }

@@ -35,7 +35,7 @@ static void replace_in_child(void)
 	unlock_marks();
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(lock_marks, unlock_marks, replace_in_child);
 }
@@ -46,7 +46,7 @@ int descriptor_mark_private(int fd)
 
 	if (fd < 0)
 		return fd;
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 	lock_marks();
 	if (!hash_set(&marked, (uint64_t)fd, &marked))
 		log_warn("out of memory: a forked child would keep descriptor %d open", fd);

@@ -135,7 +135,7 @@ static void restart_in_child(void)
 	unlock_service();
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(lock_service, unlock_service, restart_in_child);
 }
@@ -164,7 +164,7 @@ int task_start(struct task *task, int fd, void (*run)(struct task *task, bool re
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 	lock_service();
 	*task = (struct task){
 		.run = run, .fd = fd, .id = ++service.last_id, .deadline = CLOCK_NEVER};

@@ -170,11 +170,11 @@ void address_vector_remove(struct address_vector *vector, size_t index)
 	pthread_mutex_unlock(&vector->mutex);
 }
 
-bool address_vector_lookup(struct address_vector *vector, fi_addr_t handle, size_t *index,
+bool address_vector_lookup(struct address_vector *vector, fi_addr_t fi_addr, size_t *index,
 			   unsigned int *context, struct address *address)
 {
 	unsigned int bits = vector->context_bits;
-	size_t at = handle & (UINT64_MAX >> bits);
+	size_t at = fi_addr & (UINT64_MAX >> bits);
 
 	pthread_mutex_lock(&vector->mutex);
 
@@ -182,7 +182,7 @@ bool address_vector_lookup(struct address_vector *vector, fi_addr_t handle, size
 
 	if (found) {
 		*index = at;
-		*context = bits ? (unsigned int)(handle >> (64 - bits)) : 0;
+		*context = bits ? (unsigned int)(fi_addr >> (64 - bits)) : 0;
 		*address = vector->table->entries[at];
 	}
 	pthread_mutex_unlock(&vector->mutex);

@@ -34,7 +34,7 @@ void address_vector_borrow(struct address_vector *vector, void *table, size_t ca
 ssize_t address_vector_insert(struct address_vector *vector, const struct address *address);
 /* index is one that address_vector_lookup() gave. */
 void address_vector_remove(struct address_vector *vector, size_t index);
-bool address_vector_lookup(struct address_vector *vector, fi_addr_t handle, size_t *index,
+bool address_vector_lookup(struct address_vector *vector, fi_addr_t fi_addr, size_t *index,
 			   unsigned int *context, struct address *address);
 /* FI_ADDR_NOTAVAIL if absent. */
 fi_addr_t address_vector_find(struct address_vector *vector, const struct address *address);

@@ -24,14 +24,14 @@ static struct completion_slot *allocate_slots(size_t capacity)
 			     align_up((capacity + 1) * sizeof(struct completion_slot), CACHE_LINE));
 }
 
-int completion_queue_open(struct completion_queue *queue, bool descriptor, struct bell *set)
+int completion_queue_open(struct completion_queue *queue, bool descriptor, struct waker *set)
 {
 	*queue = (struct completion_queue){.capacity = FIRST_CAPACITY,
 					   .slots = allocate_slots(FIRST_CAPACITY)};
 	if (!queue->slots)
 		return log_error(-FI_ENOMEM, "out of memory for a completion queue");
 
-	int error = bell_open(&queue->bell, descriptor, set);
+	int error = waker_open(&queue->waker, descriptor, set);
 
 	if (error)
 		free(queue->slots);
@@ -45,7 +45,7 @@ void completion_queue_close(struct completion_queue *queue)
 	for (size_t i = queue->begin; i < queue->end; i++)
 		free_failure(queue->slots[i].failure);
 	free(queue->slots);
-	bell_close(&queue->bell);
+	waker_close(&queue->waker);
 	lock_close(&queue->lock);
 }
 
@@ -86,7 +86,7 @@ static void append(struct completion_queue *queue, struct completion_slot slot)
 		store_relaxed(&queue->end, end + 1);
 	}
 	if (!queue->limit)
-		bell_ring(&queue->bell);
+		waker_wake(&queue->waker);
 	queue->limit = queue->capacity;
 	lock_release(&queue->lock);
 }
@@ -139,7 +139,7 @@ void completion_queue_arm(struct completion_queue *queue, bool descriptor)
 	lock_acquire(&queue->lock);
 	queue->limit = 0;
 	if (descriptor)
-		bell_arm_descriptor(&queue->bell);
+		waker_arm_descriptor(&queue->waker);
 	lock_release(&queue->lock);
 }
 
@@ -153,9 +153,9 @@ bool completion_queue_holds(struct completion_queue *queue, size_t count)
 	return holds;
 }
 
-void completion_queue_ring(struct completion_queue *queue)
+void completion_queue_wake(struct completion_queue *queue)
 {
 	lock_acquire(&queue->lock);
-	bell_ring(&queue->bell);
+	waker_wake(&queue->waker);
 	lock_release(&queue->lock);
 }

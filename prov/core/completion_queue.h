@@ -10,7 +10,7 @@
 
 #include "base/address.h"
 #include "base/lock.h"
-#include "core/bell.h"
+#include "core/waker.h"
 
 /* It begins as every one of libfabric's entry formats does. */
 struct completion {
@@ -43,11 +43,11 @@ struct completion_queue {
 	struct lock lock;
 	size_t capacity; /* one more slot is kept for reporting an overrun */
 	size_t failures;
-	struct bell bell;
+	struct waker waker;
 };
 
-/* The last two arguments are bell_open()'s. */
-int completion_queue_open(struct completion_queue *queue, bool descriptor, struct bell *set);
+/* The last two arguments are waker_open()'s. */
+int completion_queue_open(struct completion_queue *queue, bool descriptor, struct waker *set);
 void completion_queue_close(struct completion_queue *queue);
 /* By value, so that the fast path need not keep its completion in memory. */
 void completion_queue_write_slowly(struct completion_queue *queue, struct completion completion);
@@ -57,11 +57,11 @@ void completion_queue_write_error(struct completion_queue *queue,
 /* Takes the oldest error, even from behind successes. */
 bool completion_queue_read_error(struct completion_queue *queue, struct completion *completion,
 				 struct completion_error *error);
-/* Makes the next write ring the bell, and with "descriptor" signal that too. Look again after. */
+/* Makes the next write fire the waker, and with "descriptor" signal that too. Look again after. */
 void completion_queue_arm(struct completion_queue *queue, bool descriptor);
 /* Whether the queue holds an error, or at least "count" entries. */
 bool completion_queue_holds(struct completion_queue *queue, size_t count);
-void completion_queue_ring(struct completion_queue *queue);
+void completion_queue_wake(struct completion_queue *queue);
 
 ALWAYS_INLINE void completion_queue_write(struct completion_queue *queue,
 					  const struct completion *completion)

@@ -2,12 +2,12 @@
 /* A counter's slow paths: errors, sleepers and triggers. */
 #include "core/counter.h"
 
-int counter_open(struct counter *counter, bool descriptor, struct bell *set)
+int counter_open(struct counter *counter, bool descriptor, struct waker *set)
 {
 	/* With wake_at 0, the first change signals a descriptor. */
 	*counter = (struct counter){.due_at = COUNTER_NEVER};
 
-	int error = bell_open(&counter->bell, descriptor, set);
+	int error = waker_open(&counter->waker, descriptor, set);
 
 	if (!error)
 		lock_open(&counter->lock);
@@ -16,7 +16,7 @@ int counter_open(struct counter *counter, bool descriptor, struct bell *set)
 
 void counter_close(struct counter *counter)
 {
-	bell_close(&counter->bell);
+	waker_close(&counter->waker);
 	lock_close(&counter->lock);
 }
 
@@ -29,7 +29,7 @@ void counter_announce(struct counter *counter, uint64_t reached)
 {
 	if (reached >= counter->wake_at) {
 		counter->wake_at = COUNTER_NEVER;
-		bell_ring(&counter->bell);
+		waker_wake(&counter->waker);
 	}
 	if (reached >= counter->due_at && counter->task) {
 		task_schedule(counter->task, 0);
@@ -69,7 +69,7 @@ void counter_arm(struct counter *counter, uint64_t threshold, bool descriptor)
 	counter->wake_at = min_size(counter->wake_at, threshold);
 	set_alarm(counter);
 	if (descriptor)
-		bell_arm_descriptor(&counter->bell);
+		waker_arm_descriptor(&counter->waker);
 	lock_release(&counter->lock);
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/lock.h"
 #include "base/service.h"
-#include "core/bell.h"
+#include "core/waker.h"
 
 #define COUNTER_NEVER UINT64_MAX
 
@@ -17,11 +17,11 @@ struct counter {
 	uint64_t wake_at;
 	uint64_t due_at;
 	struct task *task;
-	struct bell bell;
+	struct waker waker;
 };
 
-/* The last two arguments are bell_open()'s. */
-int counter_open(struct counter *counter, bool descriptor, struct bell *set);
+/* The last two arguments are waker_open()'s. */
+int counter_open(struct counter *counter, bool descriptor, struct waker *set);
 void counter_close(struct counter *counter);
 /* With the lock held: tells those whose thresholds the value has reached. */
 void counter_announce(struct counter *counter, uint64_t reached);
@@ -29,7 +29,7 @@ void counter_set(struct counter *counter, uint64_t value);
 void counter_add_error(struct counter *counter, uint64_t amount);
 void counter_set_error(struct counter *counter, uint64_t errors);
 /*
- * Makes the bell ring when the value reaches the threshold, or at any change but an addition to
+ * Makes the waker fire when the value reaches the threshold, or at any change but an addition to
  * the value. Look at the counts once more afterwards.
  */
 void counter_arm(struct counter *counter, uint64_t threshold, bool descriptor);

@@ -6,19 +6,19 @@
 
 #include "base/log.h"
 
-int event_queue_open(struct event_queue *queue, bool descriptor, struct bell *set)
+int event_queue_open(struct event_queue *queue, bool descriptor, struct waker *set)
 {
 	*queue = (struct event_queue){.mutex = PTHREAD_MUTEX_INITIALIZER,
 				      .accepting = PTHREAD_MUTEX_INITIALIZER};
 	list_init(&queue->events);
-	return bell_open(&queue->bell, descriptor, set);
+	return waker_open(&queue->waker, descriptor, set);
 }
 
 void event_queue_close(struct event_queue *queue)
 {
 	list_for_each_safe (&queue->events, struct event, event, node)
 		free(event);
-	bell_close(&queue->bell);
+	waker_close(&queue->waker);
 	pthread_mutex_destroy(&queue->accepting);
 	pthread_mutex_destroy(&queue->mutex);
 }
@@ -27,7 +27,7 @@ static void insert(struct event_queue *queue, struct event *event, bool first)
 {
 	pthread_mutex_lock(&queue->mutex);
 	list_append(first ? queue->events.next : &queue->events, &event->node);
-	bell_ring(&queue->bell);
+	waker_wake(&queue->waker);
 	pthread_mutex_unlock(&queue->mutex);
 }
 
@@ -60,7 +60,7 @@ void event_queue_write_error(struct event_queue *queue, struct fid *fid, int err
 	event_queue_write(queue, &event, data);
 }
 
-bool event_queue_write_request(struct event_queue *queue, struct fid *fid, void *caller,
+bool event_queue_write_connreq(struct event_queue *queue, struct fid *fid, void *caller,
 			       const struct address *from, const void *data, size_t length)
 {
 	struct event event = {
@@ -114,7 +114,7 @@ bool event_queue_arm(struct event_queue *queue, bool descriptor)
 	bool empty = list_empty(&queue->events);
 
 	if (empty && descriptor)
-		bell_arm_descriptor(&queue->bell);
+		waker_arm_descriptor(&queue->waker);
 	pthread_mutex_unlock(&queue->mutex);
 	return empty;
 }

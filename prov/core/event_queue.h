@@ -8,7 +8,7 @@
 
 #include "base/address.h"
 #include "base/list.h"
-#include "core/bell.h"
+#include "core/waker.h"
 
 struct event {
 	struct list node;
@@ -32,11 +32,11 @@ struct event_queue {
 	 */
 	pthread_mutex_t accepting;
 	struct list events;
-	struct bell bell;
+	struct waker waker;
 };
 
-/* The last two arguments are bell_open()'s. */
-int event_queue_open(struct event_queue *queue, bool descriptor, struct bell *set);
+/* The last two arguments are waker_open()'s. */
+int event_queue_open(struct event_queue *queue, bool descriptor, struct waker *set);
 void event_queue_close(struct event_queue *queue);
 
 /* Copies the event and event->length bytes of data. Returns false when memory has run out. */
@@ -46,7 +46,7 @@ void event_queue_write_connection(struct event_queue *queue, uint32_t event, str
 				  const void *data, size_t length);
 void event_queue_write_error(struct event_queue *queue, struct fid *fid, int error,
 			     const void *data, size_t length);
-bool event_queue_write_request(struct event_queue *queue, struct fid *fid, void *caller,
+bool event_queue_write_connreq(struct event_queue *queue, struct fid *fid, void *caller,
 			       const struct address *from, const void *data, size_t length);
 
 /* The oldest event, or with "error" the oldest error; NULL if none. The caller frees it. */
@@ -55,5 +55,6 @@ struct event *event_queue_take(struct event_queue *queue, bool error);
 void event_queue_put_back(struct event_queue *queue, struct event *event);
 /* Moves the events about an object that is closing to a list of the caller's. */
 void event_queue_withdraw(struct event_queue *queue, struct fid *fid, struct list *events);
-/* Returns whether the queue is empty; if so, "descriptor" arms that. Every write rings. */
+/* Returns whether the queue is empty; if so, "descriptor" arms that. Every write wakes the waiters.
+ */
 bool event_queue_arm(struct event_queue *queue, bool descriptor);

@@ -12,8 +12,8 @@
 #include <rdma/fabric.h>
 
 #include "base/iov.h"
-#include "core/probe.h"
-#include "link/watch.h"
+#include "memory/probe.h"
+#include "memory/watch.h"
 
 #define REGION_PIECES 4
 #define VIEW_EXTENTS 4

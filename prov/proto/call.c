@@ -71,7 +71,7 @@ void call_receive(struct station *station, struct link_request *request, const s
 		return;
 	}
 	caller->request = request;
-	if (!event_queue_write_request(station->queue, station->fid, caller, &caller->address,
+	if (!event_queue_write_connreq(station->queue, station->fid, caller, &caller->address,
 				       caller->data, hello->data_length)) {
 		station_refuse(request, VERDICT_FAILED, ENOMEM);
 		free(caller);

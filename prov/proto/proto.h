@@ -86,7 +86,7 @@ void station_close(struct station *station);
 const struct address *station_address(const struct station *station);
 /* For fi_setname(), before any engine of the station is enabled. On error nothing has changed. */
 int station_move(struct station *station, const struct address *address);
-/* Makes the station passive: each caller goes to event_queue_write_request(queue, fid, ...). */
+/* Makes the station passive: each caller goes to event_queue_write_connreq(queue, fid, ...). */
 void station_listen(struct station *station, struct event_queue *queue, struct fid *fid);
 /* Frees the caller. */
 void caller_reject(struct caller *caller, const void *data, size_t length);

@@ -29,7 +29,7 @@ static void disown_in_child(void)
 	served_pool = NULL;
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
@@ -279,7 +279,7 @@ int record_pool_open(const struct fi_weft_pool_attr *attr, struct fi_weft_pool *
 
 	if (error)
 		return error;
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 
 	struct fi_weft_pool *pool = aligned_alloc(CACHE_LINE, sizeof(*pool));
 

@@ -54,7 +54,7 @@ static void disown_in_child(void)
 	pthread_mutex_init(&mutex, NULL);
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
@@ -139,7 +139,7 @@ struct endpoint_statistics *statistics_open_endpoint(const char *name,
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct statistics_slot *slot = NULL;
 
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 	pthread_mutex_lock(&mutex);
 	if (table.endpoints.count < UINT16_MAX && hash_reserve(&table.endpoints)) {
 		while (!++last_endpoint || hash_find(&table.endpoints, last_endpoint))

@@ -208,7 +208,7 @@ static void register_fork_handler(void)
 	pthread_atfork(NULL, NULL, disown_in_child);
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -217,7 +217,7 @@ static void handle_forks(void)
 
 int trace_subscribe(fi_weft_subscriber *callback, void *argument)
 {
-	handle_forks();
+	register_fork_handlers();
 
 	int error = subscribers_add(callback, argument);
 
@@ -273,7 +273,7 @@ static void start_file(void)
 
 void trace_start(void)
 {
-	handle_forks();
+	register_fork_handlers();
 	pthread_mutex_lock(&life_mutex);
 	if (!started && *settings.trace)
 		start_file();

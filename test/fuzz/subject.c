@@ -12,7 +12,7 @@
 #include "base/settings.h"
 #include "core/address_vector.h"
 #include "core/completion_queue.h"
-#include "link/watch.h"
+#include "memory/watch.h"
 
 #define OPERATIONS 32
 #define REGIONS 3

@@ -8,7 +8,7 @@ fuzz_compile = clang $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -UNDEBUG -std=gn
 	$(FUZZ_CFLAGS) -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libproto_la_SOURCES)) $(fuzz_harness) \
 	$(filter prov/link/shm/%.c,$(liblink_la_SOURCES)) prov/base/iov.c prov/core/region.c)
-fuzz_libraries = libcore.la liblink.la libtrace.la libbase.la
+fuzz_libraries = libcore.la liblink.la libmemory.la libtrace.la libbase.la
 
 %.fuzz.o: %.c $(wildcard $(srcdir)/prov/*/*.h $(srcdir)/prov/*/*/*.h $(srcdir)/test/fuzz/*.h)
 	@$(MKDIR_P) $(@D)
@@ -19,7 +19,7 @@ test/fuzz/frames test/fuzz/handshake test/fuzz/ring: %: %.fuzz.o $(fuzz_objects)
 		$(VERBS_LIBS) $(FABRIC_LIBS) -o $@
 
 reader_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libreader_la_SOURCES)) \
-	prov/cli/json.c prov/cli/output.c test/fuzz/trace.c)
+	tools/weft/json.c tools/weft/output.c test/fuzz/trace.c)
 
 test/fuzz/trace: $(reader_objects) libtrace.la libbase.la
 	$(fuzz_compile) -fsanitize=fuzzer $(reader_objects) .libs/libtrace.a .libs/libbase.a -lm -o $@

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "cli/output.h"
-#include "cli/trace/open.h"
-#include "cli/trace/summary.h"
-#include "cli/trace/views.h"
+#include "weft/output.h"
+#include "weft/trace/open.h"
+#include "weft/trace/summary.h"
+#include "weft/trace/views.h"
 
 #define FILES_MAX 3
 

@@ -5,27 +5,27 @@
  */
 #include <sched.h>
 
-#include "cli/output.h"
-#include "cli/station.h"
+#include "weft/output.h"
+#include "weft/tester.h"
 
 #define BATCHES 9
 #define MESSAGES 256
 #define WARM_UP 8
 #define OPAQUE __attribute__((noinline, used))
 
-static struct station stations[2];
+static struct tester testers[2];
 static void *descriptors[2];
 static uint64_t received[2];
 
 OPAQUE static void counted_post(size_t to, uint64_t value)
 {
-	station_receive(&stations[to], &received[to], sizeof(value), descriptors[to], 1);
-	station_send(&stations[!to], &value, sizeof(value), NULL, 1);
+	tester_receive(&testers[to], &received[to], sizeof(value), descriptors[to], 1);
+	tester_send(&testers[!to], &value, sizeof(value), NULL, 1);
 }
 
-OPAQUE static void counted_poll(struct station *station)
+OPAQUE static void counted_poll(struct tester *tester)
 {
-	station_poll(station);
+	tester_poll(tester);
 }
 
 /* Says how many messages the profile holds, and how many polls that found none. */
@@ -39,15 +39,15 @@ static bool run_batch(bool connecting, unsigned int *idle_polls)
 {
 	*idle_polls = 0;
 	for (unsigned int i = 1; i <= MESSAGES; i++) {
-		struct station *receiver = &stations[i % 2];
+		struct tester *receiver = &testers[i % 2];
 
 		counted_post(i % 2, i);
 		for (counted_poll(receiver); receiver->completed != receiver->posted;
 		     counted_poll(receiver), ++*idle_polls) {
-			if (stations[0].failed || stations[1].failed)
+			if (testers[0].failed || testers[1].failed)
 				return false;
 			if (connecting)
-				station_poll(&stations[!(i % 2)]);
+				tester_poll(&testers[!(i % 2)]);
 			sched_yield();
 		}
 		if (received[i % 2] != i)
@@ -69,7 +69,7 @@ static bool run_batches(void)
 			return false;
 		end_batch(MESSAGES, idle_polls);
 		for (size_t poll = 0; poll < MESSAGES; poll++)
-			counted_poll(&stations[0]);
+			counted_poll(&testers[0]);
 		end_batch(0, MESSAGES);
 	}
 	return true;
@@ -78,14 +78,14 @@ static bool run_batches(void)
 int main(int count, char **arguments)
 {
 	struct fid_mr *regions[2] = {0};
-	struct station_name names[2];
+	struct tester_name names[2];
 	struct fi_info *info;
 
 	if (count < 2 || count > 3)
 		return fail("give a provider and, if it needs one, the local address");
 
-	struct station_wish wish = {.provider = arguments[1], .address = arguments[2]};
-	bool good = station_check(&stations[0], station_find(&wish, &info), "find the provider");
+	struct tester_wish wish = {.provider = arguments[1], .address = arguments[2]};
+	bool good = tester_check(&testers[0], tester_find(&wish, &info), "find the provider");
 
 	if (!good)
 		return STATUS_FAILURE;
@@ -93,19 +93,19 @@ int main(int count, char **arguments)
 	 */
 	info->domain_attr->data_progress = FI_PROGRESS_MANUAL;
 	for (size_t i = 0; good && i < 2; i++) {
-		good = station_open(&stations[i], info, NULL) &&
-		       station_name(&stations[i], &names[i]) &&
-		       station_register(&stations[i], &received[i], sizeof(received[i]), FI_RECV,
-					&regions[i]);
+		good = tester_open(&testers[i], info, NULL) &&
+		       tester_name(&testers[i], &names[i]) &&
+		       tester_register(&testers[i], &received[i], sizeof(received[i]), FI_RECV,
+				       &regions[i]);
 		descriptors[i] = regions[i] ? fi_mr_desc(regions[i]) : NULL;
-		stations[i].companion = &stations[!i];
+		testers[i].companion = &testers[!i];
 	}
-	good = good && station_aim(&stations[0], &names[1]) &&
-	       station_aim(&stations[1], &names[0]) && run_batches();
+	good = good && tester_aim(&testers[0], &names[1]) && tester_aim(&testers[1], &names[0]) &&
+	       run_batches();
 	for (size_t i = 0; i < 2; i++) {
 		if (regions[i])
 			fi_close(&regions[i]->fid);
-		station_close(&stations[i]);
+		tester_close(&testers[i]);
 	}
 	fi_freeinfo(info);
 	return good ? STATUS_SUCCESS : STATUS_FAILURE;

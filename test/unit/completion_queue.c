@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tests of core/completion_queue and of its bell. */
+/* Tests of core/completion_queue and of its waker. */
 #include "core/completion_queue.h"
 
 #include <poll.h>
@@ -23,9 +23,9 @@ static void put(struct completion_queue *queue, uint64_t number)
 	completion_queue_write(queue, &(struct completion){.data = number});
 }
 
-static bool is_signalled(struct bell *bell)
+static bool is_signalled(struct waker *waker)
 {
-	return poll(&(struct pollfd){.fd = bell->fd, .events = POLLIN}, 1, 0);
+	return poll(&(struct pollfd){.fd = waker->fd, .events = POLLIN}, 1, 0);
 }
 
 Test(completion_queue, it_keeps_the_order_while_it_grows_and_moves_its_entries)
@@ -74,24 +74,24 @@ Test(completion_queue, an_error_stops_a_read_and_can_be_taken_from_behind_succes
 Test(completion_queue, only_the_first_write_after_arming_rings_it_and_its_set)
 {
 	struct completion_queue queue;
-	struct bell set;
+	struct waker set;
 
-	cr_assert_eq(bell_open(&set, true, NULL), 0);
+	cr_assert_eq(waker_open(&set, true, NULL), 0);
 	cr_assert_eq(completion_queue_open(&queue, true, &set), 0);
 	put(&queue, 0);
-	cr_assert(is_signalled(&queue.bell) && is_signalled(&set));
+	cr_assert(is_signalled(&queue.waker) && is_signalled(&set));
 	completion_queue_arm(&queue, true);
-	cr_assert(!is_signalled(&queue.bell));
+	cr_assert(!is_signalled(&queue.waker));
 
-	uint32_t ticket = bell_ticket(&queue.bell);
+	uint32_t ticket = waker_ticket(&queue.waker);
 
 	put(&queue, 1);
 	put(&queue, 2);
-	cr_assert(is_signalled(&queue.bell));
-	cr_assert_eq(bell_ticket(&queue.bell), ticket + 1);
-	cr_assert(bell_sleep(&queue.bell, ticket, CLOCK_NEVER));
+	cr_assert(is_signalled(&queue.waker));
+	cr_assert_eq(waker_ticket(&queue.waker), ticket + 1);
+	cr_assert(waker_sleep(&queue.waker, ticket, CLOCK_NEVER));
 	completion_queue_close(&queue);
-	bell_close(&set);
+	waker_close(&set);
 }
 
 static void *put_many(void *queue)
@@ -110,14 +110,14 @@ Test(completion_queue, a_sleeping_reader_misses_no_write, .timeout = 300)
 	cr_assert_eq(completion_queue_open(&queue, false, NULL), 0);
 	cr_assert_eq(pthread_create(&writer, NULL, put_many, &queue), 0);
 	for (uint64_t read = 0; read < MANY;) {
-		uint32_t ticket = bell_ticket(&queue.bell);
+		uint32_t ticket = waker_ticket(&queue.waker);
 
 		completion_queue_arm(&queue, false);
 
 		ssize_t taken = take(&queue, entries, ARRAY_SIZE(entries));
 
 		if (taken <= 0)
-			bell_sleep(&queue.bell, ticket, CLOCK_NEVER);
+			waker_sleep(&queue.waker, ticket, CLOCK_NEVER);
 		else if (entries[taken - 1].data != (read += taken) - 1)
 			cr_assert_fail("an entry before %lu is lost", (long)read);
 	}

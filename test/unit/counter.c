@@ -44,16 +44,16 @@ Test(counter, it_rings_at_the_lowest_threshold_and_at_any_error)
 	counter_arm(&counter, 3, false);
 	counter_arm(&counter, 9, false);
 
-	uint32_t ticket = bell_ticket(&counter.bell);
+	uint32_t ticket = waker_ticket(&counter.waker);
 
 	counter_add(&counter, 1);
-	cr_assert_eq(bell_ticket(&counter.bell), ticket);
+	cr_assert_eq(waker_ticket(&counter.waker), ticket);
 	counter_add(&counter, 1);
 	counter_add(&counter, 1);
-	cr_assert_eq(bell_ticket(&counter.bell), ticket + 1);
+	cr_assert_eq(waker_ticket(&counter.waker), ticket + 1);
 	counter_arm(&counter, 9, false);
 	counter_add_error(&counter, 2);
-	cr_assert_eq(bell_ticket(&counter.bell), ticket + 2);
+	cr_assert_eq(waker_ticket(&counter.waker), ticket + 2);
 	cr_assert(counter_value(&counter) == 4 && counter_errors(&counter) == 2);
 	counter_close(&counter);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The percentiles of a trace's summary. */
-#include "cli/trace/histogram.h"
+#include "weft/trace/histogram.h"
 #include "unit.h"
 
 static struct histogram histogram;

@@ -25,7 +25,7 @@ test_unit_base_SOURCES = \
 check_PROGRAMS += test/unit/core
 test_unit_core_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_core_LDFLAGS = -Wl,--as-needed
-test_unit_core_LDADD = libcore.la libbase.la $(CRITERION_LIBS)
+test_unit_core_LDADD = libcore.la libmemory.la libbase.la $(CRITERION_LIBS)
 test_unit_core_SOURCES = \
 	test/criterion_arena.c \
 	test/unit/address_vector.c \
@@ -43,29 +43,29 @@ test_unit_match_SOURCES = test/criterion_arena.c test/unit/match.c prov/core/mat
 
 check_PROGRAMS += test/unit/arrival
 test_unit_arrival_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
-test_unit_arrival_LDADD = libproto.la libcore.la liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
+test_unit_arrival_LDADD = libproto.la libcore.la liblink.la libmemory.la libtrace.la libbase.la $(CRITERION_LIBS)
 test_unit_arrival_SOURCES = test/criterion_arena.c test/unit/arrival.c test/fuzz/puppet.c \
 	test/fuzz/script.c test/fuzz/subject.c test/fuzz/tasks.c
 
-check_PROGRAMS += test/unit/rendezvous
-test_unit_rendezvous_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
-test_unit_rendezvous_LDADD = libbase.la $(CRITERION_LIBS)
-test_unit_rendezvous_SOURCES = test/criterion_arena.c test/unit/rendezvous.c prov/cli/output.c \
-	prov/cli/rendezvous.c
+check_PROGRAMS += test/unit/oob
+test_unit_oob_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_oob_LDADD = libbase.la $(CRITERION_LIBS)
+test_unit_oob_SOURCES = test/criterion_arena.c test/unit/oob.c tools/weft/output.c \
+	tools/weft/oob.c
 
 check_PROGRAMS += test/unit/pmu
 test_unit_pmu_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_pmu_LDADD = libtrace.la libbase.la $(CRITERION_LIBS)
 test_unit_pmu_SOURCES = test/criterion_arena.c test/unit/pmu_count.c test/unit/pmu_name.c \
-	prov/cli/output.c prov/cli/stat/cpus.c prov/cli/stat/pmu_sampler.c \
-	prov/cli/stat/pmu_timeline.c
+	tools/weft/output.c tools/weft/stat/cpus.c tools/weft/stat/pmu_sampler.c \
+	tools/weft/stat/pmu_timeline.c
 
 check_PROGRAMS += test/unit/trace
 test_unit_trace_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_trace_LDFLAGS = -Wl,--as-needed
 test_unit_trace_LDADD = libreader.la libtrace.la libbase.la $(CRITERION_LIBS) -lm
 test_unit_trace_SOURCES = \
-	prov/cli/json.c prov/cli/output.c \
+	tools/weft/json.c tools/weft/output.c \
 	test/criterion_arena.c \
 	test/unit/fake_fabric.c \
 	test/unit/histogram.c \

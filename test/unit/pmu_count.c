@@ -9,10 +9,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/stat/pmu_sampler.h"
 #include "trace/pmu.h"
 #include "trace/pmu_group.h"
 #include "unit.h"
+#include "weft/stat/pmu_sampler.h"
 
 #define SLICES 8
 #define SLICE (15 * MILLISECOND)

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/settings.h"
-#include "cli/stat/cpus.h"
-#include "cli/stat/pmu_timeline.h"
 #include "trace/pmu_group.h"
 #include "unit.h"
+#include "weft/stat/cpus.h"
+#include "weft/stat/pmu_timeline.h"
 
 static struct pmu_event event;
 static struct pmu_failure failure;

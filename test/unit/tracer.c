@@ -11,13 +11,13 @@
 
 #include "base/lock.h"
 #include "base/settings.h"
-#include "cli/trace/open.h"
-#include "cli/trace/replay.h"
 #include "trace/flight.h"
 #include "trace/statistics.h"
 #include "trace/subscribers.h"
 #include "trace/tracer.h"
 #include "unit.h"
+#include "weft/trace/open.h"
+#include "weft/trace/replay.h"
 
 #define THREADS 4
 #define BLOCK_EVENTS (sizeof((struct flight_block){0}.bytes) / sizeof(struct fi_weft_event))

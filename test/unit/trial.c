@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "cli/bench/loops.h"
+#include "weft/bench/loops.h"
 
 #define SIZE 100
 

@@ -9,10 +9,5 @@ test_verbs_link_link_SOURCES = \
 	test/verbs-link/transfers.c
 test_verbs_link_link_LDFLAGS = -Wl,--wrap=ibv_create_qp,--wrap=ibv_resize_cq,--wrap=rdma_get_cm_event
 test_verbs_link_link_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
-test_verbs_link_link_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
-
-check_PROGRAMS += test/unit/watch
-test_unit_watch_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
-test_unit_watch_LDADD = liblink.la libtrace.la libbase.la $(CRITERION_LIBS)
-test_unit_watch_SOURCES = test/criterion_arena.c test/unit/watch.c
+test_verbs_link_link_LDADD = liblink.la libmemory.la libtrace.la libbase.la $(CRITERION_LIBS)
 endif

@@ -9,7 +9,7 @@
 
 #include "base/service.h"
 #include "base/settings.h"
-#include "link/watch.h"
+#include "memory/watch.h"
 
 struct verbs_device *device;
 struct verbs_listener *listener;

@@ -4,7 +4,7 @@
 
 #include "base/settings.h"
 #include "link/verbs/registration.h"
-#include "link/watch.h"
+#include "memory/watch.h"
 
 #define ENTRIES_MAX 1024
 /* How many entries that start at or before a buffer are asked whether they cover it. */

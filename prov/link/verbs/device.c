@@ -12,7 +12,7 @@
 #include "base/descriptor.h"
 #include "base/log.h"
 #include "link/verbs/registration.h"
-#include "link/watch.h"
+#include "memory/watch.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
 

@@ -18,9 +18,4 @@ liblink_la_SOURCES += \
 	prov/link/verbs/send.c \
 	prov/link/verbs/state.h \
 	prov/link/verbs/transfer.c \
-	prov/link/verbs/verbs.h \
-	prov/link/watch.c \
-	prov/link/watch.h \
-	prov/link/watch_mappings.c \
-	prov/link/watch_reader.c \
-	prov/link/watch_reader.h
+	prov/link/verbs/verbs.h

@@ -31,7 +31,7 @@ static void forget_in_child(void)
 	cache_forget_in_child();
 }
 
-static void handle_forks(void)
+static void register_fork_handlers(void)
 {
 	pthread_atfork(NULL, NULL, forget_in_child);
 }
@@ -40,7 +40,7 @@ void registration_start(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	pthread_once(&once, handle_forks);
+	pthread_once(&once, register_fork_handlers);
 	read_limit();
 }
 

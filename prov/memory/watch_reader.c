@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Records userfaultfd's events in a ring. */
+#include "memory/watch_reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/userfaultfd.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "base/thread.h"
+#include "memory/watch.h"
+
+#define RING_SIZE 1024
+
+/* Odd from before an event is read, which lets its system call return, until it is in the ring. */
+_Atomic uint64_t watch_generation;
+
+static struct {
+	pthread_t thread;
+	atomic_bool running;
+	int faults;
+	int stop;
+	int notifier;
+	atomic_bool overflowed;
+	atomic_uint written;
+	atomic_uint taken;
+	struct page_range ring[RING_SIZE];
+} reader;
+
+static void record(const struct uffd_msg *message)
+{
+	struct page_range range = {message->arg.remove.start, message->arg.remove.end};
+	unsigned int written = reader.written;
+
+	if (message->event == UFFD_EVENT_REMAP)
+		range = (struct page_range){message->arg.remap.from,
+					    message->arg.remap.from + message->arg.remap.len};
+	if (written - reader.taken == RING_SIZE) {
+		reader.overflowed = true;
+		return;
+	}
+	reader.ring[written % RING_SIZE] = range;
+	reader.written = written + 1;
+}
+
+static void *read_events(void *unused)
+{
+	struct pollfd ready[] = {{.fd = reader.faults, .events = POLLIN},
+				 {.fd = reader.stop, .events = POLLIN}};
+	struct uffd_msg message;
+
+	reader.running = true;
+	while (!ready[1].revents) {
+		if (poll(ready, ARRAY_SIZE(ready), -1) <= 0 || !ready[0].revents)
+			continue;
+		/* The application has closed a descriptor that was not its own. */
+		if (ready[0].revents & POLLNVAL)
+			ready[0].fd = -1;
+		watch_generation++;
+		if (read(reader.faults, &message, sizeof(message)) == sizeof(message))
+			record(&message);
+		watch_generation++;
+		eventfd_write(reader.notifier, 1);
+	}
+	/* The end of a thread may free memory, and nobody would read that event. */
+	close(reader.faults);
+	return NULL;
+}
+
+static int open_faults(void)
+{
+	struct uffdio_api api = {.api = UFFD_API,
+				 .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
+					     UFFD_FEATURE_EVENT_REMAP};
+	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+
+	if (faults >= 0 && !ioctl(faults, UFFDIO_API, &api))
+		return descriptor_mark_private(faults);
+	log_info("userfaultfd is not available (%m): registrations will not be cached");
+	if (faults >= 0)
+		close(faults);
+	return -1;
+}
+
+int watch_reader_start(int notifier)
+{
+	reader.notifier = notifier;
+	reader.faults = open_faults();
+	if (reader.faults < 0)
+		return -1;
+	reader.stop = descriptor_mark_private(eventfd(0, EFD_CLOEXEC));
+	if (reader.stop < 0 || thread_start(&reader.thread, "weft-watch", read_events, NULL)) {
+		descriptor_close(reader.stop);
+		descriptor_close(reader.faults);
+		return -1;
+	}
+	/* A thread may allocate while it starts, so nothing is watched until it has. */
+	while (!reader.running)
+		sched_yield();
+	return reader.faults;
+}
+
+void watch_reader_stop(void)
+{
+	reader.running = false;
+	descriptor_unmark_private(reader.faults);
+	eventfd_write(reader.stop, 1);
+	pthread_join(reader.thread, NULL);
+	descriptor_close(reader.stop);
+}
+
+void watch_reader_forget(void)
+{
+	reader.running = false;
+	watch_generation = (watch_generation | 1) + 1;
+}
+
+/*
+ * The kernel unmaps pages before it reports that, and meanwhile another thread may map new ones
+ * at the same address. During that time it answers even an empty request with EAGAIN.
+ */
+static bool change_under_way(void)
+{
+	struct uffdio_writeprotect nothing = {0};
+
+	return ioctl(reader.faults, UFFDIO_WRITEPROTECT, &nothing) && errno == EAGAIN;
+}
+
+void watch_reader_settle(void)
+{
+	while (reader.running && change_under_way())
+		sched_yield();
+
+	uint64_t generation = watch_generation;
+
+	while (generation % 2 && watch_generation == generation)
+		sched_yield();
+}
+
+bool watch_reader_take(struct page_range *range)
+{
+	unsigned int taken = reader.taken;
+
+	if (taken != reader.written) {
+		*range = reader.ring[taken % RING_SIZE];
+		reader.taken = taken + 1;
+		return true;
+	}
+	*range = (struct page_range){0, UINTPTR_MAX};
+	return reader.overflowed && atomic_exchange(&reader.overflowed, false);
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Adds up a trace's events. */
+#include "weft/trace/summary.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "weft/output.h"
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+struct summary *summary_open(struct trace *trace)
+{
+	struct summary *summary = allocate(1, sizeof(*summary));
+
+	summary->trace = trace;
+	summary->traffic_count = trace->peers.count;
+	summary->traffic = allocate(trace->peers.count, sizeof(*summary->traffic));
+	for (size_t i = 0; i < trace->peers.count; i++)
+		summary->traffic[i].peer = trace->peers.items[i];
+	return summary;
+}
+
+static void end_stall(struct traffic *traffic, uint64_t time)
+{
+	if (traffic->stalled)
+		traffic->stalled_ns += time - traffic->stalled_since;
+	traffic->stalled = false;
+}
+
+static void add_traffic(struct summary *summary, struct traffic *traffic, const struct step *step)
+{
+	const struct fi_weft_event *event = &step->event;
+
+	switch (event->type) {
+	case TRACE_MESSAGE_OUT:
+		traffic->messages_sent++;
+		traffic->bytes_sent += event->size;
+		histogram_add(&summary->kinds[KIND_SEND].sizes, event->size);
+		break;
+	case TRACE_MESSAGE_IN:
+		traffic->messages_received++;
+		traffic->bytes_received += event->size;
+		if (step->message->sent.process)
+			histogram_add(&summary->latencies[step->peer->link],
+				      event->time - step->message->sent.time);
+		break;
+	case TRACE_MATCH:
+		histogram_add(&summary->kinds[KIND_RECEIVE].sizes, event->size);
+		if (step->message && step->message->unexpected) {
+			traffic->late_receives++;
+			traffic->late_ns += event->time - step->message->arrived;
+		}
+		break;
+	case TRACE_WRITE_POST:
+		traffic->writes++;
+		traffic->bytes_written += event->size;
+		break;
+	case TRACE_READ_POST:
+		traffic->reads++;
+		traffic->bytes_read += event->size;
+		break;
+	case TRACE_ATOMIC_POST:
+		traffic->atomics++;
+		break;
+	case TRACE_ERROR:
+		traffic->errors++;
+		break;
+	case TRACE_CONNECTION_RESUME:
+		traffic->reconnects++;
+		break;
+	case TRACE_STALL_BEGIN:
+		end_stall(traffic, event->time);
+		traffic->stalls++;
+		traffic->stalled = true;
+		traffic->stalled_since = event->time;
+		break;
+	case TRACE_STALL_END:
+	case TRACE_SESSION_END:
+		end_stall(traffic, event->time);
+		break;
+	default:
+		break;
+	}
+}
+
+static uint64_t *thread_readings(struct summary *summary, const struct origin *origin)
+{
+	uint64_t key = (uint64_t)origin->process->index << 32 | origin->thread;
+	uint64_t *readings = hash_find(&summary->readings, key);
+
+	if (!readings) {
+		readings = allocate(TRACE_COUNTERS_MAX, sizeof(*readings));
+		hash_put(&summary->readings, key, readings);
+	}
+	return readings;
+}
+
+/* A reading belongs to its thread's next event. It is kept plus 1, so that 0 is none. */
+static void add_costs(struct summary *summary, const struct step *step)
+{
+	struct operation *operation = step->operation;
+	uint64_t *readings = thread_readings(summary, &step->origin);
+	int counter = step_counter(step);
+
+	if (counter >= 0)
+		readings[counter] = step->event.size + 1;
+	else if (is_post(step->event.type))
+		memcpy(operation->counters, readings, sizeof(operation->counters));
+	else if (step->event.type == TRACE_COMPLETE && operation &&
+		 operation->posted.thread == step->origin.thread)
+		for (size_t i = 0; i < TRACE_COUNTERS_MAX; i++)
+			if (operation->counters[i] && readings[i] >= operation->counters[i])
+				histogram_add(&summary->kinds[operation->kind].costs[i],
+					      readings[i] - operation->counters[i]);
+	if (counter < 0)
+		memset(readings, 0, TRACE_COUNTERS_MAX * sizeof(*readings));
+}
+
+static void add_mark(struct summary *summary, const struct step *step)
+{
+	if (summary->marks.count == MARKS_KEPT)
+		return;
+
+	struct mark *mark = allocate(1, sizeof(*mark) + step->event.size + 1);
+
+	mark->process = step->origin.process;
+	mark->time = step->event.time;
+	memcpy(mark->text, step->event.text, step->event.size);
+	vector_add(&summary->marks, mark);
+}
+
+bool summary_add(const struct step *step, void *argument)
+{
+	struct summary *summary = argument;
+	const struct operation *operation = step->operation;
+	unsigned int type = step->event.type;
+
+	summary->type_counts[type]++;
+	/* A recording that is still being written may have gained peers since it was opened. */
+	if (step->peer && step->peer->index < summary->traffic_count)
+		add_traffic(summary, &summary->traffic[step->peer->index], step);
+	if (is_post(type) && operation->kind > KIND_RECEIVE)
+		histogram_add(&summary->kinds[operation->kind].sizes, operation->size);
+	if (type == TRACE_COMPLETE && operation)
+		histogram_add(&summary->kinds[operation->kind].durations,
+			      step->event.time - operation->posted.time);
+	if (type == TRACE_MARK)
+		add_mark(summary, step);
+	if (summary->trace->counters.count)
+		add_costs(summary, step);
+	return true;
+}
+
+static int compare_traffic(const void *left, const void *right)
+{
+	const struct peer *a = ((const struct traffic *)left)->peer;
+	const struct peer *b = ((const struct traffic *)right)->peer;
+	int order = COMPARE(a->endpoint->process->index, b->endpoint->process->index);
+
+	if (!order)
+		order = COMPARE(a->remote ? a->remote->process->index : SIZE_MAX,
+				b->remote ? b->remote->process->index : SIZE_MAX);
+	if (!order && !a->remote)
+		order = strverscmp(a->name, b->name);
+	return order ? order : COMPARE(a->link, b->link);
+}
+
+static bool is_silent(const struct traffic *traffic)
+{
+#define X(name) !traffic->name &&
+	return TRAFFIC_COUNTS(X) true;
+#undef X
+}
+
+static void merge_traffic(struct summary *summary)
+{
+	struct traffic *rows = summary->traffic;
+	size_t count = 0;
+
+	qsort(rows, summary->traffic_count, sizeof(*rows), compare_traffic);
+	for (struct traffic *row = rows; row < rows + summary->traffic_count; row++) {
+		end_stall(row, summary->trace->duration);
+		if (is_silent(row))
+			continue;
+		if (!count || compare_traffic(&rows[count - 1], row)) {
+			rows[count++] = *row;
+			continue;
+		}
+#define X(name) rows[count - 1].name += row->name;
+		TRAFFIC_COUNTS(X)
+#undef X
+	}
+	summary->traffic_count = count;
+}
+
+static void keep(struct vector *leftovers, struct leftover leftover)
+{
+	vector_add(leftovers, memcpy(allocate(1, sizeof(leftover)), &leftover, sizeof(leftover)));
+}
+
+static int compare_leftovers(const void *left, const void *right)
+{
+	const struct leftover *a = *(struct leftover *const *)left;
+	const struct leftover *b = *(struct leftover *const *)right;
+	int order = COMPARE(!!a->endpoint->closed, !!b->endpoint->closed);
+
+	if (!order)
+		order = COMPARE(a->endpoint->process->index, b->endpoint->process->index);
+	return order ? order : COMPARE(a->since, b->since);
+}
+
+static void sort_leftovers(struct vector *leftovers)
+{
+	if (leftovers->count)
+		qsort(leftovers->items, leftovers->count, sizeof(void *), compare_leftovers);
+}
+
+static void keep_operation(struct summary *summary, const struct endpoint *endpoint,
+			   const struct operation *operation)
+{
+	keep(&summary->unfinished,
+	     (struct leftover){.endpoint = endpoint,
+			       .peer = operation->peer,
+			       .kind = kind_names[operation->kind],
+			       .tag = operation->tag,
+			       .size = operation->size,
+			       .since = operation->posted.time,
+			       .has_tag = operation->kind <= KIND_RECEIVE && operation->tagged,
+			       .started = operation->started});
+}
+
+static void keep_messages(struct summary *summary, const struct peer *peer,
+			  const struct message *message)
+{
+	for (; message; message = message->older)
+		keep(&summary->unmatched, (struct leftover){.endpoint = peer->endpoint,
+							    .peer = peer,
+							    .kind = "message",
+							    .tag = message->tag,
+							    .size = message->size,
+							    .since = message->arrived,
+							    .has_tag = true});
+}
+
+void summary_finish(struct summary *summary)
+{
+	merge_traffic(summary);
+	vector_for_each (&summary->trace->endpoints, struct endpoint, endpoint)
+		hash_for_each (&endpoint->operations, slot)
+			keep_operation(summary, endpoint, slot->value);
+	vector_for_each (&summary->trace->peers, struct peer, peer)
+		hash_for_each (&peer->arrived, slot)
+			keep_messages(summary, peer, slot->value);
+	sort_leftovers(&summary->unfinished);
+	sort_leftovers(&summary->unmatched);
+}
+
+void summary_close(struct summary *summary)
+{
+	hash_for_each (&summary->readings, slot)
+		free(slot->value);
+	hash_clear(&summary->readings);
+	vector_free(&summary->unfinished);
+	vector_free(&summary->unmatched);
+	vector_free(&summary->marks);
+	free(summary->traffic);
+	free(summary);
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a job's communication came to: the figures behind the summary and the report. */
+#pragma once
+
+#include <stdio.h>
+
+#include "weft/trace/histogram.h"
+#include "weft/trace/replay.h"
+
+#define MARKS_KEPT 1000
+
+#define TRAFFIC_COUNTS(X)    \
+	X(messages_sent)     \
+	X(bytes_sent)        \
+	X(messages_received) \
+	X(bytes_received)    \
+	X(writes)            \
+	X(bytes_written)     \
+	X(reads)             \
+	X(bytes_read)        \
+	X(atomics)           \
+	X(errors)            \
+	X(reconnects)        \
+	X(stalls)            \
+	X(stalled_ns)        \
+	X(late_receives)     \
+	X(late_ns)
+
+/* Between a process and one of its peers' processes, over one link. */
+struct traffic {
+	const struct peer *peer; /* any of those that the row stands for */
+#define X(name) uint64_t name;
+	TRAFFIC_COUNTS(X)
+#undef X
+	bool stalled;
+	uint64_t stalled_since;
+};
+
+struct kind_summary {
+	struct histogram sizes;
+	struct histogram durations; /* from post to completion */
+	struct histogram costs[TRACE_COUNTERS_MAX];
+};
+
+/* An operation that never completed, or a message that was never matched. */
+struct leftover {
+	const struct endpoint *endpoint;
+	const struct peer *peer;
+	const char *kind;
+	uint64_t tag;
+	uint64_t size;
+	uint64_t since;
+	bool has_tag;
+	bool started;
+};
+
+struct mark {
+	const struct process *process;
+	uint64_t time;
+	char text[];
+};
+
+struct summary {
+	struct trace *trace;
+	struct traffic *traffic; /* sorted */
+	size_t traffic_count;
+	struct kind_summary kinds[KIND_COUNT];
+	struct histogram latencies[FI_WEFT_LINK_VERBS + 1]; /* from departure to arrival */
+	struct vector unfinished;			    /* of struct leftover, sorted */
+	struct vector unmatched;
+	struct vector marks; /* the first MARKS_KEPT */
+	uint64_t type_counts[TRACE_FOREIGN + 1];
+	struct hash readings; /* each thread's latest counters */
+};
+
+struct summary *summary_open(struct trace *trace);
+/* A step_visitor. */
+bool summary_add(const struct step *step, void *argument);
+/* After the replay. */
+void summary_finish(struct summary *summary);
+void summary_close(struct summary *summary);
+
+void summary_print(const struct summary *summary, FILE *file);
+void summary_print_json(const struct summary *summary, FILE *file);
+
+static inline const struct process *traffic_process(const struct traffic *traffic)
+{
+	return traffic->peer->endpoint->process;
+}

@@ -1,0 +1,260 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Words a summary for people. */
+#include "weft/trace/tables.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "weft/output.h"
+#include "weft/units.h"
+
+#define ROWS_MAX 64
+#define LIST_ROWS_MAX 32
+
+typedef struct quantity unit(double value);
+
+static void add_quantity(struct table *table, unit *text, uint64_t value)
+{
+	table_add(table, "%s", text((double)value).text);
+}
+
+static bool has_room(struct table *table, size_t limit)
+{
+	table->omitted += table_rows(table) >= limit;
+	return !table->omitted;
+}
+
+static char *leftover_text(const struct leftover *leftover)
+{
+	bool outward = leftover->kind == kind_names[KIND_SEND] ||
+		       leftover->kind == kind_names[KIND_WRITE] ||
+		       leftover->kind == kind_names[KIND_ATOMIC];
+	char tag[32] = "";
+
+	if (leftover->has_tag)
+		(void)snprintf(tag, sizeof(tag), ", tag 0x%" PRIx64, leftover->tag);
+	return format_text("%s %s %s%s, %s%s%s", leftover->kind, outward ? "to" : "from",
+			   leftover->peer ? peer_label(leftover->peer) : "anyone", tag,
+			   size_text((double)leftover->size).text,
+			   leftover->started ? ", begun" : "",
+			   leftover->endpoint->closed ? ", discarded at close" : "");
+}
+
+static void add_leftovers(struct table *table, const struct vector *leftovers)
+{
+	vector_for_each (leftovers, struct leftover, leftover) {
+		if (!has_room(table, LIST_ROWS_MAX))
+			continue;
+
+		char *text = leftover_text(leftover);
+
+		table_add(table, "%s", leftover->endpoint->process->label);
+		add_quantity(table, duration_text, leftover->since);
+		table_add(table, "%s", text);
+		free(text);
+	}
+}
+
+static void tabulate_unfinished(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Operations that never completed", "lrl", "process|posted at|waits for");
+	add_leftovers(table, &summary->unfinished);
+}
+
+static void tabulate_unmatched(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Messages that no receive matched", "lrl", "process|arrived at|holds");
+	add_leftovers(table, &summary->unmatched);
+}
+
+/* Begins a row if there is room. */
+static bool add_pair(struct table *table, const struct traffic *row)
+{
+	if (!has_room(table, ROWS_MAX))
+		return false;
+	table_add(table, "%s", traffic_process(row)->label);
+	table_add(table, "%s", peer_label(row->peer));
+	table_add(table, "%s", trace_link_name(row->peer->link));
+	return true;
+}
+
+static void add_count(struct table *table, uint64_t count, unit *text, uint64_t total)
+{
+	table_add(table, "%" PRIu64, count);
+	add_quantity(table, text, total);
+}
+
+static void tabulate_messages(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Messages", "lllrrrr", "process|peer|link|sent|bytes|received|bytes");
+	for (size_t i = 0; i < summary->traffic_count; i++) {
+		const struct traffic *row = &summary->traffic[i];
+
+		if ((row->messages_sent || row->messages_received) && add_pair(table, row)) {
+			add_count(table, row->messages_sent, size_text, row->bytes_sent);
+			add_count(table, row->messages_received, size_text, row->bytes_received);
+		}
+	}
+}
+
+static void tabulate_one_sided(struct table *table, const struct summary *summary)
+{
+	table_open(table, "One-sided operations", "lllrrrrr",
+		   "process|peer|link|writes|bytes|reads|bytes|atomics");
+	for (size_t i = 0; i < summary->traffic_count; i++) {
+		const struct traffic *row = &summary->traffic[i];
+
+		if ((row->writes || row->reads || row->atomics) && add_pair(table, row)) {
+			add_count(table, row->writes, size_text, row->bytes_written);
+			add_count(table, row->reads, size_text, row->bytes_read);
+			table_add(table, "%" PRIu64, row->atomics);
+		}
+	}
+}
+
+static void tabulate_delays(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Delays and failures", "lllrrrrrr",
+		   "process|peer|link|credit stalls|stalled|late receives|mean wait|errors|"
+		   "reconnects");
+	for (size_t i = 0; i < summary->traffic_count; i++) {
+		const struct traffic *row = &summary->traffic[i];
+
+		if ((row->stalls || row->late_receives || row->errors || row->reconnects) &&
+		    add_pair(table, row)) {
+			add_count(table, row->stalls, duration_text, row->stalled_ns);
+			add_count(table, row->late_receives, duration_text,
+				  row->late_ns / max_size(row->late_receives, 1));
+			table_add(table, "%" PRIu64, row->errors);
+			table_add(table, "%" PRIu64, row->reconnects);
+		}
+	}
+}
+
+#define DISTRIBUTION_SIDES "lrrrrrr"
+#define DISTRIBUTION_HEADINGS "|count|mean|median|90%|99%|largest"
+
+static void add_distribution(struct table *table, const char *name, const char *detail,
+			     const struct histogram *histogram, unit *text)
+{
+	static const unsigned int percents[] = {50, 90, 99, 100};
+
+	if (!histogram->count)
+		return;
+	table_add(table, "%s%s%s", name, *detail ? ": " : "", detail);
+	table_add(table, "%" PRIu64, histogram->count);
+	table_add(table, "%s", text(histogram->sum / (double)histogram->count).text);
+	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
+		add_quantity(table, text, histogram_percentile(histogram, percents[i]));
+}
+
+static void tabulate_sizes(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Sizes", DISTRIBUTION_SIDES, "operation" DISTRIBUTION_HEADINGS);
+	for (size_t kind = 0; kind < KIND_COUNT; kind++)
+		add_distribution(table, kind_names[kind], "", &summary->kinds[kind].sizes,
+				 size_text);
+}
+
+static void tabulate_latencies(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Latency from departure to arrival", DISTRIBUTION_SIDES,
+		   "link" DISTRIBUTION_HEADINGS);
+	for (unsigned int link = 0; link < ARRAY_SIZE(summary->latencies); link++)
+		add_distribution(table, trace_link_name(link), "", &summary->latencies[link],
+				 duration_text);
+}
+
+static void tabulate_durations(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Time from post to completion", DISTRIBUTION_SIDES,
+		   "operation" DISTRIBUTION_HEADINGS);
+	for (size_t kind = 0; kind < KIND_COUNT; kind++)
+		add_distribution(table, kind_names[kind], "", &summary->kinds[kind].durations,
+				 duration_text);
+}
+
+static void tabulate_costs(struct table *table, const struct summary *summary)
+{
+	const struct vector *counters = &summary->trace->counters;
+
+	table_open(table, "Performance counters from post to completion", DISTRIBUTION_SIDES,
+		   "operation" DISTRIBUTION_HEADINGS);
+	for (size_t i = 0; i < counters->count; i++)
+		for (size_t kind = 0; kind < KIND_COUNT; kind++)
+			add_distribution(table, kind_names[kind], counters->items[i],
+					 &summary->kinds[kind].costs[i], count_text);
+}
+
+static void tabulate_marks(struct table *table, const struct summary *summary)
+{
+	table_open(table,
+		   summary->type_counts[TRACE_MARK] > MARKS_KEPT ? "The earliest marks" : "Marks",
+		   "lrl", "process|at|text");
+	vector_for_each (&summary->marks, struct mark, mark) {
+		if (has_room(table, LIST_ROWS_MAX)) {
+			table_add(table, "%s", mark->process->label);
+			add_quantity(table, duration_text, mark->time);
+			table_add(table, "%s", mark->text);
+		}
+	}
+}
+
+static void tabulate_processes(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Processes", "lllrrl", "process|command|host|pid|events|recorded");
+	vector_for_each (&summary->trace->processes, struct process, process) {
+		if (!has_room(table, LIST_ROWS_MAX))
+			continue;
+		table_add(table, "%s", process->label);
+		table_add(table, "%s", process->header.command);
+		table_add(table, "%s", process->header.host);
+		table_add(table, "%u", process->header.process);
+		table_add(table, "%" PRIu64, process->events);
+		table_add(table, "%s%s",
+			  process->has_start ? "from the start" : "the latest events",
+			  process->has_end ? " to the end" : ", without an end");
+	}
+}
+
+void summary_tables(const struct summary *summary, table_visitor *visit, void *argument)
+{
+	static void (*const makers[])(struct table *, const struct summary *) = {
+		tabulate_unfinished, tabulate_unmatched, tabulate_messages,  tabulate_one_sided,
+		tabulate_delays,     tabulate_sizes,	 tabulate_latencies, tabulate_durations,
+		tabulate_costs,	     tabulate_marks,	 tabulate_processes};
+
+	for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {
+		struct table table;
+
+		makers[i](&table, summary);
+		if (table_rows(&table))
+			visit(&table, argument);
+		table_close(&table);
+	}
+}
+
+char *summary_headline(const struct summary *summary)
+{
+	const struct trace *trace = summary->trace;
+
+	return format_text("%zu process%s on %zu host%s, %" PRIu64 " event%s in %s",
+			   trace->processes.count, trace->processes.count == 1 ? "" : "es",
+			   trace->hosts.count, trace->hosts.count == 1 ? "" : "s", trace->events,
+			   trace->events == 1 ? "" : "s",
+			   duration_text((double)trace->duration).text);
+}
+
+static void print_table(const struct table *table, void *file)
+{
+	table_print(table, file);
+}
+
+void summary_print(const struct summary *summary, FILE *file)
+{
+	char *headline = summary_headline(summary);
+
+	print(file, "%s\n", headline);
+	free(headline);
+	summary_tables(summary, print_table, file);
+}
