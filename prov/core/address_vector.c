@@ -9,18 +9,29 @@
 
 #define FIRST_CAPACITY 16
 
-/* Another process may write a shared table, so no number in it is trusted as an index. */
+/* Equal entries form a ring. Each number is an index plus 1. */
+struct twins {
+	uint32_t next; /* 0 in an entry that has no equal */
+	uint32_t previous;
+};
+
+/*
+ * Another process may write a shared table, so no number in it is trusted as an index.
+ *
+ * Three arrays follow the entries. Twice as many slots each hold 0, or the index plus 1 of the
+ * first of some equal entries. Then come each entry's twins, and a heap of the holes' indices with
+ * the lowest on top. Only duplicates and removals make the pages of those two resident.
+ */
 struct address_table {
-	uint32_t lowest_free; /* no free entry lies below it */
-	uint32_t duplicates;  /* entries that have no slot, since an equal one has */
-	/* After the entries come twice as many slots, each 0 or an index plus 1. */
+	uint32_t used;	/* no entry from this one on has ever been filled */
+	uint32_t holes; /* the free entries below that */
 	struct address entries[];
 };
 
 size_t address_table_size(size_t capacity)
 {
 	return sizeof(struct address_table) +
-	       capacity * (sizeof(struct address) + 2 * sizeof(uint32_t));
+	       capacity * (sizeof(struct address) + 3 * sizeof(uint32_t) + sizeof(struct twins));
 }
 
 static uint32_t *slot_at(struct address_vector *vector, size_t position)
@@ -28,6 +39,46 @@ static uint32_t *slot_at(struct address_vector *vector, size_t position)
 	uint32_t *slots = (void *)(vector->table->entries + vector->capacity);
 
 	return &slots[position & (2 * vector->capacity - 1)];
+}
+
+static struct twins *twins_of(struct address_vector *vector, uint32_t number)
+{
+	struct twins *twins = (void *)(slot_at(vector, 0) + 2 * vector->capacity);
+
+	return &twins[(number - 1) & (vector->capacity - 1)];
+}
+
+static uint32_t *hole_at(struct address_vector *vector, size_t position)
+{
+	uint32_t *holes = (void *)(twins_of(vector, 1) + vector->capacity);
+
+	return &holes[position & (vector->capacity - 1)];
+}
+
+static void add_hole(struct address_vector *vector, uint32_t index)
+{
+	size_t at = vector->table->holes++;
+
+	for (; at && *hole_at(vector, (at - 1) / 2) > index; at = (at - 1) / 2)
+		*hole_at(vector, at) = *hole_at(vector, (at - 1) / 2);
+	*hole_at(vector, at) = index;
+}
+
+static size_t take_lowest_hole(struct address_vector *vector)
+{
+	size_t count = --vector->table->holes;
+	uint32_t lowest = *hole_at(vector, 0);
+	uint32_t last = *hole_at(vector, count);
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && *hole_at(vector, child + 1) < *hole_at(vector, child);
+		if (last < *hole_at(vector, child))
+			break;
+		*hole_at(vector, at) = *hole_at(vector, child);
+	}
+	*hole_at(vector, at) = last;
+	return lowest;
 }
 
 static struct address *slot_entry(struct address_vector *vector, uint32_t slot)
@@ -52,11 +103,34 @@ static size_t probe(struct address_vector *vector, const struct address *address
 static void index_entry(struct address_vector *vector, size_t index)
 {
 	uint32_t *slot = slot_at(vector, probe(vector, &vector->table->entries[index]));
+	uint32_t first = *slot;
+	uint32_t number = (uint32_t)index + 1;
 
-	if (*slot)
-		vector->table->duplicates++;
-	else
-		*slot = (uint32_t)index + 1;
+	if (!first) {
+		*slot = number;
+		return;
+	}
+
+	uint32_t last = twins_of(vector, first)->next ? twins_of(vector, first)->previous : first;
+
+	*twins_of(vector, number) = (struct twins){first, last};
+	twins_of(vector, last)->next = number;
+	twins_of(vector, first)->previous = number;
+}
+
+/* Takes an entry out of its ring. Returns the number of the next one there, or 0. */
+static uint32_t leave_twins(struct address_vector *vector, uint32_t number)
+{
+	struct twins twins = *twins_of(vector, number);
+
+	if (!twins.next)
+		return 0;
+	*twins_of(vector, number) = (struct twins){0};
+	if (twins.next == number)
+		return 0;
+	twins_of(vector, twins.previous)->next = twins.next;
+	twins_of(vector, twins.next)->previous = twins.previous;
+	return twins.next;
 }
 
 /* Empties a slot, and places anew those behind it that a search would no longer reach. */
@@ -87,6 +161,7 @@ static int grow(struct address_vector *vector)
 	if (count)
 		memcpy(table->entries, vector->table->entries, count * sizeof(struct address));
 	free(vector->table);
+	table->used = (uint32_t)count;
 	vector->table = table;
 	vector->capacity = capacity;
 	for (size_t i = 0; i < count; i++)
@@ -114,35 +189,33 @@ void address_vector_borrow(struct address_vector *vector, void *table, size_t ca
 	vector->borrowed = true;
 }
 
+static ssize_t take_index(struct address_vector *vector)
+{
+	assert(vector->table || !vector->capacity);
+
+	int error = 0;
+
+	if (!vector->table || (!vector->table->holes && vector->table->used >= vector->capacity))
+		error = grow(vector);
+	if (error)
+		return error;
+
+	size_t index = vector->table->holes ? take_lowest_hole(vector) : vector->table->used++;
+
+	return (ssize_t)(index & (vector->capacity - 1));
+}
+
 ssize_t address_vector_insert(struct address_vector *vector, const struct address *address)
 {
 	pthread_mutex_lock(&vector->mutex);
 
-	assert(vector->table || !vector->capacity);
+	ssize_t index = take_index(vector);
 
-	size_t index = vector->table ? min_size(vector->table->lowest_free, vector->capacity) : 0;
-
-	while (index < vector->capacity && vector->table->entries[index].family)
-		index++;
-
-	int error = index < vector->capacity ? 0 : grow(vector);
-
-	if (!error) {
+	if (index >= 0) {
 		vector->table->entries[index] = *address;
-		vector->table->lowest_free = (uint32_t)index + 1;
 		index_entry(vector, index);
 	}
 	pthread_mutex_unlock(&vector->mutex);
-	return error ? error : (ssize_t)index;
-}
-
-/* The index of an entry that holds the address, or the capacity. */
-static size_t scan(struct address_vector *vector, const struct address *address)
-{
-	size_t index = 0;
-
-	while (index < vector->capacity && !address_equal(&vector->table->entries[index], address))
-		index++;
 	return index;
 }
 
@@ -150,23 +223,16 @@ void address_vector_remove(struct address_vector *vector, size_t index)
 {
 	pthread_mutex_lock(&vector->mutex);
 
-	struct address_table *table = vector->table;
-	struct address address = table->entries[index];
-	size_t position = probe(vector, &address);
+	size_t position = probe(vector, &vector->table->entries[index]);
 	uint32_t *slot = slot_at(vector, position);
+	uint32_t heir = leave_twins(vector, (uint32_t)index + 1);
 
-	table->entries[index] = (struct address){0};
-	table->lowest_free = (uint32_t)min_size(table->lowest_free, index);
-
-	size_t heir = table->duplicates ? scan(vector, &address) : vector->capacity;
-
-	if (heir < vector->capacity) {
-		table->duplicates--;
-		if (*slot == index + 1)
-			*slot = (uint32_t)heir + 1;
-	} else {
+	vector->table->entries[index] = (struct address){0};
+	add_hole(vector, (uint32_t)index);
+	if (!heir)
 		vacate(vector, position);
-	}
+	else if (*slot == index + 1)
+		*slot = heir;
 	pthread_mutex_unlock(&vector->mutex);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Addresses by index, and indices by address, in 28 to 56 bytes each. An fi_addr_t is the index,
- * below any receive context bits. The lock is a leaf.
+ * Addresses by index, and indices by address, in 28 to 56 resident bytes each. An fi_addr_t is the
+ * index, below any receive context bits. The lock is a leaf.
  */
 #pragma once
 

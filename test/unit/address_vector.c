@@ -3,6 +3,7 @@
 #include "core/address_vector.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "unit.h"
 
@@ -91,4 +92,33 @@ Test(address_vector, a_borrowed_table_is_seen_by_both_users_and_cannot_grow)
 	address_vector_close(&writer);
 	address_vector_close(&reader);
 	free(table);
+}
+
+/* The middle entries are out of the process's reach, so that a walk through them faults. */
+Test(address_vector, neither_a_duplicate_nor_a_hole_makes_it_walk_the_entries)
+{
+	size_t capacity = 1 << 15;
+	size_t size = address_table_size(capacity);
+	size_t page = sysconf(_SC_PAGESIZE);
+	char *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct address first = at_port(1), middle = at_port(2), last = at_port(3);
+	struct address_vector vector;
+	ssize_t end = (ssize_t)capacity - 1;
+
+	cr_assert_neq(table, MAP_FAILED);
+	address_vector_open(&vector, 0);
+	address_vector_borrow(&vector, table, capacity);
+	for (ssize_t i = 0; i < end; i++)
+		address_vector_insert(&vector, i ? &middle : &first);
+	cr_assert_eq(address_vector_insert(&vector, &first), end);
+	cr_assert_eq(mprotect(table + page, page, PROT_NONE), 0);
+
+	address_vector_remove(&vector, 0);
+	cr_assert_eq(address_vector_find(&vector, &first), (fi_addr_t)end);
+	address_vector_remove(&vector, end);
+	cr_assert_eq(address_vector_find(&vector, &first), FI_ADDR_NOTAVAIL);
+	cr_assert_eq(address_vector_insert(&vector, &last), 0);
+	cr_assert_eq(address_vector_insert(&vector, &last), end);
+	address_vector_close(&vector);
+	munmap(table, size);
 }
