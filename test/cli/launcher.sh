@@ -6,15 +6,27 @@ attempt env -u FI_PROVIDER_PATH FI_PROVIDER=tcp OMPI_MCA_pml=ucx FI_WEFT_AUTH_KE
 	"$weft" run --link Verbs env
 echo "$out" >environment
 for expected in FI_PROVIDER=weft OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi MPIR_CVAR_CH4_NETMOD=ofi \
-	MPIR_CVAR_NOLOCAL=1 FI_WEFT_LINKS=verbs "FI_PROVIDER_PATH=$(realpath "$build")/.libs"; do
+	I_MPI_OFI_PROVIDER=weft FI_WEFT_LINKS=verbs "FI_PROVIDER_PATH=$(realpath "$build")/.libs"; do
 	tap_check "a program gets ${expected%%=*}" grep -qxF "$expected" environment
 done
 tap_match "Open MPI is told to forward the settings" '^OMPI_MCA_mca_base_env_list.*FI_WEFT_AUTH_KEY' "$out"
 tap_equal "and the secret is not copied" 1 "$(grep -c sesame <<<"$out")"
 
+# division [OPTION...]: what decides whether an MPI uses its own shared memory.
+division() {
+	env -u MPIR_CVAR_NOLOCAL -u I_MPI_FABRICS "$weft" run "$@" sh -c \
+		'echo "${MPIR_CVAR_NOLOCAL-unset} ${I_MPI_FABRICS-unset} $OMPI_MCA_osc_rdma_priority"'
+}
+tap_equal "an MPI keeps its own shared memory" "unset unset 99" "$(division)"
+for option in --all-traffic --link=shm --trace=traced; do
+	tap_equal "but not under ${option%=*}" "1 ofi 101" "$(division "$option")"
+done
+tap_equal "nor under FI_WEFT_TRACE" "1 ofi 101" "$(FI_WEFT_TRACE=traced division)"
+tap_equal "unless that says no" "unset unset 99" "$(FI_WEFT_TRACE=No division)"
+
 tap_equal "another provider path, and a choice for MPICH, are kept" \
 	"/elsewhere:$(realpath "$build")/.libs 0" \
-	"$(FI_PROVIDER_PATH=/elsewhere MPIR_CVAR_NOLOCAL=0 "$weft" run sh -c \
+	"$(FI_PROVIDER_PATH=/elsewhere MPIR_CVAR_NOLOCAL=0 "$weft" run --all-traffic sh -c \
 		'echo "$FI_PROVIDER_PATH $MPIR_CVAR_NOLOCAL"')"
 tap_equal "running twice changes nothing more" "$("$weft" run env | grep -v ^_= | sort)" \
 	"$("$weft" run "$weft" run env | grep -v ^_= | sort)"

@@ -3,8 +3,12 @@
 # shellcheck shell=bash disable=SC2154 # $build, $root and $long are the caller's.
 
 # Each MPI's name, and where it is installed; nowhere for one that is missing.
-declare -A titles=([openmpi]="Debian's Open MPI" [openmpi5]="Open MPI 5" [mpich]="MPICH 5")
-declare -A prefixes=([openmpi]=/usr [openmpi5]=${WEFT_TEST_OPENMPI5-} [mpich]=${WEFT_TEST_MPICH-})
+declare -A titles=([openmpi]="Debian's Open MPI" [openmpi5]="Open MPI 5" [mpich]="MPICH 5"
+	[impi]="Intel MPI")
+declare -A prefixes=([openmpi]=/usr [openmpi5]=${WEFT_TEST_OPENMPI5-} [mpich]=${WEFT_TEST_MPICH-}
+	[impi]=${WEFT_TEST_MPICH:+${WEFT_TEST_IMPI-}})
+# The options of weft run. With this one, a job's result says something about weft.
+run_options=(--all-traffic)
 
 # Only a job that hangs takes so long.
 patience=400
@@ -25,17 +29,25 @@ compile_programs() {
 	local mpi
 	export programs=$scratch
 	for mpi; do
-		[[ -z ${prefixes[$mpi]} ]] ||
-			"$root/test/mpi/compile" "$(mpi_tool "$mpi" mpicc)" "$programs/$mpi" -Werror ||
-			exit
+		if [[ -z ${prefixes[$mpi]} ]]; then
+			continue
+		elif [[ $mpi == impi ]]; then
+			# Its runtime package has no header and no wrapper, but MPICH's ABI.
+			"$root/test/mpi/compile" gcc "$programs/$mpi" -Werror \
+				-idirafter "${prefixes[mpich]}/include" -Wl,--no-as-needed \
+				"${prefixes[impi]}/lib/libmpi.so.12" "-Wl,-rpath,${prefixes[impi]}/lib"
+		else
+			"$root/test/mpi/compile" "$(mpi_tool "$mpi" mpicc)" "$programs/$mpi" -Werror
+		fi || exit
 	done
 }
 
 # launch MPI RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]
 launch() {
-	local options=(--oversubscribe --bind-to none)
-	[[ $1 != mpich ]] || options=()
-	timeout --foreground -k 10 "$patience" "$build/weft" run -- \
+	local options=() path=$PATH
+	[[ $1 != openmpi* ]] || options=(--oversubscribe --bind-to none)
+	[[ $1 != impi ]] || path=${prefixes[impi]}/bin:$PATH
+	timeout --foreground -k 10 "$patience" env PATH="$path" "$build/weft" run "${run_options[@]}" -- \
 		"$(mpi_tool "$1" mpirun)" "${options[@]}" -n "$2" "${@:3}" </dev/null
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "base/path.h"
 #include "weft/launch.h"
 #include "weft/locate.h"
@@ -22,19 +23,16 @@
 
 /* These replace what is set: a site's default transport must not win without a word. */
 static const char *const selection[][2] = {
-	{"FI_PROVIDER", "weft"},
-	{"OMPI_MCA_pml", "cm"},
-	{"OMPI_MCA_mtl", "ofi"},
-	{"OMPI_MCA_btl", "ofi,self"},
+	{"FI_PROVIDER", "weft"},	   {"OMPI_MCA_pml", "cm"},
+	{"OMPI_MCA_mtl", "ofi"},	   {"OMPI_MCA_btl", "ofi,self"},
 	{"OMPI_MCA_osc", "rdma,sm"}, /* only sm serves MPI_Win_allocate_shared() */
-	{"OMPI_MCA_osc_rdma_priority", "101"},
-	{"OMPI_MCA_osc_rdma_btls", "ofi"},
-	{"MPIR_CVAR_CH4_NETMOD", "ofi"},
-	{"SHMEM_OFI_PROVIDER", "weft"},
+	{"OMPI_MCA_osc_rdma_btls", "ofi"}, {"MPIR_CVAR_CH4_NETMOD", "ofi"},
+	{"I_MPI_OFI_PROVIDER", "weft"},	   {"SHMEM_OFI_PROVIDER", "weft"},
 };
 
 static const char *trace_directory;
 static uint64_t forced_link = UINT64_MAX;
+static bool all_traffic;
 static bool only_print;
 
 static void print_assignment(const char *name, const char *value)
@@ -68,6 +66,41 @@ static char *get(const char *name, const char *fallback)
 	const char *value = getenv(name);
 
 	return format_text("%s", value && *value ? value : fallback);
+}
+
+static void set_default(const char *name, const char *fallback)
+{
+	char *value = get(name, fallback);
+
+	set(name, value);
+	free(value);
+}
+
+static bool traced_by_variable(void)
+{
+	const char *directory = getenv("FI_WEFT_TRACE");
+	bool on = directory && *directory;
+
+	if (on)
+		parse_bool(directory, &on);
+	return on;
+}
+
+/*
+ * Within a host, an MPI's own shared memory serves windows and collectives with plain loads and
+ * stores, which no provider can match. It gives way only where the user wants to see weft at work.
+ */
+static void divide_traffic(void)
+{
+	bool all =
+		all_traffic || trace_directory || traced_by_variable() || forced_link != UINT64_MAX;
+
+	/* Open MPI's osc/sm has 100, and declines the windows that span hosts. */
+	set("OMPI_MCA_osc_rdma_priority", all ? "101" : "99");
+	if (all) {
+		set_default("MPIR_CVAR_NOLOCAL", "1");
+		set("I_MPI_FABRICS", "ofi");
+	}
 }
 
 /* Adds an item to a list that lacks it. */
@@ -153,12 +186,9 @@ static int run(int count, char **words)
 		return STATUS_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(selection); i++)
 		set(selection[i][0], selection[i][1]);
-
-	/* Without this, MPICH uses its own shared memory within a host. */
-	char *no_local = get("MPIR_CVAR_NOLOCAL", "1");
-
-	set("MPIR_CVAR_NOLOCAL", no_local);
-	free(no_local);
+	/* Otherwise Intel MPI's mpirun may run a script that replaces FI_PROVIDER_PATH. */
+	set_default("I_MPI_OFI_LIBRARY_INTERNAL", "0");
+	divide_traffic();
 	if (forced_link != UINT64_MAX)
 		set("FI_WEFT_LINKS", forced_link ? "verbs" : "shm");
 	if (trace_directory) {
@@ -177,6 +207,8 @@ static const struct command_option options[] = {
 	{"link", 0, OPTION_CHOICE, &forced_link, "shm|verbs", .help = "use only this link"},
 	{"trace", 0, OPTION_TEXT, &trace_directory, "DIR",
 	 .help = "record a trace of every process in this directory"},
+	{"all-traffic", 0, OPTION_FLAG, &all_traffic,
+	 .help = "turn off the MPI's own shared memory, as --link and --trace do"},
 	{"print", 0, OPTION_FLAG, &only_print,
 	 .help = "show the variables as shell commands, and run nothing"},
 	{0},
