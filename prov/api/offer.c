@@ -24,7 +24,8 @@
 	(MESSAGE_KINDS | MEMORY_KINDS | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE | \
 	 FI_MULTI_RECV | FI_TRIGGER | FI_RMA_EVENT | FI_DIRECTED_RECV | FI_SOURCE | FI_SOURCE_ERR)
 
-#define PROTOCOL (1U << 31 | 0x77656674) /* provider-specific: "weft" */
+/* "weft". Without the top bit that fi_endpoint(3) suggests: Mercury needs a positive int. */
+#define PROTOCOL 0x77656674U
 #define PROTOCOL_VERSION 1
 #define GENERIC_TAG_FORMAT UINT64_C(0xaaaaaaaaaaaaaaaa)
 #define AUTH_KEY_MAX 256
