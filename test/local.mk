@@ -5,9 +5,13 @@ include test/memory/local.mk
 include test/api/local.mk
 include test/cli/local.mk
 
-EXTRA_DIST += test/criterion test/on-verbs test/package/run test/style/run test/tidy/run
+EXTRA_DIST += test/criterion test/on-verbs test/package/run test/style/run \
+	test/style/structure.sh test/tidy/run
 
-.PHONY: print-check-programs print-compile-flags
+.PHONY: print-provider-sources print-check-programs print-compile-flags
+print-provider-sources:
+	@printf "%s\n" $(libweft_fi_la_SOURCES) $(libproto_la_SOURCES) $(libcore_la_SOURCES) \
+		$(liblink_la_SOURCES) $(libmemory_la_SOURCES) $(libtrace_la_SOURCES) $(libbase_la_SOURCES)
 print-check-programs:
 	@echo $(check_PROGRAMS)
 print-compile-flags:

@@ -112,9 +112,9 @@ static bool cntr_progress(struct waitable *waitable)
 	return engine_set_progress(engines_of(owner(waitable)));
 }
 
-static void cntr_doze(struct waitable *waitable)
+static void cntr_visit_workers(struct waitable *waitable, void (*visit)(struct worker *worker))
 {
-	engine_set_doze(engines_of(owner(waitable)));
+	engine_set_visit(engines_of(owner(waitable)), visit);
 }
 
 static bool cntr_has_news(struct waitable *waitable, uint64_t *seen)
@@ -132,7 +132,8 @@ static void cntr_arm(struct waitable *waitable, bool descriptor)
 	counter_arm(&owner(waitable)->counter, 0, descriptor);
 }
 
-static const struct waitable_type cntr_type = {cntr_progress, cntr_doze, cntr_has_news, cntr_arm};
+static const struct waitable_type cntr_type = {cntr_progress, cntr_visit_workers, cntr_has_news,
+					       cntr_arm};
 
 static int cntr_close(struct fid *fid)
 {

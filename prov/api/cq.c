@@ -198,9 +198,9 @@ static bool cq_progress(struct waitable *waitable)
 	return engine_set_progress(&owner(waitable)->engines);
 }
 
-static void cq_doze(struct waitable *waitable)
+static void cq_visit_workers(struct waitable *waitable, void (*visit)(struct worker *worker))
 {
-	engine_set_doze(&owner(waitable)->engines);
+	engine_set_visit(&owner(waitable)->engines, visit);
 }
 
 static bool cq_has_news(struct waitable *waitable, uint64_t *seen)
@@ -216,7 +216,7 @@ static void cq_arm(struct waitable *waitable, bool descriptor)
 	completion_queue_arm(&owner(waitable)->queue, descriptor);
 }
 
-static const struct waitable_type cq_type = {cq_progress, cq_doze, cq_has_news, cq_arm};
+static const struct waitable_type cq_type = {cq_progress, cq_visit_workers, cq_has_news, cq_arm};
 
 static int cq_close(struct fid *fid)
 {

@@ -46,6 +46,8 @@ static int open_station(struct endpoint *endpoint)
 			return error;
 	}
 	endpoint_choose_key(info, domain->info, &attributes);
+	if (endpoint->connreq)
+		return station_share(domain->domain, &attributes, &endpoint->station);
 	return station_open(&attributes, &endpoint->station);
 }
 
@@ -76,24 +78,30 @@ int context_open(struct endpoint *endpoint, size_t index)
 	return 0;
 }
 
-void context_close(struct context *context)
+struct engine *context_detach(struct context *context)
 {
 	struct engine *engine = context->engine;
 
 	if (!engine)
-		return;
-
-	struct api_domain *domain = context->endpoint->handle.domain;
-
-	pthread_mutex_lock(&domain->mutex);
+		return NULL;
 	/* Otherwise it could take a shared context's receive, and have no queue to report it to. */
 	engine_silence(engine);
 	binding_remove_side(context, TRANSMIT_SIDE);
 	binding_remove_side(context, RECEIVE_SIDE);
 	context->engine = NULL;
+	engine_set_remove(&context->endpoint->handle.domain->engines, engine);
+	return engine;
+}
+
+static void close_context(struct context *context, struct api_domain *domain)
+{
+	pthread_mutex_lock(&domain->mutex);
+
+	struct engine *engine = context_detach(context);
+
 	pthread_mutex_unlock(&domain->mutex);
-	engine_set_remove(&domain->engines, engine);
-	engine_close(engine);
+	if (engine)
+		engine_close(engine);
 }
 
 static void free_endpoint(struct endpoint *endpoint)
@@ -101,7 +109,7 @@ static void free_endpoint(struct endpoint *endpoint)
 	struct api_domain *domain = endpoint->handle.domain;
 
 	for (size_t i = 0; i < endpoint->context_count; i++)
-		context_close(&endpoint->contexts[i]);
+		close_context(&endpoint->contexts[i], domain);
 	pthread_mutex_lock(&domain->mutex);
 	list_remove(&endpoint->node);
 	pthread_mutex_unlock(&domain->mutex);

@@ -34,7 +34,8 @@ struct endpoint {
 	struct address peer;	 /* once it has connected or accepted */
 	size_t min_multi_receive;
 	size_t size_cuts[SIZE_OPTIONS]; /* how far fi_setopt() has lowered each limit */
-	pthread_mutex_t closing_mutex;	/* lets one side close at a time; before the domain's */
+	pthread_mutex_t
+		closing_mutex; /* lets one side open or close at a time; before the domain's */
 	size_t counts[SIDES];
 	size_t context_count;
 	struct context contexts[];
@@ -75,12 +76,12 @@ void endpoint_choose_key(const struct fi_info *info, const struct fi_info *fallb
 /* fi_control(), on any handle of an endpoint but an alias. */
 int endpoint_control(struct fid *fid, int command, void *argument);
 
-/* These two need the domain's mutex. */
+/* These three need the domain's mutex. */
 int context_open(struct endpoint *endpoint, size_t index);
 void context_attach(struct context *context, enum side side, struct handle *handle,
 		    uint64_t defaults);
-/* Without the domain's mutex, since an engine may take long to close. */
-void context_close(struct context *context);
+/* Returns its engine, if any. That may take long to close, so the caller drops the mutex first. */
+struct engine *context_detach(struct context *context);
 
 /* fi_ep_bind(), on any handle of an endpoint but an alias. */
 int binding_add(struct fid *fid, struct fid *other, uint64_t flags);

@@ -23,7 +23,7 @@ static size_t position_of(struct engine_set *set, struct engine *engine)
 {
 	size_t at = 0;
 
-	while (at < set->count && set->members[at].engine != engine)
+	while (at < set->count && set->members[at].worker != engine_worker(engine))
 		at++;
 	return at;
 }
@@ -39,7 +39,8 @@ int engine_set_add(struct engine_set *set, struct engine *engine)
 	if (members) {
 		set->members = members;
 		if (at == set->count)
-			members[set->count++] = (struct engine_member){.engine = engine};
+			members[set->count++] =
+				(struct engine_member){.worker = engine_worker(engine)};
 		members[at].bindings++;
 	}
 	lock_release(&set->lock);
@@ -57,10 +58,10 @@ void engine_set_remove(struct engine_set *set, struct engine *engine)
 	lock_release(&set->lock);
 }
 
-void engine_set_doze(struct engine_set *set)
+void engine_set_visit(struct engine_set *set, void (*visit)(struct worker *worker))
 {
 	lock_acquire(&set->lock);
 	for (size_t i = 0; i < set->count; i++)
-		engine_doze(set->members[i].engine);
+		visit(set->members[i].worker);
 	lock_release(&set->lock);
 }

@@ -8,7 +8,7 @@
 struct engine_set {
 	struct lock lock;
 	struct engine_member {
-		struct engine *engine;
+		struct worker *worker; /* once, however many of its engines are bound */
 		size_t bindings;
 	} * members;
 	size_t count;
@@ -18,9 +18,10 @@ void engine_set_open(struct engine_set *set);
 void engine_set_close(struct engine_set *set);
 /* The two nest. Returns 0 or -FI_ENOMEM. */
 int engine_set_add(struct engine_set *set, struct engine *engine);
-/* After the last one, no thread is inside the engine on the set's behalf. */
+/* After the last one, no thread is inside its worker on the set's behalf. */
 void engine_set_remove(struct engine_set *set, struct engine *engine);
-void engine_set_doze(struct engine_set *set);
+/* Calls worker_doze() or worker_awaken() for each. */
+void engine_set_visit(struct engine_set *set, void (*visit)(struct worker *worker));
 
 /* Returns whether any engine found work. */
 ALWAYS_INLINE bool engine_set_progress(struct engine_set *set)
@@ -29,10 +30,10 @@ ALWAYS_INLINE bool engine_set_progress(struct engine_set *set)
 
 	lock_acquire(&set->lock);
 	if (likely(set->count == 1))
-		worked = engine_progress(set->members->engine);
+		worked = worker_progress(set->members->worker);
 	else
 		for (size_t i = 0; i < set->count; i++)
-			worked |= engine_progress(set->members[i].engine);
+			worked |= worker_progress(set->members[i].worker);
 	lock_release(&set->lock);
 	return worked;
 }

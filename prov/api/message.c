@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_msg(3) and fi_tagged(3). One buffer with plain flags goes straight into the protocol. */
 #include "api/handle.h"
-#include "proto/receive.h"
-#include "proto/send.h"
+#include "proto/message/receive_post.h"
+#include "proto/post.h"
 
 /* The flags of its own with which a send needs no check but its length's. */
 #define PLAIN_SEND_FLAGS (FI_COMPLETION | COMPLETION_LEVELS | FI_MORE | FI_REMOTE_CQ_DATA)

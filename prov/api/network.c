@@ -66,7 +66,7 @@ static bool describe(const struct ifaddrs *interface, const struct network_filte
 	network->address.port = 0;
 	network->rdma = settings.links & SETTING_LINK_VERBS &&
 			!address_is_loopback(&network->address) &&
-			verbs_device_find(&network->address, network->domain);
+			adapter_find(&network->address, network->domain);
 	network->address.port = filter->address.port;
 	(void)snprintf(network->interface, sizeof(network->interface), "%s", interface->ifa_name);
 	if (!network->rdma)

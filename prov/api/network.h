@@ -6,7 +6,7 @@
 
 #include <rdma/fabric.h>
 
-#include "link/verbs/verbs.h"
+#include "link/adapter.h"
 
 /* One IP address of this host: what a domain is opened on. */
 struct network {
@@ -14,7 +14,7 @@ struct network {
 	unsigned int prefix_length;
 	bool rdma;
 	char interface[IF_NAMESIZE];
-	char domain[VERBS_DEVICE_NAME_MAX];		/* the RDMA device, or else the interface */
+	char domain[ADAPTER_NAME_MAX];			/* the RDMA device, or else the interface */
 	char fabric[INET6_ADDRSTRLEN + sizeof("/128")]; /* the subnet */
 };
 

@@ -35,12 +35,12 @@ static int side_close(struct fid *fid)
 	pthread_mutex_lock(&handle->domain->mutex);
 	binding_remove_side(context, side);
 
-	bool last = !context->handles[!side];
+	struct engine *engine = context->handles[!side] ? NULL : context_detach(context);
 
 	pthread_mutex_unlock(&handle->domain->mutex);
 	pthread_mutex_unlock(closing);
-	if (last)
-		context_close(context);
+	if (engine)
+		engine_close(engine);
 	free(handle);
 	return 0;
 }
@@ -118,11 +118,13 @@ static int open_side(struct endpoint *endpoint, int index, const struct fi_info 
 		return -FI_ENOMEM;
 	handle_open(handle, domain, asked->tx_attr ? FI_CLASS_TX_CTX : FI_CLASS_RX_CTX,
 		    &side_fid_ops, context);
+	pthread_mutex_lock(&endpoint->closing_mutex);
 	pthread_mutex_lock(&domain->mutex);
 
 	int error = claim_side(endpoint, index, asked, handle);
 
 	pthread_mutex_unlock(&domain->mutex);
+	pthread_mutex_unlock(&endpoint->closing_mutex);
 	if (error)
 		free(handle);
 	else

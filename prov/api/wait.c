@@ -128,6 +128,12 @@ bool waitable_progress(struct waitable *waitable)
 	return waitable->type->progress && waitable->type->progress(waitable);
 }
 
+void waitable_visit_workers(struct waitable *waitable, void (*visit)(struct worker *worker))
+{
+	if (waitable->type->visit_workers)
+		waitable->type->visit_workers(waitable, visit);
+}
+
 int wait_for(struct condition *condition, uint64_t deadline)
 {
 	struct waitable *waitable = condition->waitable;
@@ -158,9 +164,12 @@ int wait_for(struct condition *condition, uint64_t deadline)
 			type->arm(waitable, false);
 		if (condition->holds(condition))
 			break;
-		if (type->doze)
-			type->doze(waitable);
-		if (!waker_sleep(waitable->waker, ticket, deadline))
+		waitable_visit_workers(waitable, worker_doze);
+
+		bool interrupted = !waker_sleep(waitable->waker, ticket, deadline);
+
+		waitable_visit_workers(waitable, worker_awaken);
+		if (interrupted)
 			return -FI_EINTR;
 	}
 	return 0;
@@ -185,11 +194,7 @@ int wait_try(struct fid_fabric *fabric, struct fid **fids, int count)
 			return -FI_EAGAIN;
 	}
 	/* Last, since progress on one object would end the doze of another's engine. */
-	for (int i = 0; i < count; i++) {
-		struct waitable *waitable = waitable_of(fids[i]);
-
-		if (waitable->type->doze)
-			waitable->type->doze(waitable);
-	}
+	for (int i = 0; i < count; i++)
+		waitable_visit_workers(waitable_of(fids[i]), worker_doze);
 	return 0;
 }

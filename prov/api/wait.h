@@ -6,12 +6,13 @@
 #include "core/waker.h"
 
 struct waitable;
+struct worker;
 
 struct waitable_type {
 	/* Returns whether it found work. NULL if the service thread does all the work. */
 	bool (*progress)(struct waitable *waitable);
-	/* Hands that work to the service thread. */
-	void (*doze)(struct waitable *waitable);
+	/* Calls a function for each worker that does that work. NULL likewise. */
+	void (*visit_workers)(struct waitable *waitable, void (*visit)(struct worker *worker));
 	/* Whether there are entries to read, or a change that *seen, which it updates, lacks. */
 	bool (*has_news)(struct waitable *waitable, uint64_t *seen);
 	/* Makes any further news fire the waker, and with "descriptor" signal that too. */
@@ -53,6 +54,7 @@ struct waitable *waitable_of(struct fid *fid);
 /* Serves fi_control(). */
 int waitable_control(struct fid *fid, int command, void *argument);
 bool waitable_progress(struct waitable *waitable);
+void waitable_visit_workers(struct waitable *waitable, void (*visit)(struct worker *worker));
 
 /* Spins for a while, then sleeps. Returns 0, -FI_ETIMEDOUT, or -FI_EINTR after a signal. */
 int wait_for(struct condition *condition, uint64_t deadline);

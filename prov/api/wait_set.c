@@ -22,13 +22,12 @@ static bool set_progress(struct waitable *waitable)
 	return worked;
 }
 
-static void set_doze(struct waitable *waitable)
+static void set_visit_workers(struct waitable *waitable, void (*visit)(struct worker *worker))
 {
 	struct wait_set *set = enter(waitable);
 
 	list_for_each (&set->members, struct waitable, member, set_node)
-		if (member->type->doze)
-			member->type->doze(member);
+		waitable_visit_workers(member, visit);
 	pthread_mutex_unlock(&set->mutex);
 }
 
@@ -54,7 +53,8 @@ static void set_arm(struct waitable *waitable, bool descriptor)
 	pthread_mutex_unlock(&set->mutex);
 }
 
-static const struct waitable_type set_type = {set_progress, set_doze, set_has_news, set_arm};
+static const struct waitable_type set_type = {set_progress, set_visit_workers, set_has_news,
+					      set_arm};
 
 static bool any_news(struct condition *condition)
 {

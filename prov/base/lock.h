@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include <assert.h>
 #include <pthread.h>
 
 #include "base/compiler.h"
@@ -61,3 +62,15 @@ ALWAYS_INLINE void lock_release(struct lock *lock)
 	else
 		lock_release_biased(lock);
 }
+
+/* Only the holder gets an answer that cannot change. */
+static inline bool lock_is_held(struct lock *lock)
+{
+	void *self = __builtin_thread_pointer();
+
+	if (lock->by_mutex)
+		return lock->last == self;
+	return load_relaxed(&lock->favourite) == self && load_relaxed(&lock->inside);
+}
+
+#define lock_assert_held(lock) assert(lock_is_held(lock))

@@ -1,8 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Objects of one size, recycled without a call to the allocator. The caller serialises. */
+/*
+ * Objects of one size, recycled without a call to the allocator. The caller serialises.
+ * AddressSanitizer is told which are free.
+ */
 #pragma once
 
 #include "base/compiler.h"
+
+#if ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
+#endif
 
 struct pool_item {
 	struct pool_item *next;
@@ -29,6 +39,7 @@ static inline void *pool_take(struct pool *pool)
 {
 	struct pool_item *item = pool->free;
 
+	ASAN_UNPOISON_MEMORY_REGION(item, pool->object_size);
 	pool->free = item->next;
 	return item;
 }
@@ -45,4 +56,5 @@ static inline void pool_put(struct pool *pool, void *object)
 
 	item->next = pool->free;
 	pool->free = item;
+	ASAN_POISON_MEMORY_REGION(item, pool->object_size);
 }

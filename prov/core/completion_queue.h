@@ -108,6 +108,8 @@ ALWAYS_INLINE void completion_queue_advance(struct completion_queue *queue, size
 ALWAYS_INLINE ssize_t completion_queue_take(struct completion_queue *queue, void *entries,
 					    size_t size, size_t count, fi_addr_t *sources)
 {
+	lock_assert_held(&queue->lock);
+
 	size_t begin = load_relaxed(&queue->begin);
 	size_t held = load_relaxed(&queue->end) - begin;
 	const struct completion_slot *slots = queue->slots + begin;

@@ -27,6 +27,7 @@ static void set_alarm(struct counter *counter)
 
 void counter_announce(struct counter *counter, uint64_t reached)
 {
+	lock_assert_held(&counter->lock);
 	if (reached >= counter->wake_at) {
 		counter->wake_at = COUNTER_NEVER;
 		waker_wake(&counter->waker);

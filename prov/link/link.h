@@ -1,44 +1,203 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The calls that both links answer alike. There are two links, so a branch picks between them. */
+/*
+ * The whole interface of a link. A link carries frames, once and in order, over connections between
+ * two endpoints. It knows nothing of their contents and never calls up: the protocol polls it. The
+ * protocol asks for a link's traits, never for its kind.
+ *
+ * The caller serialises all calls on one link and its connections, and on one listener. Errors are
+ * negative errnos, logged where they arise. Each structure below is the first member of the link's
+ * own.
+ */
 #pragma once
 
-#include "link/shm/ring.h"
-#include "link/verbs/verbs.h"
+#include "base/address.h"
+#include "link/remote_memory.h"
+#include "trace/event.h"
 
-/* Room for a frame of 1 to LINK_FRAME_MAX bytes, or NULL. The caller commits the same length. */
-ALWAYS_INLINE void *link_reserve(struct connection *connection, size_t length)
-{
-	return connection->kind == LINK_SHM ? shm_reserve(shm_of(connection), length)
-					    : verbs_reserve(connection, length);
-}
+/* The largest frame: 8 KiB of payload and any header. */
+#define LINK_FRAME_MAX (8192 + 128)
+/* The protocol's words in a request for a connection, and in the answer to one. */
+#define LINK_CONNREQ_SIZE 56
+#define LINK_ANSWER_SIZE 136
 
-/* Returns true if the frame is held for verbs_flush(). */
-ALWAYS_INLINE bool link_commit(struct connection *connection, size_t length, bool more)
-{
-	if (connection->kind != LINK_SHM)
-		return verbs_commit(connection, length, more);
-	shm_commit(shm_of(connection), length);
-	return false;
-}
+/* In the order in which a dial tries them. Traces store these numbers. */
+enum link_kind {
+	LINK_NONE,
+	LINK_SHM,
+	LINK_VERBS,
+	LINK_KINDS
+};
 
-/* Whether the committed frames would arrive even if the connection were closed now. */
-static inline bool link_drained(struct connection *connection)
-{
-	return connection->kind == LINK_SHM || verbs_drained(connection);
-}
+/* Declares kind. */
+#define for_each_link_kind(kind) \
+	for (enum link_kind kind = LINK_NONE + 1; kind < LINK_KINDS; kind++)
 
-static inline void link_close(struct connection *connection)
-{
-	if (connection->kind == LINK_SHM)
-		shm_connection_close(shm_of(connection));
-	else
-		verbs_connection_close(connection);
-}
+/* What the links of one kind share within a domain, such as an adapter. Safe from any thread. */
+struct link_device {
+	const struct link_type *type;
+};
 
-static inline void link_reject(struct link_request *request, const void *answer)
-{
-	if (request->kind == LINK_SHM)
-		shm_reject(request, answer);
-	else
-		verbs_reject(request, answer);
-}
+/* An endpoint's name on one kind of link. */
+struct link_listener {
+	const struct link_type *type;
+	int descriptor; /* readable when next_connreq() has work */
+};
+
+/* A stranger who waits for an answer. */
+struct link_connreq {
+	const struct link_type *type;
+	struct address from; /* the IP address that it dialled from; the port is 0 */
+	uint8_t words[LINK_CONNREQ_SIZE];
+};
+
+/* One engine's connections of one kind. */
+struct link {
+	const struct link_type *type;
+	int descriptor; /* readable when next_event() has work and, after arm(), poll() */
+};
+
+struct connection {
+	const struct link_type *type;
+	enum link_kind kind;   /* the type's, one load nearer for the inlined path */
+	enum link_reach reach; /* may fall to REACH_NONE after a copy has failed */
+	void *owner;
+};
+
+/* A frame that has arrived. Its bytes have no alignment, and a local peer can still write them. */
+struct frame {
+	void *owner;
+	const void *bytes;
+	size_t length;
+};
+
+/* A dial ends in exactly one of the first three. After all but the first the connection is idle. */
+enum link_event_type {
+	LINK_ACCEPTED, /* with an answer */
+	LINK_REJECTED, /* with an answer */
+	/*
+	 * -ECONNREFUSED: nobody listens there. -ETIMEDOUT: no answer, or no route for now. -EAGAIN:
+	 * somebody is there but cannot take it yet. Any other error will not go away by itself.
+	 */
+	LINK_FAILED,
+	/* An accepted connection has ended. Its frames have been taken, but see link_drain(). */
+	LINK_BROKEN,
+};
+
+struct link_event {
+	enum link_event_type type;
+	void *owner;
+	int error;
+	uint8_t answer[LINK_ANSWER_SIZE];
+};
+
+struct link_traits {
+	/* It reaches only this host. The kernel reports a peer's death, so silence is no fault. */
+	bool local;
+	/* A connection that has broken can be dialled or accepted again, and loses nothing. */
+	bool resumes;
+	/* Beyond this length, copying a message twice costs more than a rendezvous. */
+	size_t eager_max;
+};
+
+struct link_type {
+	const char *name;
+	enum link_kind kind;
+	struct link_traits traits;
+
+	int (*device_open)(const struct address *address, struct link_device **device);
+	void (*device_close)(struct link_device *device);
+
+	/* -EADDRINUSE, not logged, if the name is taken. */
+	int (*listener_open)(const struct address *name, struct link_listener **listener);
+	/* Connection requests that were handed out stay valid. */
+	void (*listener_close)(struct link_listener *listener);
+	/* NULL when there is none. Each must go to accept() or reject(). */
+	struct link_connreq *(*next_connreq)(struct link_listener *listener);
+	void (*reject)(struct link_connreq *connreq, const void *answer);
+
+	int (*open)(struct link_device *device, struct trace_subject subject, struct link **link);
+	/* After its connections. */
+	void (*close)(struct link *link);
+	/* Does what made the descriptor readable, and returns the next event, if any. */
+	bool (*next_event)(struct link *link, struct link_event *event);
+	/* Asks for a wake-up. Returns false if there is already something to poll. */
+	bool (*arm)(struct link *link);
+	/* Spares peers the wake-ups, where they pay for them. May be NULL. */
+	void (*disarm)(struct link *link);
+
+	/* The link of inline.h has none of the next four: its poll is inlined. */
+
+	/* Returns whether it found anything, or frames or results wait. */
+	bool (*poll)(struct link *link);
+	/* The oldest frame that poll() found; the same one until it is consumed. */
+	bool (*peek)(struct link *link, struct frame *frame);
+	/* Between the two, the caller may reserve, commit, transfer and disconnect. */
+	void (*consume)(struct link *link);
+	/* Sends what is held, and ends the present burst. Cheap when there is nothing to do. */
+	void (*push)(struct link *link);
+
+	/* Makes an idle connection. */
+	int (*connection_open)(struct link *link, void *owner, struct trace_subject subject,
+			       struct connection **connection);
+	/* In any state. Nothing more is reported of it, and no user memory is touched for it. */
+	void (*connection_close)(struct connection *connection);
+	/*
+	 * On an idle connection. An error, which is one of LINK_FAILED, means that no event
+	 * follows. Unless the link resumes, a connection is dialled or accepted only once.
+	 */
+	int (*dial)(struct connection *connection, const struct address *from,
+		    const struct address *to, const void *words);
+	/* Takes what accept() needs, while the stranger can still be told why not. May be NULL. */
+	int (*prepare)(struct connection *connection);
+	/* On an idle connection. Consumes the connreq, also on error; then no event follows. */
+	int (*accept)(struct connection *connection, struct link_connreq *connreq,
+		      const void *answer);
+	/* Connects an idle connection to itself. Only the link of inline.h has this. */
+	int (*loop)(struct connection *connection);
+
+	/* Links that resume have the next four. */
+
+	/* Makes a dialling connection idle at once, with no event. */
+	void (*abandon_dial)(struct connection *connection);
+	/* Starts to end an accepted connection, unless it is ending: LINK_BROKEN follows. */
+	void (*disconnect)(struct connection *connection);
+	/* How much has arrived, while the connection is idle or dialling. 0 on a new one. */
+	uint64_t (*cursor)(struct connection *connection);
+	/*
+	 * Takes the peer's cursor, after each accept() and LINK_ACCEPTED; nothing is sent before.
+	 * What lies behind it goes out again. False if the cursor is impossible.
+	 */
+	bool (*resume)(struct connection *connection, uint64_t cursor);
+
+	/* Makes sure that a dead peer breaks the connection. NULL on a local link. */
+	void (*probe)(struct connection *connection);
+	/*
+	 * Whether the committed frames would arrive even if the connection were closed now. If not,
+	 * makes sure that this will become known.
+	 */
+	bool (*drained)(struct connection *connection);
+	/*
+	 * Room for a frame of 1 to LINK_FRAME_MAX bytes, or NULL. The caller commits the same
+	 * length before any other call. The link of inline.h has neither this nor commit().
+	 */
+	void *(*reserve)(struct connection *connection, size_t length);
+	/*
+	 * Sends the frame, or holds it to share a packet: under "more", or in a burst. Returns true
+	 * if it is held; the caller then calls push() within a millisecond.
+	 */
+	bool (*commit)(struct connection *connection, size_t length, bool more);
+	/*
+	 * Before arm(), on a connection that had no room: asks for a wake-up when it has. Try once
+	 * more afterwards. NULL if room always comes with a wake-up.
+	 */
+	void (*await_room)(struct connection *connection);
+
+	const struct link_rdma *rdma; /* where connections have REACH_RDMA */
+	const struct link_copy *copy; /* where they may have REACH_COPY */
+};
+
+/* By kind; NULL for LINK_NONE. */
+extern const struct link_type *const link_types[LINK_KINDS];
+
+/* A bit for each kind that FI_WEFT_LINKS allows on an address with, or without, an RDMA device. */
+unsigned int link_kinds_allowed(bool rdma);

@@ -1,5 +1,10 @@
 noinst_LTLIBRARIES += liblink.la
-liblink_la_SOURCES = prov/link/types.h
+liblink_la_SOURCES = \
+	prov/link/adapter.h \
+	prov/link/inline.h \
+	prov/link/link.h \
+	prov/link/remote_memory.h \
+	prov/link/types.c
 liblink_la_LIBADD = $(VERBS_LIBS)
 
 include prov/link/shm/local.mk

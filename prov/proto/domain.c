@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What a domain's engines have in common: regions, shared inboxes and operations' own counters. */
-#include "proto/domain.h"
-
+/* What a domain's engines have in common: devices, shared inboxes and operations' own counters. */
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/settings.h"
-#include "proto/exposure.h"
-#include "proto/pull.h"
-#include "proto/receive.h"
-#include "proto/request.h"
+#include "proto/message/arrival.h"
+#include "proto/message/receive.h"
+#include "proto/state/request.h"
 #include "trace/tracer.h"
-
-_Static_assert(REGION_PIECES == IOV_LIMIT, "a region takes any vector");
 
 int domain_open(const struct address *address, bool rdma, bool manual_progress,
 		struct domain **domain)
@@ -25,14 +19,18 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 				  .mutex = PTHREAD_MUTEX_INITIALIZER,
 				  .engines = LIST_INITIALIZER(opened->engines),
 				  .inboxes = LIST_INITIALIZER(opened->inboxes),
-				  .table_mutex = PTHREAD_MUTEX_INITIALIZER};
+				  .stations = LIST_INITIALIZER(opened->stations)};
+	lock_open(&opened->shared_lock);
+	domain_rma_init(&opened->rma);
 
-	int error = rdma && settings.links & SETTING_LINK_VERBS
-			    ? verbs_device_open(address, &opened->device)
-			    : 0;
+	unsigned int kinds = link_kinds_allowed(rdma);
+	int error = 0;
 
+	for_each_link_kind (kind)
+		if (!error && kinds & 1U << kind)
+			error = link_types[kind]->device_open(address, &opened->devices[kind]);
 	if (error) {
-		free(opened);
+		domain_close(opened);
 		return error;
 	}
 	trace_start();
@@ -42,101 +40,12 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 
 void domain_close(struct domain *domain)
 {
-	if (domain->device)
-		verbs_device_close(domain->device);
-	hash_clear(&domain->regions);
+	for_each_link_kind (kind)
+		if (domain->devices[kind])
+			link_types[kind]->device_close(domain->devices[kind]);
+	hash_clear(&domain->rma.regions);
+	lock_close(&domain->shared_lock);
 	free(domain);
-}
-
-bool domain_find_region(struct domain *domain, uint64_t key, struct region *copy)
-{
-	pthread_mutex_lock(&domain->table_mutex);
-
-	const struct region *region = hash_find(&domain->regions, key);
-
-	if (region)
-		*copy = *region;
-	pthread_mutex_unlock(&domain->table_mutex);
-	return region;
-}
-
-static void lock_table(struct domain *domain)
-{
-	pthread_mutex_lock(&domain->mutex);
-	pthread_mutex_lock(&domain->table_mutex);
-}
-
-/* The engines look the changed key up again when a peer next uses it. */
-static void unlock_table(struct domain *domain, const struct region *changed)
-{
-	pthread_mutex_unlock(&domain->table_mutex);
-	if (changed) {
-		list_for_each (&domain->engines, struct engine, engine, domain_node) {
-			engine_lock(engine);
-			exposure_close(engine, changed->key);
-			engine_unlock(engine);
-		}
-	}
-	pthread_mutex_unlock(&domain->mutex);
-}
-
-int domain_open_region(struct domain *domain, const struct region_attributes *attributes,
-		       struct region **region)
-{
-	struct region *opened = malloc(sizeof(*opened));
-	int error = 0;
-
-	if (!opened)
-		return log_error(-FI_ENOMEM, "out of memory for a region");
-	*opened = (struct region){.key = attributes->key,
-				  .length = iov_length(attributes->iov, attributes->iov_count),
-				  .access = attributes->access,
-				  .basic = attributes->basic,
-				  .piece_count = attributes->iov_count};
-	for (size_t i = 0; i < attributes->iov_count; i++)
-		opened->pieces[i] = attributes->iov[i];
-	if (opened->basic)
-		opened->base = (uintptr_t)opened->pieces[0].iov_base;
-
-	lock_table(domain);
-	opened->serial = ++domain->last_serial;
-	if (hash_find(&domain->regions, opened->key))
-		error = log_error(-FI_ENOKEY, "key %#" PRIx64 " is already in use in this domain",
-				  opened->key);
-	else if (!hash_set(&domain->regions, opened->key, opened))
-		error = log_error(-FI_ENOMEM, "out of memory for a region");
-	unlock_table(domain, NULL);
-
-	if (error)
-		free(opened);
-	else
-		*region = opened;
-	return error;
-}
-
-void domain_close_region(struct domain *domain, struct region *region)
-{
-	lock_table(domain);
-	hash_remove(&domain->regions, region->key);
-	unlock_table(domain, region);
-	free(region);
-}
-
-void domain_refresh_region(struct domain *domain, struct region *region)
-{
-	lock_table(domain);
-	unlock_table(domain, region);
-}
-
-void domain_count_region(struct domain *domain, struct region *region, uint64_t flags,
-			 struct counter *counter)
-{
-	lock_table(domain);
-	if (flags & FI_REMOTE_READ)
-		region->counters[false] = counter;
-	if (flags & FI_REMOTE_WRITE)
-		region->counters[true] = counter;
-	unlock_table(domain, region);
 }
 
 int domain_open_inbox(struct domain *domain, struct inbox **inbox)
@@ -145,7 +54,7 @@ int domain_open_inbox(struct domain *domain, struct inbox **inbox)
 
 	if (!opened)
 		return log_error(-FI_ENOMEM, "out of memory for a shared receive context");
-	inbox_init(opened);
+	inbox_init(opened, &domain->shared_lock);
 	pthread_mutex_lock(&domain->mutex);
 	list_append(&domain->inboxes, &opened->domain_node);
 	pthread_mutex_unlock(&domain->mutex);
@@ -169,9 +78,9 @@ bool domain_awaits_counter(struct domain *domain, const struct counter *counter)
 	pthread_mutex_lock(&domain->mutex);
 	/* A receive leaves an inbox for a peer and never goes back, so inboxes come first. */
 	list_for_each (&domain->inboxes, struct inbox, inbox, domain_node) {
-		lock_acquire(&inbox->lock);
+		lock_acquire(inbox->lock);
 		awaits |= receives_use_counter(inbox, counter);
-		lock_release(&inbox->lock);
+		lock_release(inbox->lock);
 	}
 	list_for_each (&domain->engines, struct engine, engine, domain_node) {
 		engine_lock(engine);

@@ -1,60 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Opens, configures and closes engines. */
-#include "proto/engine.h"
-
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
 #include "core/address_vector.h"
-#include "proto/attendance.h"
-#include "proto/domain.h"
-#include "proto/exposure.h"
-#include "proto/linger.h"
-#include "proto/message.h"
-#include "proto/reply.h"
-#include "proto/request.h"
-#include "proto/session.h"
-#include "proto/station.h"
+#include "proto/connect/linger.h"
+#include "proto/connect/listen.h"
+#include "proto/connect/session.h"
+#include "proto/message/unexpected.h"
+#include "proto/rma/exposure.h"
+#include "proto/state/reply.h"
+#include "proto/state/request.h"
+#include "proto/state/station.h"
+#include "proto/worker.h"
 
-struct context_name context_name(const struct address *address, unsigned int context)
-{
-	struct context_name name;
-
-	if (context)
-		snprintf(name.text, sizeof(name.text), "%s/%u", address_text(address).text,
-			 context % CONTEXT_LIMIT);
-	else
-		snprintf(name.text, sizeof(name.text), "%s", address_text(address).text);
-	return name;
-}
-
-static void join_inbox(struct engine *engine)
+static void join(struct engine *engine)
 {
 	engine_lock(engine);
+	list_append(&engine->worker->engines, &engine->worker_node);
 	list_append(&engine->inbox->engines, &engine->inbox_node);
 	inbox_settle(engine->inbox);
 	engine_unlock(engine);
 }
 
-static void leave_inbox(struct engine *engine)
+static void leave(struct engine *engine)
 {
 	engine_lock(engine);
+	list_remove(&engine->worker_node);
 	list_remove(&engine->inbox_node);
 	inbox_settle(engine->inbox);
 	engine_unlock(engine);
-}
-
-static int start(struct engine *engine)
-{
-	int error = shm_link_open(&engine->shm);
-
-	if (error)
-		return error;
-	error = attendance_start(engine);
-	if (error)
-		shm_link_close(&engine->shm);
-	return error;
 }
 
 static void free_engine(struct engine *engine)
@@ -67,6 +42,7 @@ static void free_engine(struct engine *engine)
 	hash_clear(&engine->peers);
 	routes_clear(&engine->routes);
 	free(engine->ids.entries);
+	worker_release(engine->worker);
 	free(engine);
 }
 
@@ -77,36 +53,34 @@ int engine_open(struct domain *domain, struct station *station, unsigned int con
 
 	if (!opened)
 		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
+
+	int error = worker_acquire(domain, station->type == FI_EP_MSG, &opened->worker);
+
+	if (error) {
+		free(opened);
+		return error;
+	}
+	opened->lock = opened->worker->lock;
 	opened->domain = domain;
 	opened->station = station;
 	opened->context = context;
-	opened->keeper = KEEPER_ASLEEP;
-	opened->probe_at = CLOCK_NEVER;
 	opened->address_generation = 1;
 	opened->bindings.queue_size = QUEUE_SIZE;
 	opened->inbox = &opened->own_inbox;
-	list_init(&opened->busy);
-	list_init(&opened->timed);
-	list_init(&opened->watched);
 	pool_open(&opened->requests, sizeof(struct request));
 	pool_open(&opened->replies, sizeof(struct reply));
-	inbox_init(&opened->own_inbox);
+	inbox_init(&opened->own_inbox, opened->lock);
 	opened->statistics = statistics_open_endpoint(
 		context_name(station_address(station), context).text, &opened->subject);
-
-	int error = opened->statistics
-			    ? start(opened)
-			    : log_error(-FI_ENOMEM, "out of memory for an endpoint's statistics");
-
-	if (error) {
+	if (!opened->statistics) {
 		free_engine(opened);
-		return error;
+		return log_error(-FI_ENOMEM, "out of memory for an endpoint's statistics");
 	}
-	join_inbox(opened);
+	join(opened);
 	pthread_mutex_lock(&domain->mutex);
 	list_append(&domain->engines, &opened->domain_node);
 	pthread_mutex_unlock(&domain->mutex);
-	station_seat(station, context, opened);
+	station_seat(opened);
 	*engine = opened;
 	return 0;
 }
@@ -116,13 +90,10 @@ static void drop_peers(struct engine *engine)
 	struct list peers = LIST_INITIALIZER(peers);
 
 	peers_hold_all(engine, &peers);
-	messages_drop_all(engine);
-	while (!list_empty(&peers)) {
-		struct peer *peer = list_first(&peers, struct peer, held_node);
-
+	unexpected_drop_all(engine);
+	list_for_each (&peers, struct peer, peer, held_node)
 		session_end(peer, FI_ECANCELED);
-		peer_let_go(peer);
-	}
+	peers_let_go(&peers);
 }
 
 void engine_silence(struct engine *engine)
@@ -142,8 +113,8 @@ void engine_close(struct engine *engine)
 	struct domain *domain = engine->domain;
 
 	engine_silence(engine);
-	engine_linger(engine);
-	station_seat(engine->station, engine->context, NULL);
+	linger_engine(engine);
+	station_unseat(engine);
 
 	/* With no peer left, no task can start another. */
 	engine_lock(engine);
@@ -153,12 +124,7 @@ void engine_close(struct engine *engine)
 	pthread_mutex_lock(&domain->mutex);
 	list_remove(&engine->domain_node);
 	pthread_mutex_unlock(&domain->mutex);
-	attendance_stop(engine);
-
-	if (engine->verbs)
-		verbs_link_close(engine->verbs);
-	shm_link_close(&engine->shm);
-	leave_inbox(engine);
+	leave(engine);
 	free_engine(engine);
 }
 
@@ -171,6 +137,8 @@ void engine_bind(struct engine *engine, const struct bindings *bindings)
 	engine->bindings = *bindings;
 	engine->bindings.queue_size = max_size(bindings->queue_size, QUEUE_SIZE);
 	engine->ordered = bindings->order & ORDERS_ON_REQUEST;
+	hash_for_each (&engine->peers, slot)
+		peer_review(slot->value);
 	engine->address_generation++;
 	inbox_settle(engine->inbox);
 	/* The adapter would not move these counters. */
@@ -182,22 +150,15 @@ void engine_bind(struct engine *engine, const struct bindings *bindings)
 void engine_share_inbox(struct engine *engine, struct inbox *inbox)
 {
 	pthread_mutex_lock(&engine->domain->mutex);
-	leave_inbox(engine);
+	leave(engine);
 	engine->inbox = inbox;
-	/* Tasks read that pointer to find their lock: this orders them behind the write. */
-	task_schedule(&engine->chores, CLOCK_NEVER);
-	join_inbox(engine);
+	if (engine->lock != inbox->lock) {
+		engine->lock = engine->worker->lock = inbox->lock;
+		/* Tasks read that pointer to find their lock: this orders them behind the write. */
+		task_schedule(&engine->worker->chores, CLOCK_NEVER);
+	}
+	join(engine);
 	pthread_mutex_unlock(&engine->domain->mutex);
-}
-
-struct inbox *engine_inbox(struct engine *engine)
-{
-	return engine->inbox;
-}
-
-void engine_enable(struct engine *engine)
-{
-	store_release(&engine->enabled, true);
 }
 
 void engine_forget_address(struct engine *engine, size_t index)

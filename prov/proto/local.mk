@@ -1,33 +1,40 @@
 noinst_LTLIBRARIES += libproto.la
 libproto_la_SOURCES = \
-	prov/proto/access.c prov/proto/access.h \
-	prov/proto/admit.c \
-	prov/proto/arrival.c \
-	prov/proto/attendance.c prov/proto/attendance.h \
-	prov/proto/call.c prov/proto/call.h \
-	prov/proto/dial.c \
-	prov/proto/dispatch.c prov/proto/dispatch.h \
-	prov/proto/domain.c prov/proto/domain.h \
-	prov/proto/engine.c prov/proto/engine.h \
-	prov/proto/exposure.c prov/proto/exposure.h \
-	prov/proto/inbox.c prov/proto/inbox.h \
-	prov/proto/keys.c prov/proto/keys.h \
-	prov/proto/linger.c prov/proto/linger.h \
-	prov/proto/message.c prov/proto/message.h \
-	prov/proto/native.c prov/proto/native.h \
-	prov/proto/offer.c prov/proto/offer.h \
-	prov/proto/output.c prov/proto/output.h \
-	prov/proto/peer.c prov/proto/peer.h \
-	prov/proto/progress.c prov/proto/progress.h \
+	prov/proto/async.c prov/proto/async.h \
+	prov/proto/domain.c \
+	prov/proto/engine.c \
+	prov/proto/post.c prov/proto/post.h \
 	prov/proto/proto.h \
-	prov/proto/pull.c prov/proto/pull.h \
-	prov/proto/receive.c prov/proto/receive.h \
-	prov/proto/receive_post.c \
-	prov/proto/reply.c prov/proto/reply.h \
-	prov/proto/report.h \
-	prov/proto/request.c prov/proto/request.h \
-	prov/proto/send.c prov/proto/send.h \
-	prov/proto/session.c prov/proto/session.h \
-	prov/proto/station.c prov/proto/station.h \
-	prov/proto/target.c prov/proto/target.h \
-	prov/proto/wire.h
+	prov/proto/regions.c \
+	prov/proto/worker.c prov/proto/worker.h \
+	prov/proto/message/arrival.c prov/proto/message/arrival.h \
+	prov/proto/message/receive.c prov/proto/message/receive.h \
+	prov/proto/message/receive_post.c prov/proto/message/receive_post.h \
+	prov/proto/message/rendezvous_receive.c prov/proto/message/rendezvous_receive.h \
+	prov/proto/message/rendezvous_send.c prov/proto/message/rendezvous_send.h \
+	prov/proto/message/send.c prov/proto/message/send.h \
+	prov/proto/message/unexpected.c prov/proto/message/unexpected.h \
+	prov/proto/progress/dispatch.c prov/proto/progress/dispatch.h \
+	prov/proto/progress/output.c prov/proto/progress/output.h \
+	prov/proto/progress/poll.c prov/proto/progress/poll.h \
+	prov/proto/state/context.c \
+	prov/proto/state/domain.h \
+	prov/proto/state/engine.h \
+	prov/proto/state/inbox.c prov/proto/state/inbox.h \
+	prov/proto/state/peer.c prov/proto/state/peer.h \
+	prov/proto/state/reply.c prov/proto/state/reply.h \
+	prov/proto/state/report.h \
+	prov/proto/state/request.c prov/proto/state/request.h \
+	prov/proto/state/rma.h \
+	prov/proto/state/session.h \
+	prov/proto/state/station.h \
+	prov/proto/state/stream.c prov/proto/state/stream.h \
+	prov/proto/state/wake.c prov/proto/state/wake.h \
+	prov/proto/state/wire.h \
+	prov/proto/state/wire_handshake.h \
+	prov/proto/state/wire_head.h \
+	prov/proto/state/wire_rma.h \
+	prov/proto/state/worker.h
+
+include prov/proto/connect/local.mk
+include prov/proto/rma/local.mk

@@ -4,8 +4,9 @@
  * safe from any thread. Errors are negative FI_E* codes, already logged.
  *
  * A domain holds regions and engines. A station holds a name and listens at it. An engine is one
- * context of an endpoint: it has peers, links and a lock. An inbox holds posted receives and
- * unexpected messages, for one engine or, as a shared receive context, for several.
+ * context of an endpoint: it has peers and requests. A worker holds the links and the lock of one
+ * engine or of several, and is what a poll drives. An inbox holds posted receives and unexpected
+ * messages, for one engine or, as a shared receive context, for several.
  */
 #pragma once
 
@@ -40,6 +41,7 @@ struct domain;
 struct region;
 struct station;
 struct engine;
+struct worker;
 struct inbox;
 /* Somebody who waits for a passive station's answer. */
 struct caller;
@@ -81,6 +83,9 @@ struct station_attributes {
 };
 
 int station_open(const struct station_attributes *attributes, struct station **station);
+/* For an endpoint that accepts a connection, and needs a name only to be dialled again. */
+int station_share(struct domain *domain, const struct station_attributes *attributes,
+		  struct station **station);
 /* After its engines. Callers that were handed out stay valid. */
 void station_close(struct station *station);
 const struct address *station_address(const struct station *station);
@@ -135,18 +140,21 @@ void engine_bind(struct engine *engine, const struct bindings *bindings);
 /* Replaces the engine's own inbox. Before it is enabled or has had a receive posted. */
 void engine_share_inbox(struct engine *engine, struct inbox *inbox);
 struct inbox *engine_inbox(struct engine *engine);
+struct worker *engine_worker(struct engine *engine);
 /* Until then peers that dial are asked to try again. Receives may be posted before. */
 void engine_enable(struct engine *engine);
 /* After an address has left the bound vector, and before its index is given out again. */
 void engine_forget_address(struct engine *engine, size_t index);
 
 /* Returns whether it found work. Yields the processor now and then when there has been none. */
-bool engine_progress(struct engine *engine);
+bool worker_progress(struct worker *worker);
 /*
  * Before the caller sleeps: hands progress to the service thread, which wakes it by writing to a
- * completion queue or a counter. Holds until the next engine_progress().
+ * completion queue or a counter. Holds until this thread's next worker_progress() or
+ * worker_awaken(), whatever other threads do.
  */
-void engine_doze(struct engine *engine);
+void worker_doze(struct worker *worker);
+void worker_awaken(struct worker *worker);
 
 /* FI_EP_MSG. The outcome goes to the event queue. The peer's fi_addr_t is 0. */
 int engine_connect(struct engine *engine, const struct address *to, const void *data,
@@ -184,11 +192,11 @@ struct post {
 	struct counter *counter; /* if not NULL, moves instead of the bound one */
 };
 
-/* Sends, writes, reads and atomics. proto/send.h has the inline engine_send_buffer(). */
+/* Sends, writes, reads and atomics. proto/post.h has the inline engine_send_buffer(). */
 ssize_t engine_transmit(struct engine *engine, const struct post *post);
 /*
- * Receives, with FI_PEEK, FI_CLAIM, FI_DISCARD and FI_MULTI_RECV. proto/receive.h has the inline
- * inbox_receive_buffer().
+ * Receives, with FI_PEEK, FI_CLAIM, FI_DISCARD and FI_MULTI_RECV. message/receive_post.h has the
+ * inline inbox_receive_buffer().
  */
 ssize_t inbox_receive(struct inbox *inbox, const struct post *post);
 /* -FI_ENOENT if no unmatched receive has that context. */

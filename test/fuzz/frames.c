@@ -2,7 +2,7 @@
 /* Gives the frame parser any frames, while requests, receives and regions come and go. */
 #include <stdlib.h>
 
-#include "proto/dispatch.h"
+#include "proto/progress/dispatch.h"
 #include "subject.h"
 
 /* The peer's own memory, as far as frames may name it: longer than any of the subject's buffers. */
@@ -25,14 +25,14 @@ static void deliver(void)
 	size_t length;
 	uint8_t *frame = script_frame(&length);
 
-	aim(frame, length, WIRE_OFFER, offsetof(struct wire_offer, window));
+	aim(frame, length, WIRE_RTS, offsetof(struct wire_rts, window));
 	aim(frame, length, WIRE_WINDOW, offsetof(struct wire_next, window));
 	aim(frame, length, WIRE_HELP, offsetof(struct wire_help, address));
 	engine_lock(subject.engine);
 
 	struct peer *peer = peer_find(subject.engine, &subject.peer_address, 0);
 
-	if (peer && peer->state == PEER_CONNECTED)
+	if (peer && peer->session.state == SESSION_CONNECTED)
 		require(dispatch_frame(peer, frame, length));
 	engine_unlock(subject.engine);
 	free(frame);
@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		else if (step < 15)
 			puppet_drain();
 		else
-			shm_offer_claim(connection);
+			shm_copy.issue_ticket(&connection->base);
 	}
 	puppet_close(style & 2);
 	return 0;

@@ -53,7 +53,7 @@ static void greet(int socket, const void *words, size_t length, size_t count)
 	if (shape < 64)
 		greeting.accepted = false;
 	memcpy(greeting.words, words, length);
-	script_patch(greeting.words, LINK_REQUEST_SIZE);
+	script_patch(greeting.words, LINK_CONNREQ_SIZE);
 	if (shape % 2)
 		script_patch(&greeting, offsetof(struct greeting, words));
 	control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)),

@@ -2,7 +2,7 @@
 /* A connected peer with no protocol of its own: the script says what it sends. */
 #include "subject.h"
 
-static struct shm_link puppet;
+static struct link *puppet;
 static struct connection *connection;
 
 struct shm_connection *puppet_open(void)
@@ -10,11 +10,11 @@ struct shm_connection *puppet_open(void)
 	struct hello hello = subject_hello();
 	struct link_event event;
 
-	require(!shm_link_open(&puppet));
-	require(!shm_dial(&puppet, NULL, &subject.peer_address, &subject.address, &hello,
-			  &connection));
+	require(!shm_link_open(NULL, (struct trace_subject){0}, &puppet));
+	require(!shm_connection_open(puppet, NULL, (struct trace_subject){0}, &connection));
+	require(!shm_dial(connection, &subject.peer_address, &subject.address, &hello));
 	tasks_run();
-	require(shm_next_event(&puppet, &event) && event.type == LINK_ACCEPTED);
+	require(shm_next_event(puppet, &event) && event.type == LINK_ACCEPTED);
 	return shm_of(connection);
 }
 
@@ -29,8 +29,8 @@ void puppet_drain(void)
 
 void puppet_close(bool early)
 {
-	shm_connection_close(shm_of(connection));
-	shm_link_close(&puppet);
+	shm_connection_close(connection);
+	shm_link_close(puppet);
 	if (!early)
 		subject_settle();
 	subject_close();

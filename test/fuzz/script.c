@@ -74,7 +74,7 @@ uint8_t *script_frame(size_t *length)
 
 		memcpy(frame + header, &segment, sizeof(segment));
 	}
-	if (head.type == WIRE_BEGIN || head.type == WIRE_OFFER) {
+	if (head.type == WIRE_BEGIN || head.type == WIRE_RTS) {
 		uint64_t lengths[] = {script_length(), 0, script_length()};
 
 		memcpy(frame + offsetof(struct wire_begin, length), lengths, sizeof(lengths));

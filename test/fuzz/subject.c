@@ -116,7 +116,7 @@ void subject_open(enum fi_ep_type type, bool single_copy)
 				   .order = style & 4 ? ORDERS_ON_REQUEST : 0,
 				   .min_multi_receive = 8});
 	/* It never yields the processor. */
-	subject.engine->patience = UINT32_MAX;
+	subject.engine->worker->patience = UINT32_MAX;
 	engine_enable(subject.engine);
 	for (size_t key = 0; key < REGIONS; key++)
 		toggle_region(key);
@@ -151,14 +151,22 @@ static void note(const struct completion *completion, bool failed)
 		finish(operation);
 }
 
+static ssize_t take_completion(struct completion *completion)
+{
+	lock_acquire(&queue.lock);
+
+	ssize_t result = completion_queue_take(&queue, completion, sizeof(*completion), 1, NULL);
+
+	lock_release(&queue.lock);
+	return result;
+}
+
 static void take_completions(void)
 {
 	struct completion completion;
 	struct completion_error error;
 
-	for (ssize_t result;
-	     (result = completion_queue_take(&queue, &completion, sizeof(completion), 1, NULL)) !=
-	     -FI_EAGAIN;) {
+	for (ssize_t result; (result = take_completion(&completion)) != -FI_EAGAIN;) {
 		require(result == 1 || completion_queue_read_error(&queue, &completion, &error));
 		note(&completion, result != 1);
 	}
@@ -166,7 +174,7 @@ static void take_completions(void)
 
 void subject_poll(void)
 {
-	engine_progress(subject.engine);
+	worker_progress(subject.engine->worker);
 	take_completions();
 }
 
@@ -231,9 +239,9 @@ void subject_act(void)
 	if (choice >= 250)
 		toggle_region(choice % REGIONS);
 	else if (choice >= 240)
-		engine_doze(subject.engine);
+		worker_doze(subject.engine->worker);
 	else if (choice >= 160)
-		engine_progress(subject.engine);
+		worker_progress(subject.engine->worker);
 	else if (operation->flags)
 		inbox_cancel(engine_inbox(subject.engine), operation);
 	else
@@ -244,11 +252,11 @@ void subject_act(void)
 void subject_pass_time(void)
 {
 	engine_lock(subject.engine);
-	list_for_each (&subject.engine->timed, struct peer, peer, timed_node) {
-		peer->session.due_at = 0;
+	list_for_each (&subject.engine->worker->timed, struct peer, peer, timed_node) {
+		peer->due_at = 0;
 		peer->session.heard_at = clock_now() - settings.timeout;
 	}
-	sessions_run_timers(subject.engine);
+	dial_run_timers(subject.engine->worker);
 	engine_unlock(subject.engine);
 }
 

@@ -7,7 +7,8 @@
 #pragma once
 
 #include "core/event_queue.h"
-#include "proto/session.h"
+#include "proto/connect/dial.h"
+#include "proto/state/wire.h"
 
 #define require(condition) ((condition) ? (void)0 : violate(__FILE__, __LINE__, #condition))
 _Noreturn void violate(const char *file, int line, const char *condition);

@@ -10,7 +10,7 @@ fuzz_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libproto_la_SOURCES)) $(fu
 	$(filter prov/link/shm/%.c,$(liblink_la_SOURCES)) prov/base/iov.c prov/core/region.c)
 fuzz_libraries = libcore.la liblink.la libmemory.la libtrace.la libbase.la
 
-%.fuzz.o: %.c $(wildcard $(srcdir)/prov/*/*.h $(srcdir)/prov/*/*/*.h $(srcdir)/test/fuzz/*.h)
+%.fuzz.o: %.c $(wildcard $(srcdir)/prov/*/*.h $(srcdir)/prov/*/*/*.h $(srcdir)/prov/*/*/*/*.h $(srcdir)/test/fuzz/*.h)
 	@$(MKDIR_P) $(@D)
 	$(fuzz_compile) -c $< -o $@
 

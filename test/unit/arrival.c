@@ -15,8 +15,8 @@ static void send_frame(struct shm_connection *connection, const void *frame, siz
 
 Test(arrival, a_message_inside_another_ends_the_session_even_if_a_receive_fits_it)
 {
-	struct wire_begin begin = {.message.head.type = WIRE_BEGIN, .length = 100};
-	struct wire_message message = {.head = {.type = WIRE_MESSAGE, .flags = WIRE_TAGGED}};
+	struct wire_begin begin = {.message.type = WIRE_BEGIN, .length = 100};
+	struct wire_message message = {.type = WIRE_MESSAGE, .flags = WIRE_TAGGED};
 
 	subject_open(FI_EP_RDM, false);
 
@@ -30,12 +30,12 @@ Test(arrival, a_message_inside_another_ends_the_session_even_if_a_receive_fits_i
 						  .iov_count = 1}),
 		     0);
 	send_frame(connection, &begin, sizeof(begin));
-	engine_progress(subject.engine);
+	worker_progress(subject.engine->worker);
 
 	struct peer *peer = peer_find(subject.engine, &subject.peer_address, 0);
 
-	cr_assert(peer->inbound.kind == INBOUND_UNEXPECTED && !peer->fault);
+	cr_assert(peer->rx.inbound.kind == INBOUND_UNEXPECTED && !peer->fault);
 	send_frame(connection, &message, sizeof(message));
-	engine_progress(subject.engine);
+	worker_progress(subject.engine->worker);
 	cr_assert_eq(peer->fault, EPROTO);
 }

@@ -30,23 +30,23 @@ Test(frames, a_dial_ends_in_a_refusal_a_rejection_or_nothing_once_abandoned)
 
 	/* An ordinary user cannot listen there. */
 	nobody.port = 1;
-	cr_assert_eq(verbs_dial(dialler.connection, &nobody, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, NULL, &nobody, words), 0);
 
 	struct link_event event = side_await_event(&dialler);
 
 	cr_assert(event.type == LINK_FAILED && event.error == -ECONNREFUSED);
-	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, words), 0);
-	verbs_reject(await_request(), words);
+	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
+	verbs_reject(await_connreq(), words);
 	event = side_await_event(&dialler);
 	cr_assert_eq(event.type, LINK_REJECTED);
 	cr_assert_arr_eq(event.answer, words, sizeof(words));
 
-	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
 
-	struct link_request *request = await_request();
+	struct link_connreq *connreq = await_connreq();
 
 	verbs_abandon_dial(dialler.connection);
-	if (!verbs_accept(acceptor.connection, request, words))
+	if (!verbs_accept(acceptor.connection, connreq, words))
 		cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
 	connect_sides(&dialler, &acceptor);
 }
@@ -57,8 +57,8 @@ Test(frames, a_rejection_by_the_peers_kernel_counts_as_silence)
 	uint8_t words[LINK_ANSWER_SIZE] = {0};
 
 	traits.rejection_reason = 12; /* invalid GID */
-	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, words), 0);
-	verbs_reject(await_request(), words);
+	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
+	verbs_reject(await_connreq(), words);
 
 	struct link_event event = side_await_event(&dialler);
 
@@ -126,8 +126,9 @@ Test(frames, a_peer_that_takes_nothing_blocks_no_other)
 	struct side to_stopped = {.link = dialler.link};
 
 	side_open(&stopped);
-	to_stopped.connection =
-		verbs_connection_open(dialler.link, &to_stopped, (struct trace_subject){0});
+	cr_assert_eq(verbs_connection_open(dialler.link, &to_stopped, (struct trace_subject){0},
+					   &to_stopped.connection),
+		     0);
 	connect_sides(&to_stopped, &stopped);
 	connect_sides(&dialler, &acceptor);
 	for (int i = 0; i < 100; i++) {
@@ -173,16 +174,18 @@ static void use_many_connections(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
 		from[i] = to[i] = (struct side){0};
-		from[i].connection =
-			verbs_connection_open(dialler.link, &from[i], (struct trace_subject){0});
-		to[i].connection =
-			verbs_connection_open(acceptor.link, &to[i], (struct trace_subject){0});
+		cr_assert_eq(verbs_connection_open(dialler.link, &from[i],
+						   (struct trace_subject){0}, &from[i].connection),
+			     0);
+		cr_assert_eq(verbs_connection_open(acceptor.link, &to[i], (struct trace_subject){0},
+						   &to[i].connection),
+			     0);
 		connect_sides(&from[i], &to[i]);
 	}
 	for (int round = 0; round < 10; round++)
 		for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
 			await(side_send(&from[i], 8, false, NULL));
-			verbs_flush(dialler.link);
+			verbs_push(dialler.link);
 		}
 	for (size_t i = 0; i < ARRAY_SIZE(from); i++)
 		await(to[i].received == 10);

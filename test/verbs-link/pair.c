@@ -9,10 +9,11 @@
 
 #include "base/service.h"
 #include "base/settings.h"
+#include "link/adapter.h"
 #include "memory/watch.h"
 
-struct verbs_device *device;
-struct verbs_listener *listener;
+struct link_device *device;
+struct link_listener *listener;
 struct address listening_at;
 struct side dialler;
 struct side acceptor;
@@ -26,7 +27,9 @@ void side_open(struct side *side)
 {
 	*side = (struct side){0};
 	cr_assert_eq(verbs_link_open(device, (struct trace_subject){0}, &side->link), 0);
-	side->connection = verbs_connection_open(side->link, side, (struct trace_subject){0});
+	cr_assert_eq(verbs_connection_open(side->link, side, (struct trace_subject){0},
+					   &side->connection),
+		     0);
 	cr_assert_not_null(side->connection);
 }
 
@@ -42,13 +45,13 @@ void side_close(struct side *side)
 void pair_set_up(void)
 {
 	const char *text = getenv("WEFT_TEST_ADDRESS");
-	char name[VERBS_DEVICE_NAME_MAX];
+	char name[ADAPTER_NAME_MAX];
 	int error;
 
 	settings_load(NULL);
 	listening_at = (struct address){.family = AF_INET, .port = 1024};
 	cr_assert(text && inet_pton(AF_INET, text, listening_at.ip), "run this by test/on-verbs");
-	cr_assert(verbs_device_find(&listening_at, name));
+	cr_assert(adapter_find(&listening_at, name));
 	cr_assert_eq(verbs_device_open(&listening_at, &device), 0);
 	while ((error = verbs_listener_open(&listening_at, &listener)) == -EADDRINUSE)
 		listening_at.port++;
@@ -86,7 +89,7 @@ static bool serve(struct side *side)
 		return false;
 	if (!side->has_event)
 		side->has_event = verbs_next_event(side->link, &side->event);
-	verbs_flush(side->link);
+	verbs_push(side->link);
 
 	bool found = !verbs_arm(side->link);
 
@@ -100,10 +103,9 @@ static bool serve(struct side *side)
 
 void serve_both(void)
 {
-	struct pollfd ready[] = {
-		{dialler.link ? verbs_link_descriptor(dialler.link) : -1, POLLIN, 0},
-		{acceptor.link ? verbs_link_descriptor(acceptor.link) : -1, POLLIN, 0},
-		{verbs_listener_descriptor(listener), POLLIN, 0}};
+	struct pollfd ready[] = {{dialler.link ? dialler.link->descriptor : -1, POLLIN, 0},
+				 {acceptor.link ? acceptor.link->descriptor : -1, POLLIN, 0},
+				 {listener->descriptor, POLLIN, 0}};
 	bool found = serve(&dialler);
 
 	if (!serve(&acceptor) && !found)
@@ -117,27 +119,27 @@ struct link_event side_await_event(struct side *side)
 	return side->event;
 }
 
-struct link_request *await_request(void)
+struct link_connreq *await_connreq(void)
 {
-	struct link_request *request;
+	struct link_connreq *connreq;
 
-	await((request = verbs_listener_next(listener)));
-	return request;
+	await((connreq = verbs_listener_next(listener)));
+	return connreq;
 }
 
 void connect_sides(struct side *from, struct side *to)
 {
-	uint16_t words[LINK_ANSWER_SIZE / 2] = {verbs_expected(from->connection)};
+	uint16_t words[LINK_ANSWER_SIZE / 2] = {verbs_cursor(from->connection)};
 	uint16_t expected;
 
-	cr_assert_eq(verbs_dial(from->connection, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(from->connection, NULL, &listening_at, words), 0);
 
-	struct link_request *request = await_request();
+	struct link_connreq *connreq = await_connreq();
 
-	cr_assert(address_same_ip(&request->from, &listening_at));
-	memcpy(&expected, request->words, sizeof(expected));
-	words[0] = verbs_expected(to->connection);
-	cr_assert_eq(verbs_accept(to->connection, request, words), 0);
+	cr_assert(address_same_ip(&connreq->from, &listening_at));
+	memcpy(&expected, connreq->words, sizeof(expected));
+	words[0] = verbs_cursor(to->connection);
+	cr_assert_eq(verbs_accept(to->connection, connreq, words), 0);
 	cr_assert(verbs_resume(to->connection, expected));
 
 	struct link_event event = side_await_event(&dialler);

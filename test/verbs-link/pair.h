@@ -5,12 +5,12 @@
 #include <criterion/criterion.h>
 
 #include "base/clock.h"
-#include "link/verbs/pin.h"
+#include "link/verbs/device.h"
 
 #define RESULTS_MAX 64
 
 struct side {
-	struct verbs_link *link;
+	struct link *link;
 	struct connection *connection;
 	bool deaf; /* takes no frames */
 	bool has_event;
@@ -21,8 +21,8 @@ struct side {
 	struct transfer_result results[RESULTS_MAX];
 };
 
-extern struct verbs_device *device;
-extern struct verbs_listener *listener;
+extern struct link_device *device;
+extern struct link_listener *listener;
 extern struct address listening_at;
 extern struct side dialler;
 extern struct side acceptor;
@@ -39,7 +39,7 @@ void serve_both(void);
 void side_open(struct side *side);
 void side_close(struct side *side);
 struct link_event side_await_event(struct side *side);
-struct link_request *await_request(void);
+struct link_connreq *await_connreq(void);
 void connect_sides(struct side *from, struct side *to);
 void await_break_and_connect(void);
 /* Commits the side's next numbered frame. False if there is no room. */

@@ -33,7 +33,7 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
-	struct pin *pin = pin_expose(device, target, SIZE, true, true);
+	struct link_mr *pin = pin_expose(device, target, SIZE, true, true);
 
 	cr_assert_not_null(pin);
 	connect_sides(&dialler, &acceptor);
@@ -42,7 +42,7 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 					    .local = memset(source, (int)i + 1, lengths[i]),
 					    .length = lengths[i],
 					    .remote = (uintptr_t)target,
-					    .key = pin_remote_key(pin)};
+					    .rkey = pin->rkey};
 
 		run_transfer(transfer);
 		await(side_send(&dialler, 8, true, NULL));
@@ -61,17 +61,17 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 	const size_t length = SIZE / RESULTS_MAX;
 	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
-	struct pin *pin = pin_expose(device, source, SIZE, true, false);
+	struct link_mr *pin = pin_expose(device, source, SIZE, true, false);
 
 	cr_assert_not_null(pin);
-	device->soft_roce = false;
+	device_of(device)->soft_roce = false;
 	connect_sides(&dialler, &acceptor);
 	for (size_t i = 0; i < RESULTS_MAX; i++)
 		start_transfer((struct transfer){
 			.local = copy + i * length,
 			.length = length,
 			.remote = (uintptr_t)memset(source + i * length, (int)i + 1, length),
-			.key = pin_remote_key(pin),
+			.rkey = pin->rkey,
 			.token = copy + i});
 	await(dialler.result_count == RESULTS_MAX);
 	for (size_t i = 0; i < RESULTS_MAX; i++)
@@ -84,9 +84,8 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 Test(transfers, a_refusal_spares_what_came_before_and_runs_nothing_behind_it)
 {
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
-	struct pin *pin = pin_expose(device, target, 2, false, true);
-	struct transfer transfer = {
-		.write = true, .local = "x", .length = 1, .key = pin_remote_key(pin)};
+	struct link_mr *pin = pin_expose(device, target, 2, false, true);
+	struct transfer transfer = {.write = true, .local = "x", .length = 1, .rkey = pin->rkey};
 	static const size_t offsets[] = {0, 2, 1};
 
 	connect_sides(&dialler, &acceptor);
@@ -125,22 +124,20 @@ static int note_request(struct ibv_qp *pair, struct ibv_send_wr *request,
 Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 {
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
-	struct pin *pin = pin_expose(device, target, 1, true, true);
-	struct transfer transfer = {.local = target + 1,
-				    .length = 1,
-				    .remote = (uintptr_t)target,
-				    .key = pin_remote_key(pin)};
+	struct link_mr *pin = pin_expose(device, target, 1, true, true);
+	struct transfer transfer = {
+		.local = target + 1, .length = 1, .remote = (uintptr_t)target, .rkey = pin->rkey};
 
 	connect_sides(&dialler, &acceptor);
-	device->soft_roce = false;
-	post_send = device->context->ops.post_send;
-	device->context->ops.post_send = note_request;
+	device_of(device)->soft_roce = false;
+	post_send = device_of(device)->context->ops.post_send;
+	device_of(device)->context->ops.post_send = note_request;
 	for (const char *step = "wrwwfw"; *step; step++) {
 		transfer.write = *step == 'w';
 		transfer.flush = *step == 'f';
 		run_transfer(transfer);
 	}
-	device->context->ops.post_send = post_send;
+	device_of(device)->context->ops.post_send = post_send;
 	cr_assert_str_eq(posted, "wrFwrw");
 	pin_withdraw(pin);
 }
@@ -149,15 +146,15 @@ Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 static uint32_t check_through_cache(const uint8_t *buffer, int value)
 {
 	size_t length = SIZE;
-	struct pin *pin = pin_acquire(device, buffer, &length);
+	struct link_mr *pin = pin_acquire(device, buffer, &length);
 	uint8_t byte = 0;
 
 	cr_assert(pin && length == SIZE);
 
-	uint32_t key = pin_remote_key(pin);
+	uint32_t key = pin->rkey;
 
 	run_transfer((struct transfer){
-		.local = &byte, .length = 1, .remote = (uintptr_t)buffer + SIZE - 1, .key = key});
+		.local = &byte, .length = 1, .remote = (uintptr_t)buffer + SIZE - 1, .rkey = key});
 	cr_assert_eq(byte, value);
 	pin_release(pin);
 	return key;
@@ -193,7 +190,8 @@ Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
 
 	for (int i = 0; i < 40; i++) {
 		size_t length = SIZE;
-		struct pin *pin = pin_acquire(device, map_filled(NULL, MAP_PRIVATE, 0), &length);
+		struct link_mr *pin =
+			pin_acquire(device, map_filled(NULL, MAP_PRIVATE, 0), &length);
 
 		cr_assert_not_null(pin);
 		pin_release(pin);
@@ -207,8 +205,8 @@ Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
 Test(transfers, no_registration_gets_a_key_that_is_in_quarantine)
 {
 	static uint8_t byte;
-	struct pin *pin = pin_expose(device, &byte, 1, true, false);
-	uint32_t key = pin_remote_key(pin);
+	struct link_mr *pin = pin_expose(device, &byte, 1, true, false);
+	uint32_t key = pin->rkey;
 	/* Keys end in a byte that varies, and Soft-RoCE counts up in the rest. */
 	uint32_t first = key & ~UINT32_C(0xff);
 	uint32_t end = first + 4 * 256;
@@ -219,6 +217,6 @@ Test(transfers, no_registration_gets_a_key_that_is_in_quarantine)
 			cr_assert_fail("out of memory");
 	pin = pin_expose(device, &byte, 1, true, false);
 	cr_assert_not_null(pin);
-	cr_assert(pin_remote_key(pin) - first >= end - first);
+	cr_assert(pin->rkey - first >= end - first);
 	pin_withdraw(pin);
 }

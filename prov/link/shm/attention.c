@@ -57,9 +57,12 @@ void shm_announce_room(struct shm_connection *connection)
 	shm_ring_bell(connection);
 }
 
-void shm_await_room(struct shm_connection *connection)
+void shm_await_room(struct connection *base)
 {
+	struct shm_connection *connection = shm_of(base);
+
 	store_relaxed(&connection->out.control->wants_room, 1);
+	connection->link->room_awaited = true;
 }
 
 void shm_remind(struct shm_connection *connection)
@@ -170,20 +173,23 @@ struct shm_connection *shm_next_ready(struct shm_link *link)
 	return connection;
 }
 
-bool shm_arm(struct shm_link *link, bool room_awaited)
+bool shm_arm(struct link *base)
 {
+	struct shm_link *link = shm_link_of(base);
+
 	if (link->hot_count)
 		cool(link, 0);
-	else if (room_awaited)
+	else if (link->room_awaited)
 		fence_writers();
+	link->room_awaited = false;
 	store_relaxed(&link->mailbox->sleeping, 1);
 	atomic_thread_fence(memory_order_seq_cst);
 	return !load_relaxed(&link->mailbox->rung);
 }
 
-void shm_disarm(struct shm_link *link)
+void shm_disarm(struct link *base)
 {
-	store_relaxed(&link->mailbox->sleeping, 0);
+	store_relaxed(&shm_link_of(base)->mailbox->sleeping, 0);
 }
 
 int attention_add(struct shm_connection *connection)

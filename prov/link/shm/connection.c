@@ -18,69 +18,94 @@
 /* So that a peer that floods its socket cannot hold the caller. */
 #define WAKE_UPS_AT_ONCE 1024
 
-int shm_link_open(struct shm_link *link)
+static int open_mailbox(struct shm_link *link)
 {
-	*link = (struct shm_link){.countdown = 1, .ready = LIST_INITIALIZER(link->ready)};
-	link->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (link->epoll < 0)
-		return log_errno("create an epoll set");
 	link->mailbox_fd = segment_create(sizeof(struct mailbox));
+	if (link->mailbox_fd < 0)
+		return link->mailbox_fd;
+	return segment_map(link->mailbox_fd, sizeof(struct mailbox), (void **)&link->mailbox);
+}
 
-	int error = link->mailbox_fd < 0 ? link->mailbox_fd
-					 : segment_map(link->mailbox_fd, sizeof(struct mailbox),
-						       (void **)&link->mailbox);
+int shm_link_open(struct link_device *device, struct trace_subject subject, struct link **opened)
+{
+	struct shm_link *link = malloc(sizeof(*link));
+
+	if (!link)
+		return log_error(-ENOMEM, "out of memory for a link");
+	*link = (struct shm_link){.base = {&shm_link_type, epoll_create1(EPOLL_CLOEXEC)},
+				  .countdown = 1,
+				  .ready = LIST_INITIALIZER(link->ready),
+				  .mailbox_fd = -1};
+
+	int error =
+		link->base.descriptor < 0 ? log_errno("create an epoll set") : open_mailbox(link);
 
 	if (error)
-		shm_link_close(link);
+		shm_link_close(&link->base);
+	else
+		*opened = &link->base;
 	return error;
 }
 
-void shm_link_close(struct shm_link *link)
+void shm_link_close(struct link *base)
 {
+	struct shm_link *link = shm_link_of(base);
+
 	segment_unmap(link->mailbox, sizeof(struct mailbox));
 	descriptor_close(link->mailbox_fd);
-	descriptor_close(link->epoll);
+	descriptor_close(link->base.descriptor);
 	free(link->connections);
+	free(link);
 }
 
-/* Takes the socket over, unless it fails. */
-static int open_connection(struct shm_link *link, void *owner, int socket,
-			   struct shm_connection **connection)
+int shm_connection_open(struct link *link, void *owner, struct trace_subject subject,
+			struct connection **connection)
 {
 	struct shm_connection *opened = malloc(sizeof(*opened));
-	struct epoll_event event = {.events = EPOLLIN, .data.ptr = opened};
 
 	if (!opened)
 		return log_error(-ENOMEM, "out of memory for a connection");
-	*opened = (struct shm_connection){.base = {LINK_SHM, owner},
-					  .link = link,
-					  .barriers = attention_has_barriers(),
-					  .socket = socket,
-					  .wake_socket = socket,
-					  .cookie = random_draw()};
+	*opened = (struct shm_connection){.base = {&shm_link_type, LINK_SHM, REACH_NONE, owner},
+					  .link = shm_link_of(link),
+					  .socket = -1,
+					  .wake_socket = -1};
 
 	int error = attention_add(opened);
 
-	if (!error && epoll_ctl(link->epoll, EPOLL_CTL_ADD, socket, &event)) {
-		error = log_errno("watch a socket");
-		attention_remove(opened);
-	}
 	if (error)
 		free(opened);
 	else
-		*connection = opened;
+		*connection = &opened->base;
 	return error;
 }
 
-void shm_connection_close(struct shm_connection *connection)
+/* Takes the socket over, also on error. */
+static int attach(struct shm_connection *connection, int socket)
 {
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
+
+	connection->socket = connection->wake_socket = socket;
+	connection->barriers = attention_has_barriers();
+	connection->cookie = random_draw();
+	if (epoll_ctl(connection->link->base.descriptor, EPOLL_CTL_ADD, socket, &event))
+		return log_errno("watch a socket");
+	return 0;
+}
+
+void shm_connection_close(struct connection *base)
+{
+	struct shm_connection *connection = shm_of(base);
+
 	explicit_bzero(&connection->cookie, sizeof(connection->cookie));
 	/* No peer may see the cookie together with what is next stored in the buffers. */
 	atomic_thread_fence(memory_order_seq_cst);
 	attention_remove(connection);
-	epoll_ctl(connection->link->epoll, EPOLL_CTL_DEL, connection->socket, NULL);
-	/* A child between fork and exec may hold the socket too. */
-	shutdown(connection->socket, SHUT_RDWR);
+	if (connection->socket >= 0) {
+		epoll_ctl(connection->link->base.descriptor, EPOLL_CTL_DEL, connection->socket,
+			  NULL);
+		/* A child between fork and exec may hold the socket too. */
+		shutdown(connection->socket, SHUT_RDWR);
+	}
 	if (connection->wake_socket != connection->socket)
 		descriptor_close(connection->wake_socket);
 	descriptor_close(connection->socket);
@@ -132,23 +157,15 @@ static int establish(struct shm_connection *connection, const struct greeting *g
 	connection->peer_bell = greeting->bell;
 	connection->peer_cookie = greeting->cookie;
 	connection->peer_cookie_address = greeting->cookie_address;
-	connection->single_copy = settings.single_copy && connection->peer_process > 0;
+	if (settings.single_copy && connection->peer_process > 0)
+		connection->base.reach = REACH_COPY;
 	connection->established = true;
 	/* Without barriers the request stands for good, since setting it later could be missed. */
 	if (!connection->barriers)
-		shm_await_room(connection);
+		shm_await_room(&connection->base);
 	/* Its bell may have rung already. */
 	shm_remind(connection);
 	return 0;
-}
-
-static int hand_out(struct shm_connection *opened, int error, struct connection **connection)
-{
-	if (error)
-		shm_connection_close(opened);
-	else
-		*connection = &opened->base;
-	return error;
 }
 
 /* Returns the socket, or an error. */
@@ -173,7 +190,7 @@ static int connect_to(const struct address *name)
 
 static int greet(struct shm_connection *connection, const struct address *from, const void *words)
 {
-	struct greeting greeting = introduce(connection, words, LINK_REQUEST_SIZE);
+	struct greeting greeting = introduce(connection, words, LINK_CONNREQ_SIZE);
 	int channel = segment_create(sizeof(struct channel));
 	int descriptors[] = {
 		[GREETING_MAILBOX] = connection->link->mailbox_fd, [GREETING_CHANNEL] = channel};
@@ -188,80 +205,68 @@ static int greet(struct shm_connection *connection, const struct address *from, 
 	return error == -ECONNRESET ? 0 : error;
 }
 
-int shm_dial(struct shm_link *link, void *owner, const struct address *from,
-	     const struct address *to, const void *words, struct connection **connection)
+int shm_dial(struct connection *base, const struct address *from, const struct address *to,
+	     const void *words)
 {
-	struct shm_connection *opened = NULL;
+	struct shm_connection *connection = shm_of(base);
 	int socket = connect_to(to);
-	int error = socket < 0 ? socket : open_connection(link, owner, socket, &opened);
+	int error = socket < 0 ? socket : attach(connection, socket);
 
-	if (!opened) {
-		descriptor_close(socket);
-		return error;
-	}
-	error = greeting_identify(socket, &opened->peer_process);
-	return hand_out(opened, error ? error : greet(opened, from, words), connection);
+	if (!error)
+		error = greeting_identify(socket, &connection->peer_process);
+	return error ? error : greet(connection, from, words);
 }
 
-static int welcome(struct shm_connection *connection, struct shm_request *request,
+static int welcome(struct shm_connection *connection, struct shm_connreq *connreq,
 		   const void *answer)
 {
 	struct greeting greeting = introduce(connection, answer, LINK_ANSWER_SIZE);
-	int error = map_channel(connection, request->descriptors[GREETING_CHANNEL], 1, 0);
+	int error = map_channel(connection, connreq->descriptors[GREETING_CHANNEL], 1, 0);
 
-	connection->peer_process = request->process;
+	connection->peer_process = connreq->process;
 	if (!error)
-		error = establish(connection, &request->greeting,
-				  request->descriptors[GREETING_MAILBOX]);
+		error = establish(connection, &connreq->greeting,
+				  connreq->descriptors[GREETING_MAILBOX]);
 	return error ? error
 		     : greeting_send(connection->socket, &greeting, &connection->link->mailbox_fd,
 				     1);
 }
 
-int shm_accept(struct shm_link *link, void *owner, struct link_request *base, const void *answer,
-	       struct connection **connection)
+int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer)
 {
-	struct shm_request *request = container_of(base, struct shm_request, base);
-	struct shm_connection *opened = NULL;
-	int error = open_connection(link, owner, request->socket, &opened);
+	struct shm_connreq *connreq = container_of(stranger, struct shm_connreq, base);
+	int error = attach(shm_of(base), connreq->socket);
 
-	if (opened)
-		error = welcome(opened, request, answer);
+	if (!error)
+		error = welcome(shm_of(base), connreq, answer);
 	if (error)
-		greeting_refuse(request->socket, error);
-	if (opened) {
-		request->socket = -1;
-		hand_out(opened, error, connection);
-	}
-	shm_request_free(request);
+		greeting_refuse(connreq->socket, error);
+	connreq->socket = -1;
+	shm_connreq_free(connreq);
 	return error;
 }
 
-int shm_loop(struct shm_link *link, void *owner, struct connection **connection)
+int shm_loop(struct connection *base)
 {
-	struct shm_connection *opened = NULL;
+	struct shm_connection *connection = shm_of(base);
 	int sockets[2];
 
 	if (socketpair(AF_UNIX, SOCKET_TYPE, 0, sockets))
 		return log_errno("create a pair of sockets");
 
-	int error = open_connection(link, owner, sockets[0], &opened);
+	int error = attach(connection, sockets[0]);
 
-	if (!opened) {
-		close(sockets[0]);
-		close(sockets[1]);
+	connection->wake_socket = sockets[1];
+	connection->peer_process = getpid();
+	if (error)
 		return error;
-	}
-	opened->wake_socket = sockets[1];
-	opened->peer_process = getpid();
 
-	struct greeting greeting = introduce(opened, NULL, 0);
+	struct greeting greeting = introduce(connection, NULL, 0);
 	int channel = segment_create(sizeof(struct channel));
 
-	error = channel < 0 ? channel : map_channel(opened, channel, 0, 0);
+	error = channel < 0 ? channel : map_channel(connection, channel, 0, 0);
 	descriptor_close(channel);
-	return hand_out(opened, error ? error : establish(opened, &greeting, link->mailbox_fd),
-			connection);
+	return error ? error : establish(connection, &greeting, connection->link->mailbox_fd);
 }
 
 /* Returns false if there is no answer yet. */
@@ -301,11 +306,12 @@ static bool hear_end(struct shm_connection *connection, struct link_event *event
 	return true;
 }
 
-bool shm_next_event(struct shm_link *link, struct link_event *event)
+bool shm_next_event(struct link *link, struct link_event *event)
 {
 	struct epoll_event ready;
 
-	for (int i = 0; i < WAKE_UPS_AT_ONCE && epoll_wait(link->epoll, &ready, 1, 0) == 1; i++) {
+	for (int i = 0; i < WAKE_UPS_AT_ONCE && epoll_wait(link->descriptor, &ready, 1, 0) == 1;
+	     i++) {
 		struct shm_connection *connection = ready.data.ptr;
 
 		if (connection->established ? hear_end(connection, event)

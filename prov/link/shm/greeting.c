@@ -139,9 +139,9 @@ void greeting_refuse(int socket, int error)
 	greeting_send(socket, &(struct greeting){.error = -error}, NULL, 0);
 }
 
-void shm_request_free(struct shm_request *request)
+void shm_connreq_free(struct shm_connreq *connreq)
 {
-	greeting_close_descriptors(request->descriptors);
-	descriptor_close(request->socket);
-	free(request);
+	greeting_close_descriptors(connreq->descriptors);
+	descriptor_close(connreq->socket);
+	free(connreq);
 }

@@ -5,7 +5,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "link/types.h"
+#include "link/link.h"
 
 /* Changes with this structure and with layout.h. */
 #define GREETING_VERSION 0x77660001U
@@ -30,8 +30,8 @@ struct greeting {
 	uint8_t words[LINK_ANSWER_SIZE];
 };
 
-struct shm_request {
-	struct link_request base;
+struct shm_connreq {
+	struct link_connreq base;
 	int socket;
 	pid_t process;
 	int descriptors[GREETING_DESCRIPTORS];
@@ -50,4 +50,4 @@ void greeting_close_descriptors(int descriptors[GREETING_DESCRIPTORS]);
 /* Tells the other side of a negative error. */
 void greeting_refuse(int socket, int error);
 /* Closes what it still holds. */
-void shm_request_free(struct shm_request *request);
+void shm_connreq_free(struct shm_connreq *connreq);

@@ -4,7 +4,7 @@
 
 #include <stdalign.h>
 
-#include "link/types.h"
+#include "link/link.h"
 
 #define CELL_SIZE 32
 #define SLOT_CELLS 4

@@ -15,23 +15,30 @@
 #define EVENTS_AT_ONCE 64
 
 struct shm_listener {
+	struct link_listener base; /* its descriptor is an epoll set */
 	int socket;
-	int epoll;
+
 	int spare;	    /* given up, when descriptors have run out, to say so to the caller */
 	struct list silent; /* visitors that have yet to greet */
 };
 
 struct visitor {
-	struct shm_request request; /* first, since it is freed as the whole */
+	struct shm_connreq connreq; /* first, since it is freed as the whole */
 	struct list node;
 };
+
+static struct shm_listener *listener_of(struct link_listener *listener)
+{
+	return container_of(listener, struct shm_listener, base);
+}
 
 static int watch(struct shm_listener *listener, int fd, struct visitor *visitor)
 {
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = visitor};
 
-	return epoll_ctl(listener->epoll, EPOLL_CTL_ADD, fd, &event) ? log_errno("watch a socket")
-								     : 0;
+	return epoll_ctl(listener->base.descriptor, EPOLL_CTL_ADD, fd, &event)
+		       ? log_errno("watch a socket")
+		       : 0;
 }
 
 static int open_spare(void)
@@ -52,43 +59,41 @@ static int start_listening(struct shm_listener *listener, const struct address *
 	    listen(listener->socket, SOMAXCONN))
 		return errno == EADDRINUSE ? -EADDRINUSE
 					   : log_errno("listen for peers on this host");
-	listener->epoll = epoll_create1(EPOLL_CLOEXEC);
-	if (listener->epoll < 0)
+	listener->base.descriptor = epoll_create1(EPOLL_CLOEXEC);
+	if (listener->base.descriptor < 0)
 		return log_errno("create an epoll set");
 	listener->spare = open_spare();
 	return watch(listener, listener->socket, NULL);
 }
 
-int shm_listener_open(const struct address *address, struct shm_listener **listener)
+int shm_listener_open(const struct address *address, struct link_listener **listener)
 {
 	struct shm_listener *opened = malloc(sizeof(*opened));
 
 	if (!opened)
 		return log_error(-ENOMEM, "out of memory for a listener");
-	*opened = (struct shm_listener){-1, -1, -1, LIST_INITIALIZER(opened->silent)};
+	*opened = (struct shm_listener){
+		{&shm_link_type, -1}, -1, -1, LIST_INITIALIZER(opened->silent)};
 
 	int error = start_listening(opened, address);
 
 	if (error)
-		shm_listener_close(opened);
+		shm_listener_close(&opened->base);
 	else
-		*listener = opened;
+		*listener = &opened->base;
 	return error;
 }
 
-void shm_listener_close(struct shm_listener *listener)
+void shm_listener_close(struct link_listener *base)
 {
+	struct shm_listener *listener = listener_of(base);
+
 	list_for_each_safe (&listener->silent, struct visitor, visitor, node)
-		shm_request_free(&visitor->request);
+		shm_connreq_free(&visitor->connreq);
 	descriptor_close(listener->socket);
-	descriptor_close(listener->epoll);
+	descriptor_close(listener->base.descriptor);
 	descriptor_close(listener->spare);
 	free(listener);
-}
-
-int shm_listener_descriptor(struct shm_listener *listener)
-{
-	return listener->epoll;
 }
 
 static int accept_socket(struct shm_listener *listener)
@@ -123,7 +128,7 @@ static bool admit(struct shm_listener *listener)
 	}
 
 	struct visitor *visitor = calloc(1, sizeof(*visitor));
-	int error = visitor ? greeting_identify(fd, &visitor->request.process)
+	int error = visitor ? greeting_identify(fd, &visitor->connreq.process)
 			    : log_error(-ENOMEM, "out of memory for a new peer");
 
 	if (!error)
@@ -134,56 +139,57 @@ static bool admit(struct shm_listener *listener)
 		free(visitor);
 		return true;
 	}
-	visitor->request.socket = fd;
-	memset(visitor->request.descriptors, -1, sizeof(visitor->request.descriptors));
+	visitor->connreq.socket = fd;
+	memset(visitor->connreq.descriptors, -1, sizeof(visitor->connreq.descriptors));
 	list_append(&listener->silent, &visitor->node);
 	return true;
 }
 
-static struct link_request *hear(struct shm_listener *listener, struct visitor *visitor)
+static struct link_connreq *hear(struct shm_listener *listener, struct visitor *visitor)
 {
-	struct shm_request *request = &visitor->request;
-	const struct address *from = &request->greeting.from;
-	int error = greeting_receive(request->socket, &request->greeting, request->descriptors);
+	struct shm_connreq *connreq = &visitor->connreq;
+	const struct address *from = &connreq->greeting.from;
+	int error = greeting_receive(connreq->socket, &connreq->greeting, connreq->descriptors);
 
 	if (error == -EAGAIN)
 		return NULL;
-	epoll_ctl(listener->epoll, EPOLL_CTL_DEL, request->socket, NULL);
+	epoll_ctl(listener->base.descriptor, EPOLL_CTL_DEL, connreq->socket, NULL);
 	list_remove(&visitor->node);
 	if (!error && from->family != AF_INET && from->family != AF_INET6)
 		error = log_error(-EPROTO, "a peer on this host gave no IP address");
 	if (error) {
-		greeting_refuse(request->socket, error);
-		shm_request_free(request);
+		greeting_refuse(connreq->socket, error);
+		shm_connreq_free(connreq);
 		return NULL;
 	}
-	request->base = (struct link_request){.kind = LINK_SHM, .from = *from};
-	request->base.from.port = 0;
-	memcpy(request->base.words, request->greeting.words, LINK_REQUEST_SIZE);
-	return &request->base;
+	connreq->base = (struct link_connreq){.type = &shm_link_type, .from = *from};
+	connreq->base.from.port = 0;
+	memcpy(connreq->base.words, connreq->greeting.words, LINK_CONNREQ_SIZE);
+	return &connreq->base;
 }
 
-struct link_request *shm_listener_next(struct shm_listener *listener)
+struct link_connreq *shm_listener_next(struct link_listener *base)
 {
-	struct link_request *request = NULL;
+	struct shm_listener *listener = listener_of(base);
+	struct link_connreq *connreq = NULL;
 	struct epoll_event event;
 
 	for (int left = EVENTS_AT_ONCE;
-	     left && !request && epoll_wait(listener->epoll, &event, 1, 0) == 1; left--) {
+	     left && !connreq && epoll_wait(listener->base.descriptor, &event, 1, 0) == 1; left--) {
 		if (event.data.ptr)
-			request = hear(listener, event.data.ptr);
+			connreq = hear(listener, event.data.ptr);
 		else if (!admit(listener))
 			break;
 	}
-	return request;
+	return connreq;
 }
 
-void shm_reject(struct link_request *base, const void *answer)
+void shm_reject(struct link_connreq *base, const void *answer)
 {
-	struct shm_request *request = container_of(base, struct shm_request, base);
+	struct shm_connreq *connreq = container_of(base, struct shm_connreq, base);
 	struct greeting greeting = {0};
 
 	memcpy(greeting.words, answer, LINK_ANSWER_SIZE);
-	greeting_send(request->socket, &greeting, NULL, 0);
-	shm_request_free(request);
+	greeting_send(connreq->socket, &greeting, NULL, 0);
+	shm_connreq_free(connreq);
 }

@@ -1,5 +1,4 @@
 liblink_la_SOURCES += \
-	prov/link/link.h \
 	prov/link/shm/attention.c prov/link/shm/attention.h \
 	prov/link/shm/connection.c \
 	prov/link/shm/greeting.c prov/link/shm/greeting.h \
@@ -8,4 +7,5 @@ liblink_la_SOURCES += \
 	prov/link/shm/ring.c prov/link/shm/ring.h \
 	prov/link/shm/segment.c prov/link/shm/segment.h \
 	prov/link/shm/shm.h \
-	prov/link/shm/single_copy.c
+	prov/link/shm/single_copy.c \
+	prov/link/shm/type.c

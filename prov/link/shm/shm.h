@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The shared-memory link: a pair of rings for each connection, set up and watched through a Unix
- * socket. ring.h has the data path. Errors are negative errnos, logged where they arise.
+ * socket. link.h says what each call does, and ring.h has the data path.
  */
 #pragma once
 
@@ -11,8 +11,6 @@
 #include "link/shm/layout.h"
 
 #define SHM_HOT_MAX 16
-
-struct shm_listener;
 
 struct ring_writer {
 	struct cell *cells;
@@ -46,7 +44,7 @@ struct shm_connection {
 	bool hot;	  /* polled, rather than announced by its bell */
 	bool barriers;	  /* membarrier(2) reaches the peer, so it may go without fences */
 	bool established;
-	bool single_copy;
+
 	uint32_t seen_count; /* in.count at the last review */
 	uint32_t idle_reviews;
 	uint32_t bell;
@@ -64,6 +62,7 @@ struct shm_connection {
 };
 
 struct shm_link {
+	struct link base; /* its descriptor is an epoll set of the sockets */
 	unsigned int hot_count;
 	unsigned int countdown; /* polls until the next review */
 	struct mailbox *mailbox;
@@ -75,7 +74,7 @@ struct shm_link {
 	uint32_t first_free;
 	uint32_t swept;
 	int mailbox_fd;
-	int epoll;
+	bool room_awaited; /* by some connection, since the last shm_arm() */
 };
 
 static inline struct shm_connection *shm_of(struct connection *connection)
@@ -83,51 +82,37 @@ static inline struct shm_connection *shm_of(struct connection *connection)
 	return container_of(connection, struct shm_connection, base);
 }
 
-/* -EADDRINUSE, not logged, if the name is taken. */
-int shm_listener_open(const struct address *address, struct shm_listener **listener);
-/* Requests that were handed out stay valid. */
-void shm_listener_close(struct shm_listener *listener);
-int shm_listener_descriptor(struct shm_listener *listener);
-/* NULL when there is none. Each request must go to shm_accept() or shm_reject(). */
-struct link_request *shm_listener_next(struct shm_listener *listener);
-void shm_reject(struct link_request *base, const void *answer);
+static inline struct shm_link *shm_link_of(struct link *link)
+{
+	return container_of(link, struct shm_link, base);
+}
 
-int shm_link_open(struct shm_link *link);
-/* After its connections. */
-void shm_link_close(struct shm_link *link);
-/*
- * link->epoll is readable when this has work and, after shm_arm(), at the next frame. Unlike the
- * verbs link's, a LINK_BROKEN comes at once: the ring may still hold frames.
- */
-bool shm_next_event(struct shm_link *link, struct link_event *event);
+extern const struct link_type shm_link_type;
+extern const struct link_copy shm_copy;
 
-/* These three make a connection. An event follows a dial, whose errors are those of LINK_FAILED. */
-int shm_dial(struct shm_link *link, void *owner, const struct address *from,
-	     const struct address *to, const void *words, struct connection **connection);
-/* Consumes the request, also on error. */
-int shm_accept(struct shm_link *link, void *owner, struct link_request *base, const void *answer,
-	       struct connection **connection);
-/* One that reads what it writes. */
-int shm_loop(struct shm_link *link, void *owner, struct connection **connection);
-void shm_connection_close(struct shm_connection *connection);
+int shm_listener_open(const struct address *address, struct link_listener **listener);
+void shm_listener_close(struct link_listener *base);
+struct link_connreq *shm_listener_next(struct link_listener *base);
+void shm_reject(struct link_connreq *base, const void *answer);
+
+int shm_link_open(struct link_device *device, struct trace_subject subject, struct link **opened);
+void shm_link_close(struct link *base);
+/* A LINK_BROKEN comes at once: the ring may still hold frames. */
+bool shm_next_event(struct link *link, struct link_event *event);
+bool shm_arm(struct link *base);
+void shm_disarm(struct link *base);
+
+int shm_connection_open(struct link *link, void *owner, struct trace_subject subject,
+			struct connection **connection);
+void shm_connection_close(struct connection *base);
+int shm_dial(struct connection *base, const struct address *from, const struct address *to,
+	     const void *words);
+int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer);
+int shm_loop(struct connection *base);
+void shm_await_room(struct connection *base);
 
 /* When shm_needs_tending(): finds the connections, besides the hot ones, that may have frames. */
 void shm_tend(struct shm_link *link);
 struct shm_connection *shm_next_ready(struct shm_link *link);
 /* For a connection whose frames were left unread. */
 void shm_remind(struct shm_connection *connection);
-/* Before shm_arm(): asks for a wake-up when the ring has room, too. Try it once more afterwards. */
-void shm_await_room(struct shm_connection *connection);
-/* Asks for a wake-up. Returns false if there is already something to poll. */
-bool shm_arm(struct shm_link *link, bool room_awaited);
-void shm_disarm(struct shm_link *link);
-
-/*
- * Copy straight from or to the peer's memory. -EFAULT is for a bad buffer on either side; after
- * any other error, single_copy is off.
- */
-int shm_read(struct shm_connection *connection, void *local, uint64_t remote, size_t length);
-int shm_write(struct shm_connection *connection, void *local, uint64_t remote, size_t length);
-/* Work that exactly one side will do: whichever first calls shm_claim() with the ticket. */
-uint32_t shm_offer_claim(struct shm_connection *connection);
-bool shm_claim(struct shm_connection *connection, uint32_t ticket, bool own);

@@ -16,7 +16,7 @@ static int give_up(struct shm_connection *connection, int error)
 		log_info("cannot copy straight to or from process %d (%s): copying through shared "
 			 "memory instead",
 			 connection->peer_process, strerror(error));
-	connection->single_copy = false;
+	connection->base.reach = REACH_NONE;
 	return -error;
 }
 
@@ -50,15 +50,17 @@ static int explain_fault(struct shm_connection *connection)
 	return error ? error : -EFAULT;
 }
 
-int shm_read(struct shm_connection *connection, void *local, uint64_t remote, size_t length)
+static int read_remote(struct connection *base, void *local, uint64_t remote, size_t length)
 {
+	struct shm_connection *connection = shm_of(base);
 	int error = read_with_cookie(connection, local, remote, length);
 
 	return error == -EFAULT ? explain_fault(connection) : error;
 }
 
-int shm_write(struct shm_connection *connection, void *local, uint64_t remote, size_t length)
+static int write_remote(struct connection *base, void *local, uint64_t remote, size_t length)
 {
+	struct shm_connection *connection = shm_of(base);
 	struct iovec from = {local, length};
 	struct iovec to = {(void *)(uintptr_t)remote, length};
 	int error = check_cookie(connection);
@@ -73,8 +75,10 @@ int shm_write(struct shm_connection *connection, void *local, uint64_t remote, s
 	return (size_t)copied == length ? 0 : explain_fault(connection);
 }
 
-uint32_t shm_offer_claim(struct shm_connection *connection)
+static uint32_t issue_ticket(struct connection *base)
 {
+	struct shm_connection *connection = shm_of(base);
+
 	if (!++connection->ticket)
 		connection->ticket = 1;
 	/* The frame that carries the ticket releases this. */
@@ -82,9 +86,12 @@ uint32_t shm_offer_claim(struct shm_connection *connection)
 	return connection->ticket;
 }
 
-bool shm_claim(struct shm_connection *connection, uint32_t ticket, bool own)
+static bool claim(struct connection *base, uint32_t ticket, bool own)
 {
+	struct shm_connection *connection = shm_of(base);
 	struct ring_control *control = own ? connection->in.control : connection->out.control;
 
 	return ticket && atomic_compare_exchange_strong(&control->claim, &ticket, 0);
 }
+
+const struct link_copy shm_copy = {read_remote, write_remote, issue_ticket, claim};

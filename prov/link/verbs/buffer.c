@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "link/verbs/registration.h"
 #include "link/verbs/state.h"
 
 #define FIRST_RECEIVE_BUFFERS 8
@@ -60,7 +59,7 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 
 		*buffer = (struct buffer){.next = *list,
 					  .bytes = (uint8_t *)slab->bytes + i * BUFFER_SIZE,
-					  .key = slab->pin->region->lkey,
+					  .key = slab->pin->mr->lkey,
 					  .pinned = true,
 					  .index = link->receive_count};
 		*list = buffer;
@@ -118,7 +117,7 @@ void buffers_grow_receives(struct verbs_link *link)
 {
 	unsigned int more = min_size(RECEIVE_GROWTH, link->receive_max - link->receive_count);
 
-	if (!more || link->receive_count > WINDOW * link->pairs.count ||
+	if (!more || link->receive_count > CREDITS * link->qps.count ||
 	    !has_room(link->receive_count, more) || add_buffers(link, more, 0))
 		link->next_growth = link->turns_posted + GROWTH_PAUSE;
 }

@@ -4,25 +4,27 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "link/verbs/state.h"
 
 /* A peer's disconnection can overtake its adapter's answer to a write. */
 #define WRITE_GRACE SECOND
 
-struct connection *verbs_connection_open(struct verbs_link *link, void *owner,
-					 struct trace_subject subject)
+int verbs_connection_open(struct link *base, void *owner, struct trace_subject subject,
+			  struct connection **opened)
 {
 	struct verbs_connection *connection = calloc(1, sizeof(*connection));
 
 	if (!connection)
-		return NULL;
-	connection->base = (struct connection){.kind = LINK_VERBS, .owner = owner};
-	connection->link = link;
+		return log_error(-ENOMEM, "out of memory for a connection");
+	connection->base = (struct connection){&verbs_link_type, LINK_VERBS, REACH_RDMA, owner};
+	connection->link = link_of(base);
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;
 	list_init(&connection->holding);
 	list_init(&connection->ending);
-	return &connection->base;
+	*opened = &connection->base;
+	return 0;
 }
 
 void verbs_connection_close(struct connection *connection)
@@ -39,8 +41,8 @@ void verbs_connection_close(struct connection *connection)
 		buffer_give(self, self->open);
 	list_remove(&self->holding);
 	list_remove(&self->ending);
-	pair_close(self);
-	completions_finish_packets(self, self->next_number);
+	qp_close(self);
+	cq_finish_packets(self, self->next_number);
 	receive_discard(self);
 	transfer_discard_results(self);
 	free(self);
@@ -59,20 +61,21 @@ void connection_establish(struct verbs_connection *connection)
 	start_sending(connection);
 }
 
-uint16_t verbs_expected(struct connection *connection)
+uint64_t verbs_cursor(struct connection *connection)
 {
 	return connection_of(connection)->expected;
 }
 
-bool verbs_resume(struct connection *connection, uint16_t expected)
+bool verbs_resume(struct connection *connection, uint64_t cursor)
 {
 	struct verbs_connection *self = connection_of(connection);
+	uint16_t expected = cursor;
 
 	send_seal(self);
 	if (distance(self->next_to_arrive, expected) >
 	    distance(self->next_to_arrive, self->next_to_post))
 		return false;
-	completions_finish_packets(self, expected);
+	cq_finish_packets(self, expected);
 	self->unposted = self->oldest;
 	self->next_to_post = expected;
 	/* An idle connection has consumed all that arrived, at either end. */
@@ -96,9 +99,9 @@ void connection_end(struct verbs_connection *connection, int error)
 
 void connection_fail(struct verbs_connection *connection, int error)
 {
-	if (connection->state == CONNECTION_ENDING && !connection->pair_failed)
+	if (connection->state == CONNECTION_ENDING && !connection->qp_failed)
 		events_wake(connection->link);
-	connection->pair_failed = true;
+	connection->qp_failed = true;
 	connection_end(connection, error);
 }
 

@@ -11,8 +11,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/registration.h"
-#include "memory/watch.h"
+#include "link/adapter.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
 
@@ -60,7 +59,7 @@ static struct rdma_cm_id *bind_to_device(const struct address *address, struct i
 	return NULL;
 }
 
-bool verbs_device_find(const struct address *address, char name[VERBS_DEVICE_NAME_MAX])
+bool adapter_find(const struct address *address, char name[ADAPTER_NAME_MAX])
 {
 	struct ibv_port_attr port = {0};
 
@@ -73,7 +72,7 @@ bool verbs_device_find(const struct address *address, char name[VERBS_DEVICE_NAM
 	if (!id)
 		return false;
 	if (port.state == IBV_PORT_ACTIVE)
-		snprintf(name, VERBS_DEVICE_NAME_MAX, "%s", ibv_get_device_name(id->verbs->device));
+		snprintf(name, ADAPTER_NAME_MAX, "%s", ibv_get_device_name(id->verbs->device));
 	rdma_destroy_id(id);
 	return port.state == IBV_PORT_ACTIVE;
 }
@@ -103,16 +102,17 @@ static int open_context(struct verbs_device *device)
 		return log_error(-EOPNOTSUPP, "%s lacks shared receive queues or RDMA reads",
 				 ibv_get_device_name(device->context->device));
 	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR;
-	device->protection = ibv_alloc_pd(device->context);
-	return device->protection ? 0 : log_errno("allocate a protection domain");
+	device->pd = ibv_alloc_pd(device->context);
+	return device->pd ? 0 : log_errno("allocate a protection domain");
 }
 
-int verbs_device_open(const struct address *address, struct verbs_device **opened)
+int verbs_device_open(const struct address *address, struct link_device **opened)
 {
 	struct verbs_device *device = calloc(1, sizeof(*device));
 
 	if (!device)
 		return log_error(-ENOMEM, "out of memory for an RDMA device");
+	device->base.type = &verbs_link_type;
 	device->address = *address;
 	device->address.port = 0;
 	pthread_mutex_init(&device->mutex, NULL);
@@ -122,25 +122,27 @@ int verbs_device_open(const struct address *address, struct verbs_device **opene
 	int error = open_context(device);
 
 	if (error)
-		verbs_device_close(device);
+		verbs_device_close(&device->base);
 	else
-		*opened = device;
+		*opened = &device->base;
 	return error;
 }
 
-void verbs_device_close(struct verbs_device *device)
+void verbs_device_close(struct link_device *base)
 {
-	cache_forget_device(device);
+	struct verbs_device *device = device_of(base);
+
+	registrations_close(device);
 	if (device->flush_pin)
 		registration_close(device->flush_pin);
-	if (device->protection)
-		ibv_dealloc_pd(device->protection);
+	if (device->pd)
+		ibv_dealloc_pd(device->pd);
 	if (device->context) {
 		descriptor_unmark_private(device->context->cmd_fd);
 		descriptor_unmark_private(device->context->async_fd);
 		ibv_close_device(device->context);
 	}
-	hash_clear(&device->quarantine);
+
 	pthread_mutex_destroy(&device->mutex);
 	free(device);
 }
@@ -158,10 +160,12 @@ int device_prepare_flush(struct verbs_device *device)
 	return error;
 }
 
-void verbs_device_flush_target(struct verbs_device *device, uint64_t *address, uint32_t *key)
+void verbs_device_flush_target(struct link_device *base, uint64_t *address, uint32_t *rkey)
 {
+	struct verbs_device *device = device_of(base);
+
 	pthread_mutex_lock(&device->mutex);
 	*address = (uintptr_t)&device->flush_byte;
-	*key = device->flush_pin ? pin_remote_key(device->flush_pin) : 0;
+	*rkey = device->flush_pin ? device->flush_pin->base.rkey : 0;
 	pthread_mutex_unlock(&device->mutex);
 }

@@ -6,14 +6,14 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "link/verbs/mr/registration.h"
 #include "link/verbs/verbs.h"
 
-struct pin;
-
 struct verbs_device {
+	struct link_device base;
 	/* Not librdmacm's, which other libraries and forked children share, events included. */
 	struct ibv_context *context;
-	struct ibv_pd *protection;
+	struct ibv_pd *pd;
 	struct ibv_device_attr limits;
 	size_t message_max;
 	struct address address;
@@ -25,11 +25,13 @@ struct verbs_device {
 	struct pin *flush_pin;
 	uint8_t flush_byte;
 
-	/* Under the mutex of registration.h. */
-	struct hash quarantine; /* from a key to how often it is there */
-	struct pin **cached;	/* by their start */
-	size_t cached_count;
+	struct registrations registrations;
 };
+
+static inline struct verbs_device *device_of(struct link_device *device)
+{
+	return container_of(device, struct verbs_device, base);
+}
 
 /* Registers the flush target, unless that has been done. */
 int device_prepare_flush(struct verbs_device *device);

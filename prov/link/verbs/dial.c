@@ -46,7 +46,7 @@ static struct rdma_conn_param parameters_of(const struct verbs_connection *conne
 		.retry_count = TRANSPORT_RETRIES,
 		.rnr_retry_count = NOT_READY_RETRIES_ENDLESS,
 		.srq = 1,
-		.qp_num = connection->pair->qp_num};
+		.qp_num = connection->qp->qp_num};
 }
 
 void verbs_abandon_dial(struct connection *connection)
@@ -54,7 +54,7 @@ void verbs_abandon_dial(struct connection *connection)
 	struct verbs_connection *self = connection_of(connection);
 
 	self->state = CONNECTION_IDLE;
-	pair_close(self);
+	qp_close(self);
 }
 
 static int resolve(struct verbs_connection *connection, const struct address *to)
@@ -75,18 +75,19 @@ static int resolve(struct verbs_connection *connection, const struct address *to
 	return 0;
 }
 
-int verbs_dial(struct connection *connection, const struct address *to, const void *words)
+int verbs_dial(struct connection *connection, const struct address *from, const struct address *to,
+	       const void *words)
 {
 	struct verbs_connection *self = connection_of(connection);
-	int error = pair_open(self);
+	int error = qp_open(self);
 
 	if (!error)
 		error = resolve(self, to);
 	if (error) {
-		pair_close(self);
+		qp_close(self);
 		return error;
 	}
-	memcpy(self->words, words, LINK_REQUEST_SIZE);
+	memcpy(self->words, words, LINK_CONNREQ_SIZE);
 	self->state = CONNECTION_DIALLING;
 	return 0;
 }
@@ -102,12 +103,12 @@ static int check_device(const struct verbs_connection *connection)
 			 ibv_get_device_name(ours));
 }
 
-static int answer_request(struct verbs_connection *connection, const void *answer)
+static int answer_connreq(struct verbs_connection *connection, const void *answer)
 {
 	int error = check_device(connection);
 
-	if (!error && !connection->pair)
-		error = pair_open(connection);
+	if (!error && !connection->qp)
+		error = qp_open(connection);
 	if (error)
 		return error;
 
@@ -116,7 +117,7 @@ static int answer_request(struct verbs_connection *connection, const void *answe
 	connection->id->context = connection;
 	if (rdma_migrate_id(connection->id, connection->link->channel))
 		return log_errno("take over an RDMA connection");
-	error = pair_connect(connection, &parameters);
+	error = qp_connect(connection, &parameters);
 	if (!error && rdma_accept(connection->id, &parameters))
 		error = dial_error(errno, "accept an RDMA connection");
 	return error;
@@ -124,30 +125,30 @@ static int answer_request(struct verbs_connection *connection, const void *answe
 
 int verbs_prepare(struct connection *connection)
 {
-	return pair_open(connection_of(connection));
+	return qp_open(connection_of(connection));
 }
 
-int verbs_accept(struct connection *connection, struct link_request *stranger, const void *answer)
+int verbs_accept(struct connection *connection, struct link_connreq *stranger, const void *answer)
 {
 	struct verbs_connection *self = connection_of(connection);
-	struct verbs_request *request = container_of(stranger, struct verbs_request, base);
+	struct verbs_connreq *connreq = container_of(stranger, struct verbs_connreq, base);
 
-	self->id = request->id;
+	self->id = connreq->id;
 
-	int error = answer_request(self, answer);
+	int error = answer_connreq(self, answer);
 
 	if (error)
-		pair_close(self);
+		qp_close(self);
 	else
 		self->state = CONNECTION_ACCEPTED;
-	request_free(request);
+	connreq_free(connreq);
 	return error;
 }
 
-static int send_request(struct verbs_connection *connection)
+static int send_connreq(struct verbs_connection *connection)
 {
 	struct rdma_conn_param parameters =
-		parameters_of(connection, connection->words, LINK_REQUEST_SIZE);
+		parameters_of(connection, connection->words, LINK_CONNREQ_SIZE);
 
 	return rdma_connect(connection->id, &parameters) ? dial_error(errno, "dial a peer") : 0;
 }
@@ -155,7 +156,7 @@ static int send_request(struct verbs_connection *connection)
 static int take_acceptance(struct verbs_connection *connection)
 {
 	struct rdma_conn_param agreed;
-	int error = pair_connect(connection, &agreed);
+	int error = qp_connect(connection, &agreed);
 
 	if (error)
 		return error;
@@ -178,7 +179,7 @@ static int advance(struct verbs_connection *connection, const struct notice *not
 			error = dial_error(errno, "find a route to a peer");
 		return error;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return send_request(connection);
+		return send_connreq(connection);
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		return take_acceptance(connection);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:

@@ -93,7 +93,7 @@ static void take_wake_up(struct verbs_link *link)
 
 static void answer_alarm(struct verbs_link *link)
 {
-	hash_for_each (&link->pairs, slot) {
+	hash_for_each (&link->qps, slot) {
 		struct verbs_connection *connection = slot->value;
 
 		if (link->failed || connection->alarmed)
@@ -101,8 +101,9 @@ static void answer_alarm(struct verbs_link *link)
 	}
 	/* A removed device's descriptors stay readable for ever. */
 	if (link->device->failed) {
-		epoll_ctl(link->epoll, EPOLL_CTL_DEL, link->completion_channel->fd, NULL);
-		epoll_ctl(link->epoll, EPOLL_CTL_DEL, link->device->context->async_fd, NULL);
+		epoll_ctl(link->base.descriptor, EPOLL_CTL_DEL, link->completion_channel->fd, NULL);
+		epoll_ctl(link->base.descriptor, EPOLL_CTL_DEL, link->device->context->async_fd,
+			  NULL);
 	}
 }
 
@@ -111,7 +112,7 @@ static bool awaits_write(const struct verbs_connection *connection)
 	for (struct transfer_work *work = connection->oldest_transfer;
 	     work != connection->unposted_transfer; work = work->next)
 		if (work->transfer.write)
-			return !connection->pair_failed;
+			return !connection->qp_failed;
 	return false;
 }
 
@@ -131,7 +132,7 @@ static bool next_ended(struct verbs_link *link, struct link_event *event)
 		if (connection->state == CONNECTION_ENDING &&
 		    (!awaits_write(connection) || clock_now() >= connection->end_by)) {
 			connection->state = CONNECTION_ENDED;
-			pair_close(connection);
+			qp_close(connection);
 			next = 0;
 		}
 		if (connection->state == CONNECTION_ENDED && !connection->untaken) {
@@ -152,11 +153,12 @@ static bool next_ended(struct verbs_link *link, struct link_event *event)
 	return false;
 }
 
-bool verbs_next_event(struct verbs_link *link, struct link_event *event)
+bool verbs_next_event(struct link *base, struct link_event *event)
 {
+	struct verbs_link *link = link_of(base);
 	struct epoll_event ready[4];
 	struct rdma_cm_event *received;
-	int count = epoll_wait(link->epoll, ready, ARRAY_SIZE(ready), 0);
+	int count = epoll_wait(link->base.descriptor, ready, ARRAY_SIZE(ready), 0);
 	bool timer_rang = false;
 
 	for (int i = 0; i < count; i++) {

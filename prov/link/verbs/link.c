@@ -7,7 +7,6 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/registration.h"
 #include "link/verbs/state.h"
 
 /* Adapters round one more than this up to a power of two. */
@@ -28,8 +27,8 @@ static int open_descriptors(struct verbs_link *link)
 	link->timer = descriptor_mark_private(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	if (link->timer < 0)
 		return log_errno("create a timer");
-	link->epoll = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
-	if (link->epoll < 0)
+	link->base.descriptor = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
+	if (link->base.descriptor < 0)
 		return log_errno("create an epoll set");
 
 	int members[] = {link->channel->fd, link->completion_channel->fd, link->timer,
@@ -38,24 +37,24 @@ static int open_descriptors(struct verbs_link *link)
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
 		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
 
-		if (epoll_ctl(link->epoll, EPOLL_CTL_ADD, members[i], &event))
+		if (epoll_ctl(link->base.descriptor, EPOLL_CTL_ADD, members[i], &event))
 			return log_errno("watch a descriptor");
 	}
 	return 0;
 }
 
-static struct ibv_cq *create_completions(struct verbs_link *link, size_t entries)
+static struct ibv_cq *create_cq(struct verbs_link *link, size_t entries)
 {
-	return ibv_create_cq(link->device->context, (int)min_size(entries, link->completions_max),
-			     link, link->completion_channel, 0);
+	return ibv_create_cq(link->device->context, (int)min_size(entries, link->cq_max), link,
+			     link->completion_channel, 0);
 }
 
 /* Only trying tells whether an adapter can enlarge the queue. hns and qedr cannot. */
-static struct ibv_cq *open_completions(struct verbs_link *link)
+static struct ibv_cq *open_cq(struct verbs_link *link)
 {
-	link->completions_max = (size_t)link->device->limits.max_cqe;
+	link->cq_max = (size_t)link->device->limits.max_cqe;
 
-	struct ibv_cq *queue = create_completions(link, FIRST_COMPLETIONS);
+	struct ibv_cq *queue = create_cq(link, FIRST_COMPLETIONS);
 
 	if (!queue || !ibv_resize_cq(queue, queue->cqe))
 		return queue;
@@ -64,9 +63,8 @@ static struct ibv_cq *open_completions(struct verbs_link *link)
 		max_size(pin_window() / WINDOW_PER_FIXED_COMPLETION - 1, FIRST_COMPLETIONS);
 
 	ibv_destroy_cq(queue);
-	link->completions_max =
-		min_size(link->completions_max, min_size(entries, FIXED_COMPLETIONS_MAX));
-	return create_completions(link, link->completions_max);
+	link->cq_max = min_size(link->cq_max, min_size(entries, FIXED_COMPLETIONS_MAX));
+	return create_cq(link, link->cq_max);
 }
 
 static bool create_queues(struct verbs_link *link)
@@ -74,11 +72,11 @@ static bool create_queues(struct verbs_link *link)
 	struct ibv_srq_init_attr receives = {.srq_context = link,
 					     .attr = {.max_wr = link->receive_max, .max_sge = 1}};
 
-	if (!link->completions)
-		link->completions = open_completions(link);
-	if (link->completions)
-		link->receives = ibv_create_srq(link->device->protection, &receives);
-	return link->receives;
+	if (!link->cq)
+		link->cq = open_cq(link);
+	if (link->cq)
+		link->srq = ibv_create_srq(link->device->pd, &receives);
+	return link->srq;
 }
 
 static int open_queues(struct verbs_link *link)
@@ -94,14 +92,15 @@ static int open_queues(struct verbs_link *link)
 	return 0;
 }
 
-int verbs_link_open(struct verbs_device *device, struct trace_subject subject,
-		    struct verbs_link **opened)
+int verbs_link_open(struct link_device *base, struct trace_subject subject, struct link **opened)
 {
+	struct verbs_device *device = device_of(base);
 	struct verbs_link *link = malloc(sizeof(*link));
 
 	if (!link)
 		return log_error(-ENOMEM, "out of memory for a verbs link");
 	*link = (struct verbs_link){
+		.base = {&verbs_link_type, -1},
 		.inline_size = INLINE_MAX,
 		.shared_completions = SHARED_COMPLETIONS,
 		.arrived_end = &link->arrived,
@@ -110,7 +109,7 @@ int verbs_link_open(struct verbs_device *device, struct trace_subject subject,
 		.results_end = &link->results,
 		.device = device,
 		.subject = {.endpoint = subject.endpoint, .link = LINK_VERBS},
-		.epoll = -1,
+
 		.timer = -1};
 	list_init(&link->holding);
 	list_init(&link->ending);
@@ -129,28 +128,30 @@ int verbs_link_open(struct verbs_device *device, struct trace_subject subject,
 	if (!error && !pool_reserve(&link->transfer_works))
 		error = log_error(-ENOMEM, "out of memory for a verbs link");
 	if (error) {
-		verbs_link_close(link);
+		verbs_link_close(&link->base);
 		return error;
 	}
 	receive_post_spent(link);
 	pthread_mutex_lock(&device->mutex);
 	list_append(&device->links, &link->node);
 	pthread_mutex_unlock(&device->mutex);
-	*opened = link;
+	*opened = &link->base;
 	return 0;
 }
 
-void verbs_link_close(struct verbs_link *link)
+void verbs_link_close(struct link *base)
 {
+	struct verbs_link *link = link_of(base);
+
 	pthread_mutex_lock(&link->device->mutex);
 	list_remove(&link->node);
 	pthread_mutex_unlock(&link->device->mutex);
-	if (link->receives)
-		ibv_destroy_srq(link->receives);
-	if (link->completions)
-		ibv_destroy_cq(link->completions);
+	if (link->srq)
+		ibv_destroy_srq(link->srq);
+	if (link->cq)
+		ibv_destroy_cq(link->cq);
 	buffers_close(link);
-	descriptor_close(link->epoll);
+	descriptor_close(link->base.descriptor);
 	descriptor_close(link->timer);
 	if (link->completion_channel) {
 		descriptor_unmark_private(link->completion_channel->fd);
@@ -160,13 +161,8 @@ void verbs_link_close(struct verbs_link *link)
 	}
 	if (link->channel)
 		device_close_channel(link->channel);
-	hash_clear(&link->pairs);
+	hash_clear(&link->qps);
 	pool_close(&link->inline_buffers);
 	pool_close(&link->transfer_works);
 	free(link);
-}
-
-int verbs_link_descriptor(struct verbs_link *link)
-{
-	return link->epoll;
 }

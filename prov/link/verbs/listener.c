@@ -9,10 +9,16 @@
 #define BACKLOG 1024
 
 struct verbs_listener {
+	struct link_listener base;
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *id;
 	atomic_uint references; /* the owner's and each request's, whose id is on the channel */
 };
+
+static struct verbs_listener *listener_of(struct link_listener *listener)
+{
+	return container_of(listener, struct verbs_listener, base);
+}
 
 static void destroy(struct verbs_listener *listener)
 {
@@ -42,7 +48,7 @@ static int start_listening(struct verbs_listener *listener, const struct address
 	return errno == EADDRINUSE ? -EADDRINUSE : log_errno("listen for RDMA connections");
 }
 
-int verbs_listener_open(const struct address *address, struct verbs_listener **opened)
+int verbs_listener_open(const struct address *address, struct link_listener **opened)
 {
 	struct verbs_listener *listener = calloc(1, sizeof(*listener));
 
@@ -53,7 +59,8 @@ int verbs_listener_open(const struct address *address, struct verbs_listener **o
 	int error = start_listening(listener, address);
 
 	if (!error) {
-		*opened = listener;
+		listener->base = (struct link_listener){&verbs_link_type, listener->channel->fd};
+		*opened = &listener->base;
 		return 0;
 	}
 	if (listener->id)
@@ -62,58 +69,56 @@ int verbs_listener_open(const struct address *address, struct verbs_listener **o
 	return error;
 }
 
-void verbs_listener_close(struct verbs_listener *listener)
+void verbs_listener_close(struct link_listener *base)
 {
+	struct verbs_listener *listener = listener_of(base);
+
 	rdma_destroy_id(listener->id);
 	release(listener);
 }
 
-int verbs_listener_descriptor(struct verbs_listener *listener)
-{
-	return listener->channel->fd;
-}
-
-static struct verbs_request *request_open(struct verbs_listener *listener,
+static struct verbs_connreq *connreq_open(struct verbs_listener *listener,
 					  const struct rdma_cm_event *event)
 {
-	struct verbs_request *request = calloc(1, sizeof(*request));
+	struct verbs_connreq *connreq = calloc(1, sizeof(*connreq));
 	const struct rdma_conn_param *words = &event->param.conn;
 
-	if (!request)
+	if (!connreq)
 		return NULL;
-	request->base.kind = LINK_VERBS;
-	address_from_socket(&request->base.from, rdma_get_peer_addr(event->id),
+	connreq->base.type = &verbs_link_type;
+	address_from_socket(&connreq->base.from, rdma_get_peer_addr(event->id),
 			    sizeof(struct sockaddr_storage));
-	request->base.from.port = 0;
+	connreq->base.from.port = 0;
 	if (words->private_data)
-		memcpy(request->base.words, words->private_data,
-		       min_size(words->private_data_len, LINK_REQUEST_SIZE));
-	request->id = event->id;
-	request->listener = listener;
+		memcpy(connreq->base.words, words->private_data,
+		       min_size(words->private_data_len, LINK_CONNREQ_SIZE));
+	connreq->id = event->id;
+	connreq->listener = listener;
 	listener->references++;
-	return request;
+	return connreq;
 }
 
-void request_free(struct verbs_request *request)
+void connreq_free(struct verbs_connreq *connreq)
 {
-	release(request->listener);
-	free(request);
+	release(connreq->listener);
+	free(connreq);
 }
 
 /* Other events need no answer: accepting a request whose dialler has given up fails by itself. */
-struct link_request *verbs_listener_next(struct verbs_listener *listener)
+struct link_connreq *verbs_listener_next(struct link_listener *base)
 {
+	struct verbs_listener *listener = listener_of(base);
 	struct rdma_cm_event *event;
 
 	while (!rdma_get_cm_event(listener->channel, &event)) {
 		struct rdma_cm_id *id = event->id;
-		bool is_request = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
-		struct verbs_request *request = is_request ? request_open(listener, event) : NULL;
+		bool is_connreq = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
+		struct verbs_connreq *connreq = is_connreq ? connreq_open(listener, event) : NULL;
 
 		rdma_ack_cm_event(event);
-		if (request)
-			return &request->base;
-		if (is_request) {
+		if (connreq)
+			return &connreq->base;
+		if (is_connreq) {
 			log_warn("out of memory for a peer's request; it will dial again");
 			rdma_destroy_id(id);
 		}
@@ -121,14 +126,14 @@ struct link_request *verbs_listener_next(struct verbs_listener *listener)
 	return NULL;
 }
 
-void verbs_reject(struct link_request *stranger, const void *answer)
+void verbs_reject(struct link_connreq *stranger, const void *answer)
 {
-	struct verbs_request *request = container_of(stranger, struct verbs_request, base);
+	struct verbs_connreq *connreq = container_of(stranger, struct verbs_connreq, base);
 	uint8_t words[LINK_ANSWER_SIZE + 1];
 
 	memcpy(words, answer, LINK_ANSWER_SIZE);
 	words[LINK_ANSWER_SIZE] = REJECTION_MARK;
-	rdma_reject(request->id, words, sizeof(words));
-	rdma_destroy_id(request->id);
-	request_free(request);
+	rdma_reject(connreq->id, words, sizeof(words));
+	rdma_destroy_id(connreq->id);
+	connreq_free(connreq);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "link/verbs/registration.h"
 #include "link/verbs/state.h"
 
 /*
@@ -13,7 +12,7 @@
  */
 static bool has_room(const struct verbs_connection *connection)
 {
-	unsigned int outstanding = requests_outstanding(connection);
+	unsigned int outstanding = wrs_outstanding(connection);
 
 	if (unlikely(!connection->sending || connection->read_alone))
 		return false;
@@ -22,22 +21,22 @@ static bool has_room(const struct verbs_connection *connection)
 }
 
 /* The request's id has its flags. It counts as posted even if that fails, which ends the pair. */
-ALWAYS_INLINE void post(struct verbs_connection *connection, struct ibv_send_wr *request)
+ALWAYS_INLINE void post(struct verbs_connection *connection, struct ibv_send_wr *wr)
 {
 	struct ibv_send_wr *refused;
 
-	if (unlikely(requests_outstanding(connection) >= OWN_COMPLETIONS))
+	if (unlikely(wrs_outstanding(connection) >= OWN_COMPLETIONS))
 		connection->link->shared_completions--;
-	request->wr_id |= REQUEST_SEND | ++connection->requests_posted |
-			  (uint64_t)connection->next_to_post << REQUEST_NUMBER_SHIFT;
-	if (request->wr_id & REQUEST_SIGNALLED || ++connection->unsignalled == SIGNAL_INTERVAL) {
-		request->wr_id |= REQUEST_SIGNALLED;
-		request->send_flags |= IBV_SEND_SIGNALED;
+	wr->wr_id |= WR_SEND | ++connection->wrs_posted |
+		     (uint64_t)connection->next_to_post << WR_NUMBER_SHIFT;
+	if (wr->wr_id & WR_SIGNALLED || ++connection->unsignalled == SIGNAL_INTERVAL) {
+		wr->wr_id |= WR_SIGNALLED;
+		wr->send_flags |= IBV_SEND_SIGNALED;
 		connection->unsignalled = 0;
 		connection->signals_pending++;
 	}
 
-	int error = ibv_post_send(connection->pair, request, &refused);
+	int error = ibv_post_send(connection->qp, wr, &refused);
 
 	if (unlikely(error)) {
 		connection->signals_pending -= !connection->unsignalled;
@@ -59,31 +58,31 @@ static void post_packet(struct verbs_connection *connection)
 	struct packet_header header = {.number = htole16(connection->next_to_post++),
 				       .consumed = htole16(advertise(connection))};
 	struct ibv_sge piece = {(uintptr_t)packet->bytes, packet->length, packet->key};
-	struct ibv_send_wr request = {.wr_id = packet->pinned ? REQUEST_SIGNALLED : 0,
-				      .sg_list = &piece,
-				      .num_sge = 1,
-				      .opcode = IBV_WR_SEND,
-				      .send_flags = packet->pinned ? 0 : IBV_SEND_INLINE};
+	struct ibv_send_wr wr = {.wr_id = packet->pinned ? WR_SIGNALLED : 0,
+				 .sg_list = &piece,
+				 .num_sge = 1,
+				 .opcode = IBV_WR_SEND,
+				 .send_flags = packet->pinned ? 0 : IBV_SEND_INLINE};
 
 	memcpy(packet->bytes, &header, sizeof(header));
 	connection->unposted = packet->next;
-	post(connection, &request);
+	post(connection, &wr);
 }
 
 static void post_credit(struct verbs_connection *connection)
 {
-	struct ibv_send_wr request = {.opcode = IBV_WR_SEND_WITH_IMM,
-				      .imm_data = htobe32(advertise(connection))};
+	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND_WITH_IMM,
+				 .imm_data = htobe32(advertise(connection))};
 
-	post(connection, &request);
+	post(connection, &wr);
 }
 
 /* An empty write needs no key and no receive buffer: the peer's adapter alone answers it. */
 static void post_signal(struct verbs_connection *connection)
 {
-	struct ibv_send_wr request = {.wr_id = REQUEST_SIGNALLED, .opcode = IBV_WR_RDMA_WRITE};
+	struct ibv_send_wr wr = {.wr_id = WR_SIGNALLED, .opcode = IBV_WR_RDMA_WRITE};
 
-	post(connection, &request);
+	post(connection, &wr);
 }
 
 /*
@@ -97,30 +96,30 @@ static bool post_transfer(struct verbs_connection *connection)
 	struct buffer *buffer = work->buffer;
 	struct ibv_sge piece = {.addr = (uintptr_t)(buffer ? buffer->bytes : transfer->local),
 				.length = transfer->length,
-				.lkey = buffer ? buffer->key : work->pin->region->lkey};
-	struct ibv_send_wr request = {
-		.wr_id = REQUEST_SIGNALLED | REQUEST_TRANSFER,
+				.lkey = buffer ? buffer->key : work->pin->mr->lkey};
+	struct ibv_send_wr wr = {
+		.wr_id = WR_SIGNALLED | WR_TRANSFER,
 		.sg_list = &piece,
 		.num_sge = 1,
 		.opcode = transfer->write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
 		.send_flags = buffer && !buffer->pinned ? IBV_SEND_INLINE : 0,
-		.wr.rdma = {.remote_addr = transfer->remote, .rkey = transfer->key}};
+		.wr.rdma = {.remote_addr = transfer->remote, .rkey = transfer->rkey}};
 
 	if (!transfer->write && connection->link->device->soft_roce) {
 		if (connection->unsignalled)
 			post_signal(connection);
-		if (requests_outstanding(connection))
+		if (wrs_outstanding(connection))
 			return false;
 		connection->read_alone = true;
 	} else if (!transfer->write) {
 		connection->fence_due |= !transfer->flush;
 	} else if (connection->fence_due) {
 		/* A write that passed a read would not be safe to repeat if that were refused. */
-		request.send_flags |= IBV_SEND_FENCE;
+		wr.send_flags |= IBV_SEND_FENCE;
 		connection->fence_due = false;
 	}
 	connection->unposted_transfer = work->next;
-	post(connection, &request);
+	post(connection, &wr);
 	return true;
 }
 

@@ -21,7 +21,7 @@ static size_t frame_length(const struct buffer *packet, size_t offset)
 
 void receive_post_spent(struct verbs_link *link)
 {
-	struct ibv_recv_wr requests[POST_BATCH];
+	struct ibv_recv_wr wrs[POST_BATCH];
 	struct ibv_sge pieces[POST_BATCH];
 	struct ibv_recv_wr *refused;
 
@@ -38,15 +38,15 @@ void receive_post_spent(struct verbs_link *link)
 			buffer->turn = ++link->turns_posted;
 			pieces[count] = (struct ibv_sge){(uintptr_t)buffer->bytes, BUFFER_SIZE,
 							 buffer->key};
-			requests[count] = (struct ibv_recv_wr){.wr_id = buffer->index,
-							       .next = &requests[count + 1],
-							       .sg_list = &pieces[count],
-							       .num_sge = 1};
+			wrs[count] = (struct ibv_recv_wr){.wr_id = buffer->index,
+							  .next = &wrs[count + 1],
+							  .sg_list = &pieces[count],
+							  .num_sge = 1};
 			trace_event(BUFFER_POST, link->subject, 0, 0, 0, buffer->index);
 		}
-		requests[count - 1].next = NULL;
+		wrs[count - 1].next = NULL;
 
-		int error = ibv_post_srq_recv(link->receives, requests, &refused);
+		int error = ibv_post_srq_recv(link->srq, wrs, &refused);
 
 		if (unlikely(error)) {
 			log_warn("cannot post receive buffers: %s", strerror(error));
@@ -88,7 +88,7 @@ static bool check_packet(struct verbs_connection *connection, const struct buffe
 	} while (offset < packet->length);
 	memcpy(&header, packet->bytes, sizeof(header));
 	return offset == packet->length && le16toh(header.number) == connection->expected &&
-	       distance(connection->advertised, connection->expected) < WINDOW &&
+	       distance(connection->advertised, connection->expected) < CREDITS &&
 	       take_credit(connection, le16toh(header.consumed));
 }
 
@@ -133,8 +133,9 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 	spend(link, packet);
 }
 
-bool verbs_peek(struct verbs_link *link, struct frame *frame)
+bool verbs_peek(struct link *base, struct frame *frame)
 {
+	struct verbs_link *link = link_of(base);
 	struct buffer *packet = link->arrived;
 
 	if (!packet)
@@ -145,8 +146,9 @@ bool verbs_peek(struct verbs_link *link, struct frame *frame)
 	return true;
 }
 
-void verbs_consume(struct verbs_link *link)
+void verbs_consume(struct link *base)
 {
+	struct verbs_link *link = link_of(base);
 	struct buffer *packet = link->arrived;
 	struct verbs_connection *connection = packet->from;
 
@@ -159,7 +161,7 @@ void verbs_consume(struct verbs_link *link)
 		link->arrived_end = &link->arrived;
 	spend(link, packet);
 	connection->untaken--;
-	if (unlikely(distance(connection->advertised, ++connection->consumed) >= WINDOW / 2)) {
+	if (unlikely(distance(connection->advertised, ++connection->consumed) >= CREDITS / 2)) {
 		connection->credit_due = true;
 		post_waiting(connection);
 	}
@@ -194,11 +196,10 @@ void receive_recover_lost(struct verbs_link *link)
 {
 	uint64_t now = clock_now();
 
-	if (!link->device->soft_roce ||
-	    (link->pairs.count && now - link->suspect_time < LOST_AFTER))
+	if (!link->device->soft_roce || (link->qps.count && now - link->suspect_time < LOST_AFTER))
 		return;
 
-	uint64_t before = link->pairs.count ? link->suspect_turn : link->latest_turn;
+	uint64_t before = link->qps.count ? link->suspect_turn : link->latest_turn;
 
 	link->suspect_turn = link->latest_turn;
 	link->suspect_time = now;

@@ -72,7 +72,7 @@ void *verbs_reserve(struct connection *connection, size_t length)
 			return self->open->bytes + self->open->length + FRAME_PREFIX;
 		send_seal(self);
 	}
-	if (unlikely(!self->sending || distance(self->peer_consumed, self->next_number) >= WINDOW))
+	if (unlikely(!self->sending || distance(self->peer_consumed, self->next_number) >= CREDITS))
 		return NULL;
 
 	struct buffer *packet = buffer_take(self, sizeof(struct packet_header) + size);
@@ -129,8 +129,10 @@ bool verbs_commit(struct connection *connection, size_t length, bool more)
 	return false;
 }
 
-void verbs_flush(struct verbs_link *link)
+void verbs_push(struct link *base)
 {
+	struct verbs_link *link = link_of(base);
+
 	link->epoch++;
 	while (unlikely(!list_empty(&link->holding)))
 		send_seal(list_first(&link->holding, struct verbs_connection, holding));

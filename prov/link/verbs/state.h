@@ -8,8 +8,8 @@
 #include "link/verbs/device.h"
 
 /* Packets that a peer may have sent and not yet seen consumed. */
-#define WINDOW 32
-_Static_assert(WINDOW == TRACE_UNACKNOWLEDGED_MAX, "traces are checked against the window");
+#define CREDITS 32
+_Static_assert(CREDITS == TRACE_UNACKNOWLEDGED_MAX, "traces are checked against the credits");
 /* With INLINE_MAX, as many requests as mlx5 fits into 16 KiB, which it pins for each peer. */
 #define SEND_QUEUE_DEPTH 36
 #define SIGNAL_INTERVAL 8
@@ -64,7 +64,7 @@ enum connection_state {
 struct verbs_connection {
 	struct connection base;
 	struct verbs_link *link;
-	struct ibv_qp *pair;
+	struct ibv_qp *qp;
 	bool sending; /* accepted, established and resumed */
 	bool credit_due;
 	bool signal_due;
@@ -82,8 +82,8 @@ struct verbs_connection {
 	uint16_t advertised;
 
 	/* Work requests on the present queue pair. */
-	uint16_t requests_posted;
-	uint16_t requests_finished;
+	uint16_t wrs_posted;
+	uint16_t wrs_finished;
 	uint16_t unsignalled; /* since the last signalled one */
 	uint16_t signals_pending;
 
@@ -95,7 +95,7 @@ struct verbs_connection {
 	unsigned int pinned_buffers;
 
 	bool promised_more; /* by the last frame */
-	unsigned int burst; /* packets sent since the link's last flush */
+	unsigned int burst; /* packets sent since the link's last push */
 	uint64_t burst_epoch;
 	uint64_t burst_time;
 	struct list holding;
@@ -111,7 +111,7 @@ struct verbs_connection {
 	bool established;
 	bool resumed;
 	bool closing;
-	bool pair_failed;
+	bool qp_failed;
 	bool refused;		/* the peer refused a transfer, and ran nothing behind it */
 	atomic_bool alarmed;	/* by an asynchronous event, which any link's thread may read */
 	atomic_bool last_taken; /* the queue pair will take no more receive buffers */
@@ -119,16 +119,17 @@ struct verbs_connection {
 	uint64_t end_by;
 	struct rdma_cm_id *id;
 	struct list ending;
-	uint8_t words[LINK_REQUEST_SIZE];
+	uint8_t words[LINK_CONNREQ_SIZE];
 };
 
 struct verbs_link {
-	struct ibv_cq *completions;
-	struct ibv_srq *receives;
+	struct link base; /* its descriptor is an epoll set */
+	struct ibv_cq *cq;
+	struct ibv_srq *srq;
 	struct verbs_connection *recent; /* whose completion came last */
 	uint32_t recent_number;
-	struct hash pairs; /* from a queue pair's number to its connection */
-	uint64_t epoch;	   /* counts flushes */
+	struct hash qps; /* from a queue pair's number to its connection */
+	uint64_t epoch;	 /* counts pushes */
 	struct list holding;
 	unsigned int inline_size;
 	bool inline_settled;
@@ -160,10 +161,10 @@ struct verbs_link {
 	struct verbs_device *device;
 	struct trace_subject subject;
 	struct slab *slabs;
-	size_t completions_max; /* the entries that the completion queue can grow to */
+	size_t cq_max; /* the entries that the completion queue can grow to */
 	struct ibv_comp_channel *completion_channel;
 	struct rdma_event_channel *channel;
-	int epoll;
+
 	int timer;
 	struct list ending;
 	struct list node; /* in the device's list */
@@ -171,8 +172,8 @@ struct verbs_link {
 	atomic_bool failed;
 };
 
-struct verbs_request {
-	struct link_request base;
+struct verbs_connreq {
+	struct link_connreq base;
 	struct verbs_listener *listener;
 	struct rdma_cm_id *id;
 };
@@ -181,10 +182,15 @@ struct verbs_request {
 #define REJECTION_MARK 'w'
 
 /* A send request's id. A receive's is the index of its buffer, so that it has none of the flags. */
-#define REQUEST_NUMBER_SHIFT 16 /* below it requests_posted, above it next_to_post */
-#define REQUEST_SEND (UINT64_C(1) << 32)
-#define REQUEST_SIGNALLED (UINT64_C(1) << 33)
-#define REQUEST_TRANSFER (UINT64_C(1) << 34)
+#define WR_NUMBER_SHIFT 16 /* below it requests_posted, above it next_to_post */
+#define WR_SEND (UINT64_C(1) << 32)
+#define WR_SIGNALLED (UINT64_C(1) << 33)
+#define WR_TRANSFER (UINT64_C(1) << 34)
+
+static inline struct verbs_link *link_of(struct link *link)
+{
+	return container_of(link, struct verbs_link, base);
+}
 
 static inline struct verbs_connection *connection_of(struct connection *connection)
 {
@@ -197,9 +203,9 @@ static inline unsigned int distance(uint16_t from, uint16_t to)
 	return (uint16_t)(to - from);
 }
 
-static inline unsigned int requests_outstanding(const struct verbs_connection *connection)
+static inline unsigned int wrs_outstanding(const struct verbs_connection *connection)
 {
-	return distance(connection->requests_finished, connection->requests_posted);
+	return distance(connection->wrs_finished, connection->wrs_posted);
 }
 
 /* buffer.c. Pins the least that works. */
@@ -237,12 +243,12 @@ static inline void buffer_give(struct verbs_connection *connection, struct buffe
 	connection->pinned_buffers--;
 }
 
-/* completion.c. Returns the number of completions that it has handled. */
-int completions_reap(struct verbs_link *link);
+/* cq.c. Returns the number of completions that it has handled. */
+int cq_reap(struct verbs_link *link);
 /* Takes note that the requests up to this count have left the send queue. */
-void completions_finish_requests(struct verbs_connection *connection, uint16_t finished);
+void cq_finish_wrs(struct verbs_connection *connection, uint16_t finished);
 /* Frees the packets before this number. */
-void completions_finish_packets(struct verbs_connection *connection, uint16_t number);
+void cq_finish_packets(struct verbs_connection *connection, uint16_t number);
 
 /* connection.c. Starts to end an accepted connection. */
 void connection_end(struct verbs_connection *connection, int error);
@@ -262,15 +268,15 @@ void events_fail_device(struct verbs_device *device);
 /* Passes the device's asynchronous events on to the links that they concern. */
 void events_read_device(struct verbs_device *device);
 
-/* listener.c. Frees the request, but not its id. */
-void request_free(struct verbs_request *request);
+/* listener.c. Frees the connreq, but not its id. */
+void connreq_free(struct verbs_connreq *connreq);
 
-/* pair.c */
-int pair_open(struct verbs_connection *connection);
+/* qp.c */
+int qp_open(struct verbs_connection *connection);
 /* Makes it ready to send, and sets the numbers of reads that were agreed on. */
-int pair_connect(struct verbs_connection *connection, struct rdma_conn_param *parameters);
+int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *parameters);
 /* Destroys the queue pair and the id, if any, and gives every transfer its result. */
-void pair_close(struct verbs_connection *connection);
+void qp_close(struct verbs_connection *connection);
 
 /* post.c. Posts what waits, as far as the send queue allows. */
 void post_waiting(struct verbs_connection *connection);

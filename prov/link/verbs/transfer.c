@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* RDMA reads and writes: where their local bytes are, and what became of them. */
-#include "link/verbs/registration.h"
 #include "link/verbs/state.h"
 
 #define TRANSFERS_MAX 64
@@ -88,7 +87,7 @@ void transfer_finish(struct verbs_connection *connection, enum ibv_wc_status sta
 
 	work->status = judge(connection, work, status);
 	if (work->pin) {
-		pin_release(work->pin);
+		cache_release(work->pin);
 	} else {
 		if (!work->transfer.write && work->status == TRANSFER_DONE && !connection->closing)
 			memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
@@ -107,8 +106,9 @@ void transfer_finish(struct verbs_connection *connection, enum ibv_wc_status sta
 		events_wake(link);
 }
 
-bool verbs_next_result(struct verbs_link *link, struct transfer_result *result)
+bool verbs_next_result(struct link *base, struct transfer_result *result)
 {
+	struct verbs_link *link = link_of(base);
 	struct transfer_work *work = link->results;
 
 	if (!work)
@@ -116,8 +116,9 @@ bool verbs_next_result(struct verbs_link *link, struct transfer_result *result)
 	link->results = work->next;
 	if (!link->results)
 		link->results_end = &link->results;
-	*result =
-		(struct transfer_result){work->transfer.token, work->transfer.length, work->status};
+	*result = (struct transfer_result){
+		work->transfer.token, work->status == TRANSFER_DONE ? work->transfer.length : 0,
+		work->status};
 	work->connection->untaken--;
 	pool_put(&link->transfer_works, work);
 	return true;

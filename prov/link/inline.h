@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The calls of link.h that the path of a small message inlines. They branch to the shared-memory
+ * link, where a call would be a large part of the cost. Every engine has that link, since it also
+ * carries an endpoint's messages to itself.
+ */
+#pragma once
+
+#include "link/shm/ring.h"
+
+#define LINK_INLINED LINK_SHM
+
+ALWAYS_INLINE void *link_reserve(struct connection *connection, size_t length)
+{
+	return connection->kind == LINK_SHM ? shm_reserve(shm_of(connection), length)
+					    : connection->type->reserve(connection, length);
+}
+
+ALWAYS_INLINE bool link_commit(struct connection *connection, size_t length, bool more)
+{
+	if (connection->kind != LINK_SHM)
+		return connection->type->commit(connection, length, more);
+	shm_commit(shm_of(connection), length);
+	return false;
+}
+
+/* Whether the link is known to be full, so that only a poll of the peer's frames may help. */
+ALWAYS_INLINE bool link_is_full(struct connection *connection)
+{
+	return connection->kind == LINK_SHM && !shm_has_cell(shm_of(connection));
+}

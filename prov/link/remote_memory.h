@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The part of link.h by which a link reaches a peer's memory without frames. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct connection;
+struct link;
+struct link_device;
+
+enum link_reach {
+	REACH_NONE,
+	REACH_RDMA, /* by transfers to registered memory, which the peer's processor never sees */
+	REACH_COPY, /* by a system call, to any address */
+};
+
+/* Registered memory. The first member of the link's own structure. */
+struct link_mr {
+	struct link_device *device;
+	uint32_t rkey;
+};
+
+struct transfer {
+	bool write;
+	bool flush; /* a read of the flush target, which is never refused */
+	bool more;  /* another transfer or a push() follows soon, so this one may wait for that */
+	void *local;
+	size_t length; /* not 0 */
+	uint64_t remote;
+	uint32_t rkey;
+	void *token;
+};
+
+enum transfer_status {
+	TRANSFER_DONE,
+	TRANSFER_REFUSED, /* the peer's adapter refused the rkey or the range */
+	TRANSFER_NOT_RUN, /* safe to repeat: any other read, or a write known not to have run */
+	TRANSFER_UNKNOWN, /* a write that was in flight when the transport failed */
+};
+
+struct transfer_result {
+	void *token;
+	size_t length; /* how many bytes, from the first on, are known to have moved */
+	enum transfer_status status;
+};
+
+struct link_rdma {
+	/*
+	 * Starts an RDMA read or write of a prefix of the transfer, behind all frames committed so
+	 * far. Returns the prefix's length, or 0 as reserve() returns NULL.
+	 *
+	 * Each start has one result, in order within a connection. Any status but TRANSFER_DONE
+	 * means that the connection is breaking or has broken: no later transfer that has started
+	 * has run, unless its status says so, and none starts until all their results are taken.
+	 */
+	size_t (*transfer)(struct connection *connection, const struct transfer *transfer);
+	/* One that poll() found. */
+	bool (*next_result)(struct link *link, struct transfer_result *result);
+
+	/* The rest is safe from any thread, under any lock. */
+
+	/* A byte that any peer may read, to flush its earlier writes. Needs an open link. */
+	void (*flush_target)(struct link_device *device, uint64_t *address, uint32_t *rkey);
+	/* The most that is worth pinning at once: a power of two, at most 64 MiB. */
+	size_t (*window_size)(void);
+	/*
+	 * Pins a prefix of a local buffer, through the cache, for peers to read at its virtual
+	 * address. Sets length to the prefix's. NULL if there is no room, or it cannot be pinned.
+	 */
+	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length);
+	void (*release)(struct link_mr *mr);
+	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */
+	struct link_mr *(*expose)(struct link_device *device, void *address, size_t length,
+				  bool read, bool write);
+	/* When this returns, no peer can touch the memory. */
+	void (*withdraw)(struct link_mr *mr);
+	/*
+	 * Adapters use rkeys again. While a peer may still hold a withdrawn one, it is in
+	 * quarantine, and no new registration gets it. The calls nest. False when memory has run
+	 * out.
+	 */
+	bool (*quarantine)(struct link_device *device, uint32_t rkey);
+	void (*end_quarantine)(struct link_device *device, uint32_t rkey);
+};
+
+struct link_copy {
+	/*
+	 * -EFAULT is for a bad buffer on either side. After any other error the connection has
+	 * REACH_NONE.
+	 */
+	int (*read)(struct connection *connection, void *local, uint64_t remote, size_t length);
+	int (*write)(struct connection *connection, void *local, uint64_t remote, size_t length);
+	/* A copy that exactly one side will make: whichever first calls claim() with the ticket. */
+	uint32_t (*issue_ticket)(struct connection *connection);
+	bool (*claim)(struct connection *connection, uint32_t ticket, bool own);
+};

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The verbs link's traits and calls. */
+#include "link/verbs/verbs.h"
+
+const struct link_type verbs_link_type = {
+	.name = "verbs",
+	.kind = LINK_VERBS,
+	.traits = {.resumes = true, .eager_max = 16 * KIB},
+	.device_open = verbs_device_open,
+	.device_close = verbs_device_close,
+	.listener_open = verbs_listener_open,
+	.listener_close = verbs_listener_close,
+	.next_connreq = verbs_listener_next,
+	.reject = verbs_reject,
+	.open = verbs_link_open,
+	.close = verbs_link_close,
+	.next_event = verbs_next_event,
+	.arm = verbs_arm,
+	.poll = verbs_poll,
+	.peek = verbs_peek,
+	.consume = verbs_consume,
+	.push = verbs_push,
+	.connection_open = verbs_connection_open,
+	.connection_close = verbs_connection_close,
+	.dial = verbs_dial,
+	.prepare = verbs_prepare,
+	.accept = verbs_accept,
+	.abandon_dial = verbs_abandon_dial,
+	.disconnect = verbs_disconnect,
+	.cursor = verbs_cursor,
+	.resume = verbs_resume,
+	.probe = verbs_probe,
+	.drained = verbs_drained,
+	.reserve = verbs_reserve,
+	.commit = verbs_commit,
+	.rdma = &verbs_rdma,
+};

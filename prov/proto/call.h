@@ -1,9 +1,0 @@
-/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Connections of FI_EP_MSG, which the application asks for and accepts. */
-#pragma once
-
-#include "proto/station.h"
-
-/* With the station's mutex, and no engine's lock. Consumes the request. */
-void call_receive(struct station *station, struct link_request *request, const struct hello *hello);
-void calls_clear(struct station *station);

@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes a port on every link, checks each stranger's hello, and passes it to its engine. */
+#include "proto/connect/listen.h"
+
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/settings.h"
+#include "proto/connect/admit.h"
+#include "proto/connect/call.h"
+
+/* Random, so that a dead endpoint's name is unlikely to be another's soon. */
+#define PORT_FIRST 32768
+#define PORT_COUNT 28000
+#define PORT_ATTEMPTS 1000
+/* The service thread has other work too. */
+#define CONNREQS_AT_ONCE 64
+
+struct listeners {
+	struct listener_task {
+		struct task task;
+		struct station *station;
+		struct link_listener *listener; /* NULL for a link that is not allowed */
+	} by_kind[LINK_KINDS];
+};
+
+/* The one that has the session to be resumed, or else the newest of that context; or NULL. */
+static struct engine *find_engine(struct station *station, const struct link_connreq *connreq,
+				  const struct hello *hello)
+{
+	struct engine *newest = NULL;
+
+	list_for_each (&station->engines, struct engine, engine, station_node) {
+		if (engine->context != hello->peer_context)
+			continue;
+		newest = newest ? newest : engine;
+		if (hello->kind != HELLO_RESUME)
+			break;
+		/* Pairs with the release in engine_enable(). */
+		if (!load_acquire(&engine->enabled))
+			continue;
+		engine_lock(engine);
+
+		bool knows = admit_knows_session(engine, connreq, hello);
+
+		engine_unlock(engine);
+		if (knows)
+			return engine;
+	}
+	return newest;
+}
+
+static enum verdict screen(const struct station *station, struct engine *engine,
+			   const struct link_connreq *connreq, const struct hello *hello)
+{
+	bool connected = station->type == FI_EP_MSG;
+
+	if (hello->version != WIRE_VERSION)
+		return log_error(VERDICT_VERSION,
+				 "refused a peer at %s that speaks wire version %u, not %u: use "
+				 "one release of weft throughout the job",
+				 address_text(&connreq->from).text, hello->version, WIRE_VERSION);
+	/* To a session's old peer, another job or type at this address means that it has gone. */
+	if (hello->kind == HELLO_RESUME)
+		return hello->job == station->job && engine ? VERDICT_ACCEPTED : VERDICT_GONE;
+	if (hello->job != station->job)
+		return log_error(VERDICT_JOB, "refused a peer at %s that has another auth key",
+				 address_text(&connreq->from).text);
+	if (hello->endpoint_type != station->type || !hello->nonce ||
+	    hello->kind != (connected ? HELLO_CALL : HELLO_NEW))
+		return log_error(VERDICT_TYPE, "refused a peer at %s of another endpoint type",
+				 address_text(&connreq->from).text);
+	if (connected)
+		return station->queue ? VERDICT_ACCEPTED : VERDICT_GONE;
+	if (!engine)
+		return VERDICT_ABSENT;
+	/* Pairs with the release in engine_enable(). */
+	return load_acquire(&engine->enabled) ? VERDICT_ACCEPTED : VERDICT_LATER;
+}
+
+static void answer(struct station *station, struct link_connreq *connreq)
+{
+	struct hello hello;
+
+	memcpy(&hello, connreq->words, sizeof(hello));
+	pthread_mutex_lock(&station->mutex);
+
+	struct engine *engine = find_engine(station, connreq, &hello);
+	enum verdict verdict = screen(station, engine, connreq, &hello);
+
+	if (verdict != VERDICT_ACCEPTED) {
+		admit_refuse(connreq, verdict, 0);
+	} else if (hello.kind == HELLO_CALL) {
+		call_receive(station, connreq, &hello);
+	} else if (!hello.nonce || !load_acquire(&engine->enabled)) {
+		admit_refuse(connreq, VERDICT_GONE, 0);
+	} else {
+		engine_lock(engine);
+		admit_connreq(engine, connreq, &hello);
+		engine_unlock(engine);
+	}
+	pthread_mutex_unlock(&station->mutex);
+}
+
+static void answer_connreqs(struct task *task, bool readable)
+{
+	struct listener_task *own = container_of(task, struct listener_task, task);
+	struct link_listener *listener = own->listener;
+	struct link_connreq *connreq;
+
+	for (int i = 0; i < CONNREQS_AT_ONCE && (connreq = listener->type->next_connreq(listener));
+	     i++)
+		answer(own->station, connreq);
+}
+
+static void close_listeners(struct listeners *listeners)
+{
+	for_each_link_kind (kind) {
+		struct listener_task *own = &listeners->by_kind[kind];
+
+		task_stop(&own->task);
+		if (own->listener)
+			own->listener->type->listener_close(own->listener);
+	}
+	free(listeners);
+}
+
+/* In the order of a dial, so that no peer finds only a slower link than it could have. */
+static int open_listeners(struct station *station, const struct address *address,
+			  struct listeners **listeners)
+{
+	struct listeners *opened = calloc(1, sizeof(*opened));
+	int error = 0;
+
+	if (!opened)
+		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
+	for_each_link_kind (kind)
+		if (!error && station->link_kinds & 1U << kind)
+			error = link_types[kind]->listener_open(address,
+								&opened->by_kind[kind].listener);
+	for_each_link_kind (kind) {
+		struct listener_task *own = &opened->by_kind[kind];
+
+		own->station = station;
+		if (!error && own->listener)
+			error = task_start(&own->task, own->listener->descriptor, answer_connreqs);
+	}
+	if (error)
+		close_listeners(opened);
+	else
+		*listeners = opened;
+	return error;
+}
+
+int station_move(struct station *station, const struct address *address)
+{
+	struct address chosen = *address;
+	struct listeners *listeners = NULL;
+	int error = -EADDRINUSE;
+
+	if (station->listeners && address_equal(address, &station->address))
+		return 0;
+	for (int i = address->port ? 1 : PORT_ATTEMPTS; i && error == -EADDRINUSE; i--) {
+		if (!address->port)
+			chosen.port = PORT_FIRST + random_draw() % PORT_COUNT;
+		error = open_listeners(station, &chosen, &listeners);
+	}
+	if (error == -EADDRINUSE)
+		log_warn("the address %s is in use", address_text(address).text);
+	if (error)
+		return error;
+	if (station->listeners)
+		close_listeners(station->listeners);
+	station->listeners = listeners;
+
+	pthread_mutex_lock(&station->mutex);
+	station->address = chosen;
+	list_for_each (&station->engines, struct engine, engine, station_node)
+		statistics_rename_endpoint(engine->statistics,
+					   context_name(&chosen, engine->context).text);
+	pthread_mutex_unlock(&station->mutex);
+	return 0;
+}
+
+static uint64_t digest_job(const void *key, size_t size)
+{
+	if (!size) {
+		key = settings.auth_key;
+		size = strlen(settings.auth_key);
+	}
+	return size ? hash_bytes(key, size) | 1 : 0;
+}
+
+int station_open(const struct station_attributes *attributes, struct station **station)
+{
+	unsigned int link_kinds = link_kinds_allowed(attributes->rdma);
+
+	if (!link_kinds)
+		return log_error(-FI_ENODEV,
+				 "FI_WEFT_LINKS allows only verbs, and %s has no RDMA device",
+				 address_text(&attributes->address).text);
+
+	struct station *opened = malloc(sizeof(*opened));
+
+	if (!opened)
+		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
+	*opened =
+		(struct station){.type = attributes->type,
+				 .job = digest_job(attributes->auth_key, attributes->auth_key_size),
+				 .link_kinds = link_kinds,
+				 .mutex = PTHREAD_MUTEX_INITIALIZER,
+				 .callers = LIST_INITIALIZER(opened->callers),
+				 .engines = LIST_INITIALIZER(opened->engines)};
+
+	int error = station_move(opened, &attributes->address);
+
+	if (error)
+		free(opened);
+	else
+		*station = opened;
+	return error;
+}
+
+int station_share(struct domain *domain, const struct station_attributes *attributes,
+		  struct station **station)
+{
+	uint64_t job = digest_job(attributes->auth_key, attributes->auth_key_size);
+	struct station *found = NULL;
+	int error = 0;
+
+	pthread_mutex_lock(&domain->mutex);
+	list_for_each (&domain->stations, struct station, shared, domain_node)
+		if (shared->job == job)
+			found = shared;
+	if (!found) {
+		error = station_open(attributes, &found);
+		if (found) {
+			found->domain = domain;
+			list_append(&domain->stations, &found->domain_node);
+		}
+	}
+	if (found) {
+		found->users++;
+		*station = found;
+	}
+	pthread_mutex_unlock(&domain->mutex);
+	return error;
+}
+
+/* Returns whether others still use it. */
+static bool leave_shared(struct station *station)
+{
+	struct domain *domain = station->domain;
+
+	pthread_mutex_lock(&domain->mutex);
+
+	bool used = --station->users;
+
+	if (!used)
+		list_remove(&station->domain_node);
+	pthread_mutex_unlock(&domain->mutex);
+	return used;
+}
+
+void station_close(struct station *station)
+{
+	if (station->domain && leave_shared(station))
+		return;
+	close_listeners(station->listeners);
+	calls_clear(station);
+	free(station);
+}
+
+const struct address *station_address(const struct station *station)
+{
+	return &station->address;
+}
+
+void station_seat(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->station->mutex);
+	list_prepend(&engine->station->engines, &engine->station_node);
+	pthread_mutex_unlock(&engine->station->mutex);
+}
+
+void station_unseat(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->station->mutex);
+	list_remove(&engine->station_node);
+	pthread_mutex_unlock(&engine->station->mutex);
+}
+
+void station_listen(struct station *station, struct event_queue *queue, struct fid *fid)
+{
+	pthread_mutex_lock(&station->mutex);
+	station->queue = queue;
+	station->fid = fid;
+	pthread_mutex_unlock(&station->mutex);
+}

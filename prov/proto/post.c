@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Accepts sends, writes, reads and atomics, and starts them if nothing is in their way. */
+#include "proto/post.h"
+
+#include "proto/connect/dial.h"
+#include "proto/progress/output.h"
+#include "proto/progress/poll.h"
+#include "proto/rma/exposure.h"
+#include "proto/rma/initiator.h"
+
+#define POSTS_PER_POLL 256
+
+/* Before a post to a connected peer. */
+ALWAYS_INLINE void prepare(struct peer *peer)
+{
+	struct worker *worker = peer->engine->worker;
+
+	/* The message may tell the peer to use memory whose pages have just been replaced. */
+	exposure_check_pages(worker);
+	/* Whoever only posts must still hear of pauses and take its acknowledgements. */
+	if (unlikely(!(++worker->posts % POSTS_PER_POLL) || link_is_full(peer->session.connection)))
+		poll_worker(worker);
+}
+
+static int transmit(struct peer *peer, const struct post *post)
+{
+	bool message = flags_are_message(post->flags);
+
+	if (peer_is_connected(peer))
+		prepare(peer);
+	if (message ? send_at_once(peer, post) : initiator_send_at_once(peer, post))
+		return 0;
+	if (peer->tx.tally.waiting[message] >= peer->engine->bindings.queue_size) {
+		poll_worker(peer->engine->worker);
+		return -FI_EAGAIN;
+	}
+
+	int error = request_open(peer, post);
+
+	if (unlikely(error)) {
+		peer_release(peer);
+	} else if (unlikely(peer->session.state == SESSION_IDLE)) {
+		dial_peer(peer);
+	} else {
+		peer_expect(peer);
+		output_move_requests(peer);
+	}
+	return error;
+}
+
+ssize_t engine_transmit(struct engine *engine, const struct post *post)
+{
+	engine_lock(engine);
+
+	struct peer *peer = routes_peek(&engine->routes, post->address);
+	int error = likely(peer) ? 0 : peer_resolve(engine, post->address, &peer);
+
+	if (likely(!error))
+		error = transmit(peer, post);
+	engine_unlock(engine);
+	return error;
+}
+
+ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, size_t length,
+				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
+				  void *context)
+{
+	engine_lock(engine);
+
+	struct peer *peer = routes_peek(&engine->routes, address);
+	void *payload = NULL;
+
+	if (likely(peer && peer->tx.direct)) {
+		prepare(peer);
+		payload = send_begin_whole(peer, flags, tag, data, length);
+	}
+	if (likely(payload)) {
+		copy_bytes(payload, buffer, length);
+		send_end_whole(peer, flags, length, NULL, context);
+	}
+	engine_unlock(engine);
+	if (likely(payload))
+		return 0;
+	return engine_transmit(engine,
+			       &(struct post){.flags = flags,
+					      .context = context,
+					      .address = address,
+					      .iov = &(struct iovec){(void *)buffer, length},
+					      .iov_count = 1,
+					      .length = length,
+					      .tag = tag,
+					      .data = data});
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Hands each frame, and each transfer's result, to its handler. */
+#pragma once
+
+#include "proto/state/peer.h"
+
+/* Returns whether the frame is consumed. */
+bool dispatch_frame(struct peer *peer, const void *bytes, size_t length);
+void dispatch_result(const struct transfer_result *result);

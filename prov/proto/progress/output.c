@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A peer's output is, in this order: replies, the steps of rendezvous, requests, and a flush. Only
+ * requests ever wait for anything but room on the link.
+ */
+#include "proto/progress/output.h"
+
+#include "proto/message/rendezvous_receive.h"
+#include "proto/message/rendezvous_send.h"
+#include "proto/message/send.h"
+#include "proto/rma/initiator.h"
+#include "proto/rma/rdma.h"
+#include "proto/rma/target.h"
+
+enum path {
+	PATH_NONE, /* not yet */
+	PATH_PARK,
+	PATH_FRAMES,
+	PATH_RDMA,
+};
+
+/*
+ * The one place that orders operations. It is asked about the head of the queue, so all that was
+ * posted before is parked, under way or complete. What is under way by RDMA may come back to the
+ * queue, and then stands before this request again.
+ */
+static enum path choose_path(const struct request *request)
+{
+	const struct peer *peer = request->peer;
+	const struct tally *tally = &peer->tx.tally;
+	uint64_t flags = request->flags;
+	bool ordered = peer->engine->ordered;
+
+	if (flags & FI_FENCE && peer_has_requests(peer, REQUESTS_PARKED))
+		return PATH_NONE;
+	if (flags_are_message(flags) && peer->tx.paused)
+		return PATH_PARK;
+	/* The target serves a read piece by piece, and a broken one again. */
+	if (ordered && (tally->draining || (tally->reads && !flags_are_rma_read(flags))))
+		return PATH_NONE;
+
+	/* RDMA overtakes frames that the target has yet to read, and its CQ data follows in one. */
+	bool stays_behind_frames =
+		(ordered && (tally->framed || flags & FI_REMOTE_CQ_DATA)) ||
+		(flags & FI_FENCE && !(flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)));
+
+	if (flags & FI_RMA && !stays_behind_frames && rdma_suits(request))
+		return PATH_RDMA;
+	return ordered && tally->rdma ? PATH_NONE : PATH_FRAMES;
+}
+
+static bool send_frames(struct request *request)
+{
+	return flags_are_message(request->flags) ? send_advance(request) : initiator_send(request);
+}
+
+/* Returns whether the next request may be tried. */
+static bool start(struct request *request)
+{
+	switch (choose_path(request)) {
+	case PATH_PARK:
+		request_enter(request, REQUEST_PARKED);
+		return true;
+	case PATH_FRAMES:
+		return send_frames(request);
+	case PATH_RDMA:
+		return rdma_post(request);
+	default:
+		return false;
+	}
+}
+
+static bool move_request(struct peer *peer)
+{
+	struct request *request = request_first(peer, REQUESTS_CURRENT);
+
+	if (request)
+		return request->state == REQUEST_POSTING ? rdma_post(request)
+							 : send_frames(request);
+	request = request_first(peer, REQUESTS_QUEUED);
+	return request && start(request);
+}
+
+void output_move_requests(struct peer *peer)
+{
+	while (peer_is_connected(peer) && move_request(peer))
+		requests_check(peer);
+	if (peer_is_connected(peer) && rdma_wants_flush(peer))
+		rdma_flush(peer);
+	requests_check(peer);
+}
+
+/* Returns whether all of it is out. */
+static bool move_reply(struct peer *peer, struct reply *reply)
+{
+	switch (reply->kind) {
+	case REPLY_RENDEZVOUS:
+		return rendezvous_stream(reply);
+	case REPLY_READ:
+		return target_stream(peer, reply->id, &reply->read);
+	default:
+		return reply_send_queued(peer, reply);
+	}
+}
+
+static bool move(struct peer *peer)
+{
+	uint32_t steps = peer->tx.steps;
+
+	if (!peer_is_connected(peer))
+		return false;
+	list_for_each_safe (&peer->tx.replies, struct reply, reply, node) {
+		if (!move_reply(peer, reply))
+			break;
+		reply_close(peer, reply);
+	}
+	rendezvous_move(peer);
+	output_move_requests(peer);
+	if (list_empty(&peer->tx.busy_node))
+		peer_unstall(peer);
+	return peer->tx.steps != steps;
+}
+
+bool output_move_all(struct worker *worker)
+{
+	struct list turn = LIST_INITIALIZER(turn);
+	bool moved = false;
+
+	list_splice(&turn, &worker->busy);
+	while (!list_empty(&turn)) {
+		struct peer *peer = list_first(&turn, struct peer, tx.busy_node);
+
+		list_detach(&peer->tx.busy_node);
+		moved |= move(peer);
+	}
+	return moved;
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The polling loop, with the shared-memory link and the arrival of a small message inlined. */
+#include "proto/progress/poll.h"
+
+#include <sched.h>
+
+#include "proto/message/arrival.h"
+#include "proto/progress/dispatch.h"
+#include "proto/progress/output.h"
+#include "proto/rma/exposure.h"
+
+#define PATIENCE_ALONE 4096
+#define PATIENCE_CROWDED 16
+/* A sched_yield() that takes this long has run another thread. */
+#define YIELD_WAS_TAKEN (5 * MICROSECOND)
+
+/* Whatever comes behind one ring's worth has rung the bell again, or is in a hot ring. */
+static NOINLINE void read_ring(struct shm_connection *connection)
+{
+	struct peer *peer = connection->base.owner;
+	struct engine *engine = peer->engine;
+	bool hurry = arrival_may_hurry(engine, peer);
+	struct frame frame;
+
+	shm_start_reading(connection);
+	for (int left = RING_CELLS; left && shm_peek(connection, &frame); left--) {
+		if (unlikely(!hurry || !arrival_deliver(engine, peer, &frame))) {
+			if (!dispatch_frame(peer, frame.bytes, frame.length)) {
+				shm_remind(connection);
+				break;
+			}
+			hurry = arrival_may_hurry(engine, peer);
+		}
+		shm_consume(connection);
+	}
+	shm_finish_reading(connection);
+}
+
+void poll_drain(struct peer *peer)
+{
+	if (peer_link(peer)->kind == LINK_SHM)
+		read_ring(shm_of(peer->session.connection));
+}
+
+static NOINLINE bool read_cold_rings(struct shm_link *link)
+{
+	bool worked = false;
+
+	shm_tend(link);
+	for (struct shm_connection *ready; (ready = shm_next_ready(link)); worked = true)
+		read_ring(ready);
+	return worked;
+}
+
+ALWAYS_INLINE bool take_frame(const struct frame *frame)
+{
+	struct peer *peer = frame->owner;
+	struct engine *engine = peer->engine;
+
+	peer_note_frame(peer);
+	return (arrival_may_hurry(engine, peer) && arrival_deliver(engine, peer, frame)) ||
+	       dispatch_frame(peer, frame->bytes, frame->length);
+}
+
+ALWAYS_INLINE bool read_link(struct link *link)
+{
+	const struct link_type *type = link->type;
+	struct transfer_result result;
+	struct frame frame;
+
+	if (!type->poll(link))
+		return false;
+	while (type->peek(link, &frame) && take_frame(&frame))
+		type->consume(link);
+	while (type->rdma && type->rdma->next_result(link, &result))
+		dispatch_result(&result);
+	return true;
+}
+
+/* All that this sends to one peer shares packets. */
+static NOINLINE bool poll_network_and_output(struct worker *worker)
+{
+	struct link **first = &worker->links[1];
+	struct link **end = &worker->links[worker->link_count];
+	struct link **link = first;
+	bool worked = false;
+
+	exposure_check_pages(worker);
+	worker->batching = true;
+	do
+		worked |= read_link(*link);
+	while (++link < end);
+	if (!list_empty(&worker->busy))
+		worked |= output_move_all(worker);
+	worker->batching = false;
+	do
+		(*first)->type->push(*first);
+	while (++first < end);
+	return worked;
+}
+
+ALWAYS_INLINE bool poll_links(struct worker *worker)
+{
+	struct shm_link *shm = shm_link_of(worker->links[0]);
+	bool worked = false;
+
+	lock_assert_held(worker->lock);
+	for (unsigned int i = 0; i < shm->hot_count; i++) {
+		if (shm_has_frame(shm->hot[i])) {
+			read_ring(shm->hot[i]);
+			worked = true;
+		} else {
+			shm_use_idle_time(shm->hot[i]);
+		}
+	}
+	if (shm_needs_tending(shm))
+		worked |= read_cold_rings(shm);
+	if (worker->link_count > 1)
+		worked |= poll_network_and_output(worker);
+	else if (unlikely(!list_empty(&worker->busy)))
+		worked |= output_move_all(worker);
+	return worked;
+}
+
+static NOINLINE bool poll_links_by_call(struct worker *worker)
+{
+	return poll_links(worker);
+}
+
+bool poll_worker(struct worker *worker)
+{
+	/* A poll may heat a ring, or take the completion that was to wake the service thread. */
+	wake_if_armed(worker);
+	return poll_links_by_call(worker);
+}
+
+/* With more ranks than cores, the rank that is waited for needs this core. Drops the lock. */
+static COLD NOINLINE void give_way(struct worker *worker)
+{
+	worker->idle_polls = 0;
+	worker_unlock(worker);
+
+	uint64_t start = clock_now();
+
+	sched_yield();
+
+	bool taken = clock_now() - start > YIELD_WAS_TAKEN;
+
+	worker_lock(worker);
+	worker->patience = taken ? max_size(worker->patience / 4, PATIENCE_CROWDED)
+				 : min_size(4 * (size_t)worker->patience + 1, PATIENCE_ALONE);
+}
+
+/* A poll that finds nothing leaves the links armed, and so costs another thread's sleep nothing. */
+static NOINLINE bool poll_and_take_back(struct worker *worker)
+{
+	hash_remove(&worker->sleepers, thread_identity());
+
+	bool armed = worker->sleepers.count && load_relaxed(&worker->poller) == POLLER_NONE;
+
+	if (armed && !poll_links_by_call(worker))
+		return false;
+	wake_hand_back(worker);
+	return armed || poll_links_by_call(worker);
+}
+
+bool worker_progress(struct worker *worker)
+{
+	/* Pairs with the release in engine_enable(). */
+	if (unlikely(!load_acquire(&worker->enabled)))
+		return false;
+	worker_lock(worker);
+	add_unshared(&worker->activity.polls, 1);
+
+	bool worked = likely(load_relaxed(&worker->poller) == POLLER_APPLICATION)
+			      ? poll_links(worker)
+			      : poll_and_take_back(worker);
+
+	if (worked)
+		worker->idle_polls = 0;
+	else if (unlikely(++worker->idle_polls > worker->patience))
+		give_way(worker);
+	worker_unlock(worker);
+	return worked;
+}

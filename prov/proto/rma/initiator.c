@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Puts an access's frames on the link, and takes its results. */
+#include "proto/rma/initiator.h"
+
+#include "proto/state/report.h"
+#include "proto/state/stream.h"
+
+/* What the first frame says, besides its segments and payload. */
+struct access_intent {
+	uint64_t flags;
+	uint32_t id;
+	uint64_t data;
+	uint64_t done;
+	uint16_t datatype;
+	uint16_t operation;
+};
+
+ALWAYS_INLINE size_t header_size(uint64_t flags)
+{
+	if (flags & FI_ATOMIC)
+		return sizeof(struct wire_atomic);
+	return flags & FI_WRITE ? sizeof(struct wire_write) : sizeof(struct wire_access);
+}
+
+/* Returns where the segments go. */
+ALWAYS_INLINE uint8_t *fill_header(uint8_t *frame, struct access_intent intent, size_t segments)
+{
+	struct wire_access access = {
+		{WIRE_READ, wire_flags_of(intent.flags), segments}, intent.id, intent.data};
+
+	if (intent.flags & FI_ATOMIC) {
+		access.head.type = WIRE_ATOMIC;
+		access.head.flags |= intent.flags & FI_READ ? WIRE_FETCH : 0;
+		*(struct wire_atomic *)frame =
+			(struct wire_atomic){access, intent.datatype, intent.operation};
+	} else if (intent.flags & FI_WRITE) {
+		access.head.type = WIRE_WRITE;
+		*(struct wire_write *)frame = (struct wire_write){access, intent.done};
+	} else {
+		*(struct wire_access *)frame = access;
+	}
+	return frame + header_size(intent.flags);
+}
+
+static bool send_first_frame(struct request *request)
+{
+	struct peer *peer = request->peer;
+	struct wire_segment segments[IOV_LIMIT];
+	size_t count = stream_segments(request, request->moved, segments);
+	size_t payload = 0;
+	size_t sent = request->length;
+
+	if (request->flags & FI_ATOMIC) {
+		payload = iov_length(request->iov, request->iov_count);
+	} else if (request->flags & FI_WRITE) {
+		payload = min_size(request->length - request->moved, CHUNK_SIZE);
+		sent = request->moved + payload;
+	}
+
+	size_t length = header_size(request->flags) + count * sizeof(*segments) + payload;
+	uint8_t *frame = peer_reserve(peer, length);
+
+	if (!frame)
+		return false;
+	frame = fill_header(frame,
+			    (struct access_intent){request->flags, request->id, request->data,
+						   request->moved, request->datatype,
+						   request->operation},
+			    count);
+	memcpy(frame, segments, count * sizeof(*segments));
+	iov_gather(frame + count * sizeof(*segments), request->iov, request->iov_count,
+		   request->moved, payload);
+	peer_commit(peer, length, request->flags & FI_MORE);
+	request->sent = sent;
+	request_enter(request, REQUEST_SENDING);
+	return true;
+}
+
+bool initiator_send_at_once(struct peer *peer, const struct post *post)
+{
+	struct engine *engine = peer->engine;
+	uint64_t flags = post->flags;
+	size_t length = post->length;
+
+	/* The adapter may be able to do the work. A trace wants the post first. */
+	if (!peer->tx.direct || peer_reach(peer) == REACH_RDMA || flags & FI_FENCE ||
+	    length > CHUNK_SIZE || tracing() || post->remote_count != 1 ||
+	    (post->iov_count | post->compare_count) > 1 || !request_is_at_hand(engine))
+		return false;
+
+	size_t operands = post->iov_count && !flags_are_rma_read(flags) ? length : 0;
+	size_t compares = post->compare_count ? length : 0;
+	size_t total = header_size(flags) + sizeof(struct wire_segment) + operands + compares;
+	uint8_t *frame = link_reserve(peer->session.connection, total);
+
+	if (unlikely(!frame))
+		return false;
+	frame = fill_header(frame,
+			    (struct access_intent){flags, request_next_id(engine), post->data, 0,
+						   post->datatype, post->operation},
+			    1);
+	*(struct wire_segment *)frame =
+		(struct wire_segment){post->remote->addr, length, post->remote->key};
+	frame += sizeof(struct wire_segment);
+	if (operands)
+		copy_bytes(frame, post->iov->iov_base, operands);
+	if (compares)
+		copy_bytes(frame + operands, post->compare->iov_base, compares);
+	peer_commit(peer, total, flags & FI_MORE);
+	/* The books are kept while the frame travels. */
+	request_open_sent(peer, post);
+	peer_expect(peer);
+	return true;
+}
+
+bool initiator_send(struct request *request)
+{
+	if (request->state == REQUEST_QUEUED && !send_first_frame(request))
+		return false;
+	if (!stream_frames(request, (struct wire_answer){.head.type = WIRE_WRITE_MORE},
+			   sizeof(struct wire_head), &request->sent, request->length))
+		return false;
+	request_enter(request, REQUEST_SENT);
+	return true;
+}
+
+int initiator_on_result(struct peer *peer, const struct wire_answer *frame, struct payload payload)
+{
+	struct request *request = request_find(peer, frame->id);
+
+	if (!request || !(request->flags & FI_READ) ||
+	    payload.length > request->length - request->moved)
+		return -EPROTO;
+
+	bool atomic = request->flags & FI_ATOMIC;
+	const struct iovec *iov = atomic ? request->result : request->iov;
+	size_t count = atomic ? request->result_count : request->iov_count;
+
+	if (likely(count == 1))
+		copy_bytes((char *)iov->iov_base + request->moved, payload.bytes, payload.length);
+	else
+		iov_scatter(iov, count, request->moved, payload.bytes, payload.length);
+	request->moved += payload.length;
+	if (!(frame->head.flags & WIRE_LAST))
+		return 0;
+	if (request->moved != request->length)
+		return -EPROTO;
+	request_finish(request, 0);
+	return 0;
+}

@@ -1,0 +1,343 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * All of an access's segments are checked before any byte moves. Each later frame looks its key up
+ * again, since the region may have been closed in between.
+ */
+#include "proto/rma/target.h"
+
+#include "core/arithmetic.h"
+#include "proto/rma/exposure.h"
+#include "proto/state/report.h"
+
+/* Takes the segments off the payload, and adds their lengths up. */
+ALWAYS_INLINE bool parse(const struct wire_access *access, struct payload *payload,
+			 struct segments *segments, uint64_t *length)
+{
+	size_t count = access->head.number;
+
+	if (count > IOV_LIMIT || payload->length < count * sizeof(struct wire_segment))
+		return false;
+	segments->count = count;
+	segments->next = 0;
+	*length = 0;
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&segments->items[i], payload->bytes, sizeof(struct wire_segment));
+		payload->bytes += sizeof(struct wire_segment);
+		payload->length -= sizeof(struct wire_segment);
+		if (__builtin_add_overflow(*length, segments->items[i].length, length))
+			return false;
+	}
+	return true;
+}
+
+/* These return a positive error, for the initiator, or 0. */
+ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment, uint64_t rights,
+		       struct exposure **exposure)
+{
+	int error = exposure_find(engine, segment->key, exposure);
+
+	return -(error ? error
+		       : region_check(&(*exposure)->view.region, segment->address, segment->length,
+				      rights));
+}
+
+static int admit(struct peer *peer, struct segments *segments, uint64_t rights)
+{
+	for (size_t i = 0; i < segments->count; i++) {
+		const struct wire_segment *segment = &segments->items[i];
+		struct exposure *exposure = NULL;
+		int error = find(peer->engine, segment, rights, &exposure);
+
+		if (error)
+			return error;
+		segments->regions[i] = exposure->view.region.serial;
+		if (peer_reach(peer) == REACH_RDMA)
+			exposure_grant(exposure, peer, segment->address, segment->length);
+	}
+	return 0;
+}
+
+/* The next contiguous bytes, of at most that length. Some are left. */
+ALWAYS_INLINE int reach(struct engine *engine, struct segments *segments, size_t length, bool write,
+			struct iovec *piece)
+{
+	struct exposure *exposure = NULL;
+
+	while (!segments->items[segments->next].length)
+		segments->next++;
+
+	const struct wire_segment *segment = &segments->items[segments->next];
+	int error = find(engine, segment, write ? FI_REMOTE_WRITE : FI_REMOTE_READ, &exposure);
+
+	if (unlikely(!error && exposure->view.region.serial != segments->regions[segments->next]))
+		error = FI_ENOKEY;
+	return error ? error
+		     : -region_view_reach(&exposure->view, segment->address,
+					  min_size(length, segment->length), write, piece);
+}
+
+static void pass(struct segments *segments, size_t length)
+{
+	segments->items[segments->next].address += length;
+	segments->items[segments->next].length -= length;
+}
+
+static void count_regions(struct engine *engine, const struct segments *segments, bool write)
+{
+	for (size_t i = 0; i < segments->count; i++) {
+		struct exposure *exposure =
+			hash_find(&engine->rma.exposures, segments->items[i].key);
+		struct counter *counter = exposure ? exposure->view.region.counters[write] : NULL;
+
+		for (size_t earlier = 0; counter && earlier < i; earlier++)
+			if (segments->items[earlier].key == segments->items[i].key)
+				counter = NULL;
+		if (counter)
+			counter_add(counter, 1);
+	}
+}
+
+/* kind is FI_RMA or FI_ATOMIC, with FI_REMOTE_READ or FI_REMOTE_WRITE. */
+ALWAYS_INLINE void announce(struct peer *peer, uint64_t kind, uint8_t flags, uint64_t data,
+			    size_t length)
+{
+	const struct bindings *bindings = &peer->engine->bindings;
+	struct counter *counter =
+		bindings->counters[kind & FI_REMOTE_READ ? COUNT_REMOTE_READ : COUNT_REMOTE_WRITE];
+
+	if (counter)
+		counter_add(counter, 1);
+	if (likely(!(flags & WIRE_HAS_DATA)))
+		return;
+	report_success(bindings->receive_queue, NULL, FI_COMPLETION,
+		       &(struct completion){.flags = kind | FI_REMOTE_CQ_DATA,
+					    .length = length,
+					    .data = data,
+					    .source = bindings->capabilities & FI_SOURCE
+							      ? peer_fi_addr(peer)
+							      : FI_ADDR_NOTAVAIL});
+}
+
+/*
+ * The memory of the usual access: one segment, in one piece of a region that has no counter. NULL
+ * leaves the access to the general path, which names any fault.
+ */
+ALWAYS_INLINE void *reach_whole(struct engine *engine, const struct segments *segments,
+				uint64_t rights)
+{
+	const struct wire_segment *segment = segments->items;
+	bool write = rights & FI_REMOTE_WRITE;
+	struct exposure *exposure = NULL;
+	struct iovec piece = {0};
+
+	if (unlikely(segments->count != 1 || !segment->length ||
+		     find(engine, segment, rights, &exposure) ||
+		     exposure->view.region.counters[write] ||
+		     region_view_reach(&exposure->view, segment->address, segment->length, write,
+				       &piece)))
+		return NULL;
+	return piece.iov_len == segment->length ? piece.iov_base : NULL;
+}
+
+static void take_write(struct peer *peer, struct payload payload)
+{
+	struct inbound_write *inbound = &peer->rma.write;
+	const struct wire_access *access = &inbound->access;
+	struct iovec piece = {0};
+
+	inbound->left -= payload.length;
+	while (payload.length && !inbound->error) {
+		inbound->error =
+			reach(peer->engine, &inbound->segments, payload.length, true, &piece);
+		if (inbound->error)
+			break;
+		copy_bytes(piece.iov_base, payload.bytes, piece.iov_len);
+		pass(&inbound->segments, piece.iov_len);
+		payload.bytes += piece.iov_len;
+		payload.length -= piece.iov_len;
+	}
+	if (inbound->left)
+		return;
+	if (!inbound->error) {
+		count_regions(peer->engine, &inbound->segments, true);
+		announce(peer, FI_RMA | FI_REMOTE_WRITE, access->head.flags, access->data,
+			 inbound->length);
+	}
+	reply_acknowledge(peer, access->id, inbound->error);
+}
+
+int target_on_write(struct peer *peer, const struct wire_write *frame, struct payload payload)
+{
+	struct inbound_write *inbound = &peer->rma.write;
+	uint64_t length;
+
+	if (inbound->left || !parse(&frame->access, &payload, &inbound->segments, &length) ||
+	    payload.length > length)
+		return -EPROTO;
+
+	/* A peer with RDMA is to be granted the region. */
+	void *memory = payload.length == length && peer_reach(peer) != REACH_RDMA
+			       ? reach_whole(peer->engine, &inbound->segments, FI_REMOTE_WRITE)
+			       : NULL;
+
+	if (likely(memory)) {
+		struct wire_answer ack = reply_ack(frame->access.id, 0);
+
+		copy_bytes(memory, payload.bytes, payload.length);
+		announce(peer, FI_RMA | FI_REMOTE_WRITE, frame->access.head.flags,
+			 frame->access.data, frame->done + payload.length);
+		reply_send_with(peer, &ack, sizeof(ack), (struct payload){0});
+		return 0;
+	}
+	inbound->left = length;
+	inbound->length = frame->done + length;
+	inbound->access = frame->access;
+	inbound->error = admit(peer, &inbound->segments, FI_REMOTE_WRITE);
+	take_write(peer, payload);
+	return 0;
+}
+
+int target_on_write_more(struct peer *peer, const struct wire_head *frame, struct payload payload)
+{
+	if (!peer->rma.write.left || payload.length > peer->rma.write.left)
+		return -EPROTO;
+	take_write(peer, payload);
+	return 0;
+}
+
+void target_forget(struct peer *peer)
+{
+	peer->rma.write.left = 0;
+}
+
+static uint64_t length_left(const struct segments *segments)
+{
+	uint64_t length = 0;
+
+	for (size_t i = segments->next; i < segments->count; i++)
+		length += segments->items[i].length;
+	return length;
+}
+
+bool target_stream(struct peer *peer, uint32_t id, struct segments *segments)
+{
+	uint64_t left = length_left(segments);
+
+	for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
+		struct iovec piece = {0};
+		int error = left ? reach(peer->engine, segments, CHUNK_SIZE, false, &piece) : 0;
+		bool last = error || piece.iov_len == left;
+		struct wire_answer head =
+			error ? reply_ack(id, error)
+			      : (struct wire_answer){{WIRE_RESULT, last ? WIRE_LAST : 0, 0}, id};
+		uint8_t *frame = peer_reserve(peer, sizeof(head) + piece.iov_len);
+
+		if (!frame)
+			return false;
+		memcpy(frame, &head, sizeof(head));
+		copy_bytes(frame + sizeof(head), piece.iov_base, piece.iov_len);
+		if (last && !error) {
+			count_regions(peer->engine, segments, false);
+			announce(peer, FI_RMA | FI_REMOTE_READ, 0, 0, 0);
+		}
+		peer_commit(peer, sizeof(head) + piece.iov_len, false);
+		if (last)
+			return true;
+		pass(segments, piece.iov_len);
+		left -= piece.iov_len;
+	}
+	peer_wake(peer);
+	return false;
+}
+
+int target_on_read(struct peer *peer, const struct wire_access *frame, struct payload payload)
+{
+	struct segments segments;
+	uint64_t length;
+
+	if (!parse(frame, &payload, &segments, &length))
+		return -EPROTO;
+
+	int error = admit(peer, &segments, FI_REMOTE_READ);
+
+	if (error) {
+		reply_acknowledge(peer, frame->id, error);
+	} else if (!reply_may_go(peer) || !target_stream(peer, frame->id, &segments)) {
+		struct reply *reply = reply_open(peer, REPLY_READ, frame->id);
+
+		if (reply)
+			reply->read = segments;
+	}
+	return 0;
+}
+
+/* A segment may cross from one of a region's buffers to the next, but not within an element. */
+static int gather_targets(struct engine *engine, const struct segments *segments, uint64_t rights,
+			  size_t size, struct iovec *pieces, size_t *count)
+{
+	for (size_t i = 0; i < segments->count; i++) {
+		struct wire_segment rest = segments->items[i];
+		struct exposure *exposure = NULL;
+		int error = find(engine, &rest, rights, &exposure);
+
+		for (; !error && rest.length; ++*count) {
+			struct iovec *piece = &pieces[*count];
+
+			error = -region_view_reach(&exposure->view, rest.address, rest.length,
+						   rights & FI_REMOTE_WRITE, piece);
+			if (error || piece->iov_len & (size - 1))
+				return error ? error : FI_EINVAL;
+			rest.address += piece->iov_len;
+			rest.length -= piece->iov_len;
+		}
+		if (error)
+			return error;
+	}
+	return 0;
+}
+
+int target_on_atomic(struct peer *peer, const struct wire_atomic *frame, struct payload payload)
+{
+	const struct wire_access *access = &frame->access;
+	bool fetch = access->head.flags & WIRE_FETCH;
+	bool write = frame->operation != FI_ATOMIC_READ;
+	bool compare = arithmetic_compares(frame->operation);
+	size_t size = arithmetic_size(frame->datatype, frame->operation);
+	struct iovec pieces[IOV_LIMIT * REGION_PIECES];
+	uint8_t results[ATOMIC_SIZE];
+	struct segments segments;
+	size_t count = 0;
+	uint64_t length;
+
+	if (!parse(access, &payload, &segments, &length) || length > ATOMIC_SIZE || !size ||
+	    (!write && !fetch) || payload.length != length * (write + compare))
+		return -EPROTO;
+
+	uint64_t rights = (write ? FI_REMOTE_WRITE : 0) | (fetch ? FI_REMOTE_READ : 0);
+	void *memory = length & (size - 1) ? NULL : reach_whole(peer->engine, &segments, rights);
+	int error = 0;
+
+	if (likely(memory))
+		pieces[count++] = (struct iovec){memory, length};
+	else
+		error = gather_targets(peer->engine, &segments, rights, size, pieces, &count);
+	if (!error) {
+		for (size_t i = 0, at = 0; i < count; at += pieces[i++].iov_len)
+			arithmetic_apply(frame->datatype, frame->operation, pieces[i].iov_base,
+					 write ? payload.bytes + at : NULL,
+					 compare ? payload.bytes + length + at : NULL,
+					 fetch ? results + at : NULL,
+					 pieces[i].iov_len >> __builtin_ctzl(size));
+		if (unlikely(!memory))
+			count_regions(peer->engine, &segments, write);
+		announce(peer, FI_ATOMIC | (fetch ? FI_REMOTE_READ : FI_REMOTE_WRITE),
+			 access->head.flags, access->data, length);
+	}
+	if (error || !fetch)
+		reply_acknowledge(peer, access->id, error);
+	else
+		reply_send_with(peer,
+				&(struct wire_answer){{WIRE_RESULT, WIRE_LAST, 0}, access->id},
+				sizeof(struct wire_answer), (struct payload){results, length});
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The session part of a peer, and an FI_EP_MSG engine's connection. Only connect/ writes them. */
+#pragma once
+
+#include "proto/state/wire_handshake.h"
+
+/* X(NAME, the states that may follow). docs/architecture.md draws them. */
+#define SESSION_STATES(X)                                                  \
+	X(IDLE, TO(IDLE) | TO(DIALLING) | TO(CONNECTED))                   \
+	X(DIALLING, TO(IDLE) | TO(DIALLING) | TO(WAITING) | TO(CONNECTED)) \
+	X(WAITING, TO(IDLE) | TO(DIALLING) | TO(WAITING) | TO(CONNECTED))  \
+	X(CONNECTED, TO(IDLE) | TO(WAITING))
+
+enum session_state {
+#define X(name, ...) SESSION_##name,
+	SESSION_STATES(X)
+#undef X
+};
+
+/* The two nonces name a session, which lasts across the connections that carry it. */
+struct session {
+	struct connection *connection;
+	enum session_state state;
+	bool parting; /* it may be about to be ended on purpose */
+	uint64_t nonce;
+	uint64_t peer_nonce; /* 0 until it has begun */
+	uint32_t serial;     /* of the dial that made the last connection */
+	uint32_t dial_serial;
+	uint64_t heard_at;
+	uint64_t backoff;
+};
+
+struct engine_call {
+	struct peer *partner;
+	bool rejected; /* the data is now the answer's */
+	uint8_t length;
+	uint8_t offset;
+	uint8_t data[CONNECTION_DATA_SIZE];
+};

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Schedules a worker's tasks. async.c has what they do. */
+#include "proto/state/wake.h"
+
+#define TAKEOVER_AUTOMATIC (2 * MILLISECOND)
+/* Peers that wait for a close, a grant or a pause to end shouldn't depend on a manual poll. */
+#define TAKEOVER_MANUAL (100 * MILLISECOND)
+/* A sleeping thread has asked for progress, whatever the domain's mode. */
+#define TAKEOVER_FOR_SLEEPER (100 * MICROSECOND)
+/* A held frame waits for two of these at most. */
+#define HURRIED_TICK (350 * MICROSECOND)
+/* Long enough for an application that has just posted to poll by itself. */
+#define ROUSE_DELAY (100 * MICROSECOND)
+#define PROBE_INTERVAL SECOND
+
+uint64_t wake_takeover_delay(struct worker *worker)
+{
+	if (load_relaxed(&worker->poller) == POLLER_BESIDE_SLEEPER)
+		return TAKEOVER_FOR_SLEEPER;
+	return worker->domain->manual_progress ? TAKEOVER_MANUAL : TAKEOVER_AUTOMATIC;
+}
+
+void wake_disarm(struct worker *worker, enum poller poller)
+{
+	lock_assert_held(worker->lock);
+	store_relaxed(&worker->poller, poller);
+	for (unsigned int i = 0; i < worker->link_count; i++)
+		if (worker->links[i]->type->disarm)
+			worker->links[i]->type->disarm(worker->links[i]);
+}
+
+void wake_hand_back(struct worker *worker)
+{
+	enum poller poller = worker->sleepers.count ? POLLER_BESIDE_SLEEPER : POLLER_APPLICATION;
+
+	if (load_relaxed(&worker->poller) == poller)
+		return;
+	wake_disarm(worker, poller);
+	task_schedule(&worker->tick, clock_now() + wake_takeover_delay(worker));
+}
+
+void wake_rouse(struct worker *worker)
+{
+	wake_disarm(worker, POLLER_SERVICE);
+	task_schedule(&worker->chores, clock_now() + ROUSE_DELAY);
+}
+
+void wake_hurry(struct worker *worker, uint64_t now)
+{
+	store_relaxed(&worker->activity.hurried, true);
+	task_schedule(&worker->tick, now + HURRIED_TICK);
+}
+
+void wake_start_probing(struct worker *worker)
+{
+	worker->probe_at = clock_now() + PROBE_INTERVAL;
+	task_schedule(&worker->chores, worker->probe_at);
+}
+
+int wake_open_link(struct worker *worker, enum link_kind kind, struct trace_subject subject,
+		   struct link **link)
+{
+	const struct link_type *type = link_types[kind];
+	struct link *opened;
+
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		if (worker->links[i]->type == type) {
+			*link = worker->links[i];
+			return 0;
+		}
+	}
+
+	struct link_task *task = &worker->link_tasks[worker->link_count];
+	int error = type->open(worker->domain->devices[kind],
+			       (struct trace_subject){.endpoint = subject.endpoint, .link = kind},
+			       &opened);
+
+	if (error)
+		return error;
+	task->worker = worker;
+	error = task_start(&task->task, opened->descriptor, worker->serve_link);
+	if (error) {
+		type->close(opened);
+		return error;
+	}
+	*link = worker->links[worker->link_count++] = opened;
+	wake_if_armed(worker);
+	return 0;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Passes progress between the application and the service thread, and tells the latter of work. */
+#pragma once
+
+#include "proto/state/worker.h"
+
+/* How long the application's polls must have stopped before the service thread takes over. */
+uint64_t wake_takeover_delay(struct worker *worker);
+/* The links are polled from now on, by whom the poller names. */
+void wake_disarm(struct worker *worker, enum poller poller);
+/* The application is polling again. */
+void wake_hand_back(struct worker *worker);
+/* There is work, and the links were armed without knowing of it. */
+void wake_rouse(struct worker *worker);
+void wake_start_probing(struct worker *worker);
+void wake_hurry(struct worker *worker, uint64_t now);
+/* The worker's link of that kind, which is opened and watched if this is its first use. */
+int wake_open_link(struct worker *worker, enum link_kind kind, struct trace_subject subject,
+		   struct link **link);
+
+/* Before anything that the armed links would not report. */
+static inline void wake_if_armed(struct worker *worker)
+{
+	if (unlikely(load_relaxed(&worker->poller) == POLLER_NONE))
+		wake_rouse(worker);
+}
+
+/* A link holds a frame or a transfer, which must go within a millisecond. */
+static inline void wake_note_hold(struct worker *worker)
+{
+	add_unshared(&worker->activity.holds, 1);
+	if (unlikely(!load_relaxed(&worker->activity.hurried)))
+		wake_hurry(worker, clock_now());
+}

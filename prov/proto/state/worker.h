@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A worker is what a poll drives: one link of each kind in use, and the peers that have output or
+ * a timer. An engine has its own, but a domain's FI_EP_MSG engines share one, so that a connection
+ * costs neither descriptors, pinned buffers nor polling time.
+ */
+#pragma once
+
+#include "base/service.h"
+#include "proto/state/domain.h"
+
+/* Who makes progress. */
+enum poller {
+	POLLER_APPLICATION,
+	POLLER_BESIDE_SLEEPER, /* the application, while another of its threads sleeps */
+	POLLER_SERVICE,
+	POLLER_NONE, /* the links are armed, and will wake the service thread */
+};
+
+/* What the service thread knows of the application's activity. */
+struct activity {
+	_Atomic uint32_t polls;
+	_Atomic uint32_t holds;
+	atomic_bool hurried; /* frames may be held, so it looks often */
+	uint32_t seen_polls;
+	uint32_t seen_holds;
+	uint64_t polled_at;
+};
+
+struct link_task {
+	struct task task;
+	struct worker *worker;
+};
+
+struct worker {
+	struct lock *lock; /* guards the worker, its links, its engines and their inboxes */
+	atomic_bool enabled;
+	bool batching; /* a push of the links is about to follow */
+	_Atomic enum poller poller;
+	uint32_t idle_polls;
+	uint32_t patience; /* idle polls before yielding the processor */
+	uint32_t posts;
+	unsigned int link_count;
+	struct link *links[LINK_KINDS - 1]; /* the inlined one first; others open at need */
+	struct activity activity;
+	struct list busy; /* peers with output that may be able to move */
+	struct worker_rma rma;
+
+	struct list engines;
+	struct list timed;    /* peers that have a time to dial again, or to give up */
+	uint64_t probe_at;    /* CLOCK_NEVER while no peer on another host is waited for */
+	struct hash sleepers; /* the application's threads that wait to be woken */
+	struct domain *domain;
+	size_t users; /* under the domain's mutex */
+	struct task tick;
+	struct task chores;
+	void (*serve_link)(struct task *task, bool readable);
+	struct link_task link_tasks[LINK_KINDS - 1];
+	struct lock own_lock;
+};
+
+ALWAYS_INLINE void worker_lock(struct worker *worker)
+{
+	lock_acquire(worker->lock);
+}
+
+ALWAYS_INLINE void worker_unlock(struct worker *worker)
+{
+	lock_release(worker->lock);
+}
