@@ -50,6 +50,7 @@ enum fi_weft_link {
 	FI_WEFT_LINK_NONE,
 	FI_WEFT_LINK_SHM,
 	FI_WEFT_LINK_VERBS,
+	FI_WEFT_LINK_TCP,
 };
 
 #define FI_WEFT_MARK_MAX 1024

@@ -2,6 +2,7 @@
 /* The provider's trace points. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/compiler.h"
 
 /*
@@ -42,7 +43,22 @@
 	X(DEREGISTER, "", "", "bytes", "")                     \
 	X(CACHE_HIT, "", "", "bytes", "")                      \
 	X(MARK, "", "", "", "")                                \
-	X(COUNTER, "", "", "total", "counter")
+	X(COUNTER, "", "", "total", "counter")                 \
+	X(ANY_TAG, "id", "ignore", "", "")                     \
+	X(IDLE, "", "ago", "nanoseconds", "state")             \
+	X(PREEMPTED, "", "within", "nanoseconds", "")          \
+	X(SENT, "tagged", "tag", "bytes", "ordinal")           \
+	X(RECEIVED, "id", "tag", "bytes", "ordinal")
+
+enum trace_idle_state {
+	TRACE_IDLE_ENDED,
+	TRACE_IDLE_POLLING, /* for TRACE_IDLE_LONG or more */
+	TRACE_IDLE_ASLEEP,
+};
+
+#define TRACE_IDLE_LONG (250 * MILLISECOND)
+/* One in so many empty polls is noted. */
+#define TRACE_IDLE_STRIDE 16
 
 /* The most that a PACKET_OUT may report, which "weft trace check" holds the verbs link to. */
 #define TRACE_UNACKNOWLEDGED_MAX 32
@@ -57,7 +73,7 @@ enum trace_type {
 struct trace_subject {
 	uint32_t peer;
 	uint16_t endpoint;
-	uint8_t link; /* 0 before a link is chosen, 1 for shm, 2 for verbs */
+	uint8_t link; /* 0 before a link is chosen, 1 for shm, 2 for verbs, 3 for tcp */
 	uint8_t unused;
 };
 
@@ -75,6 +91,31 @@ ALWAYS_INLINE bool tracing(void)
 /* May be called under any of the provider's locks. */
 void trace_record(enum trace_type type, struct trace_subject subject, uint64_t operation,
 		  uint64_t tag, uint64_t size, uint32_t number);
+
+/* The calling thread has polled in vain, or is about to sleep until there is work. */
+void trace_record_idle(enum trace_idle_state state);
+
+/* "polls" counts the empty polls in a row. */
+ALWAYS_INLINE void trace_empty_poll(unsigned int polls)
+{
+	if (tracing() && !(polls % TRACE_IDLE_STRIDE))
+		trace_record_idle(TRACE_IDLE_POLLING);
+}
+
+ALWAYS_INLINE void trace_sleep(void)
+{
+	if (tracing())
+		trace_record_idle(TRACE_IDLE_ASLEEP);
+}
+
+/* While tracing. A mask is recorded only where it takes the lowest bit, as MPI_ANY_TAG's does. */
+ALWAYS_INLINE void trace_record_receive(struct trace_subject subject, uint64_t id, uint64_t tag,
+					uint64_t ignore, uint64_t capacity, bool tagged)
+{
+	trace_record(TRACE_RECEIVE_POST, subject, id, tag, capacity, tagged);
+	if (tagged && ignore & 1)
+		trace_record(TRACE_ANY_TAG, subject, id, ignore, 0, 0);
+}
 
 /* Evaluates its arguments only while tracing. */
 #define trace_event(name, ...)                                   \

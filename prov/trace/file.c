@@ -17,8 +17,8 @@
 #include "base/descriptor.h"
 #include "base/iov.h"
 #include "base/log.h"
-#include "base/parse.h"
 #include "base/path.h"
+#include "trace/identity.h"
 #include "trace/schema.h"
 
 #define NAME_TRIES 1000
@@ -97,19 +97,9 @@ bool trace_file_name(enum trace_block_kind kind, uint32_t id, uint16_t endpoint,
 	return trace_file_append(kind, &name, sizeof(name));
 }
 
-static int32_t find_rank(void)
+static const char *find_variable(const char *name, void *unused)
 {
-	static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-						"SLURM_PROCID"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
-		const char *text = getenv(variables[i]);
-		uint64_t rank;
-
-		if (text && parse_size(text, &rank) && rank <= INT32_MAX)
-			return (int32_t)rank;
-	}
-	return -1;
+	return getenv(name);
 }
 
 static void describe_process(struct trace_header *header)
@@ -120,7 +110,8 @@ static void describe_process(struct trace_header *header)
 	header->version = TRACE_VERSION;
 	header->event_size = sizeof(struct fi_weft_event);
 	header->process = (uint32_t)getpid();
-	header->rank = find_rank();
+	header->rank = identity_rank(find_variable, NULL);
+	header->library = identity_library(0);
 	header->start = ticks_sample();
 	clock_gettime(CLOCK_REALTIME, &now);
 	header->realtime = (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
@@ -174,7 +165,9 @@ bool trace_file_open(const char *directory, uint32_t flags)
 		write_in_place();
 	write_header(0, &header, sizeof(header));
 	pthread_mutex_unlock(&mutex);
-	nanosleep(&pause, NULL);
+	while (nanosleep(&pause, &pause) && errno == EINTR)
+		continue;
+	ticks_calibrate(header.start);
 	return trace_file_append(TRACE_BLOCK_SCHEMA, trace_schema_text, strlen(trace_schema_text));
 }
 

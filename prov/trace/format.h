@@ -7,7 +7,7 @@
 #include "trace/ticks.h"
 
 #define TRACE_MAGIC "weft\ntrc"
-#define TRACE_VERSION 1
+#define TRACE_VERSION 2
 #define TRACE_SUFFIX ".trace"
 #define TRACE_NAME_MAX 64
 #define TRACE_COUNTERS_MAX 8
@@ -24,8 +24,8 @@ struct trace_header {
 	uint32_t event_size;
 	uint32_t flags;
 	uint32_t process;
-	int32_t rank; /* -1 outside an MPI job */
-	uint32_t unused;
+	int32_t rank;	  /* -1 outside an MPI job */
+	uint32_t library; /* enum mpi_library */
 	struct ticks_sample start;
 	uint64_t realtime; /* at "start" */
 	uint64_t horizon;  /* events up to these ticks may have been overwritten */
@@ -44,6 +44,7 @@ enum trace_block_kind {
 	TRACE_BLOCK_CLOSE,	/* struct trace_name, of an endpoint */
 	TRACE_BLOCK_COUNTER,	/* struct trace_name: "id" is the number of COUNTER events */
 	TRACE_BLOCK_CLOCK,	/* nothing but its sample */
+	TRACE_BLOCK_PACKED,	/* events, as packing.h stores them */
 };
 
 struct trace_block {

@@ -8,6 +8,9 @@ libtrace_la_SOURCES = \
 	prov/trace/file.c prov/trace/file.h \
 	prov/trace/flight.c prov/trace/flight.h \
 	prov/trace/format.h \
+	prov/trace/identity.c prov/trace/identity.h \
+	prov/trace/idle.c prov/trace/idle.h \
+	prov/trace/packing.c prov/trace/packing.h \
 	prov/trace/readings.c prov/trace/readings.h \
 	prov/trace/record_pool.c prov/trace/record_pool.h \
 	prov/trace/record_queue.c prov/trace/record_queue.h \

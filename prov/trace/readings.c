@@ -42,7 +42,7 @@ static void thread_exits(void *unused)
 
 bool readings_open(const char *names)
 {
-	counter_count = *names ? pmu_select(names) : 0;
+	counter_count = pmu_select(names);
 	if (counter_count && pthread_key_create(&key, thread_exits)) {
 		log_alert("cannot record FI_WEFT_PMU: no thread-specific key is left");
 		counter_count = 0;

@@ -2,7 +2,11 @@
 /* The names of events, of their fields and of links, as text. */
 #pragma once
 
+#include <rdma/fi_ext_weft.h>
+
 #include "trace/event.h"
+
+#define TRACE_LINK_COUNT (FI_WEFT_LINK_TCP + 1)
 
 enum {
 #define X(name, ...) TRACE_POSITION_##name,
@@ -26,3 +30,13 @@ extern const char trace_schema_text[];
 /* NULL for an unknown type. */
 const char *trace_type_name(unsigned int type);
 const char *trace_link_name(unsigned int link);
+
+#define TRACE_PARTS 3
+
+/* SENT and RECEIVED each stand for TRACE_PARTS events, which are all that anyone is shown. */
+static inline bool trace_type_is_compound(unsigned int type)
+{
+	return type == TRACE_SENT || type == TRACE_RECEIVED;
+}
+
+struct fi_weft_event trace_event_part(const struct fi_weft_event *compound, size_t index);

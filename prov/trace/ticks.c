@@ -9,6 +9,7 @@
 #define SAMPLE_TRIES 3
 
 bool ticks_from_processor;
+static double ticks_per_nanosecond = 1;
 
 /* The kernel keeps time by the processors' counter only if it is steady and in step. */
 void ticks_choose(void)
@@ -19,6 +20,25 @@ void ticks_choose(void)
 		       sizeof(source));
 	ticks_from_processor = (!strcmp(source, "tsc") || !strcmp(source, "arch_sys_counter")) &&
 			       ticks_read_processor();
+}
+
+void ticks_calibrate(struct ticks_sample earlier)
+{
+	struct ticks_sample now = ticks_sample();
+
+	if (now.ticks > earlier.ticks && now.monotonic > earlier.monotonic)
+		ticks_per_nanosecond = (double)(now.ticks - earlier.ticks) /
+				       (double)(now.monotonic - earlier.monotonic);
+}
+
+uint64_t ticks_of(uint64_t nanoseconds)
+{
+	return (uint64_t)((double)nanoseconds * ticks_per_nanosecond);
+}
+
+uint64_t ticks_nanoseconds(uint64_t ticks)
+{
+	return (uint64_t)((double)ticks / ticks_per_nanosecond);
 }
 
 uint64_t ticks_stamp(void)

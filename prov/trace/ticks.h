@@ -34,4 +34,8 @@ static inline uint64_t ticks_now(void)
 /* For an event. The system's clock may be coarse, so its readings are made to differ. */
 uint64_t ticks_stamp(void);
 void ticks_choose(void);
+/* Measures their rate since an earlier sample, for the next two. */
+void ticks_calibrate(struct ticks_sample earlier);
+uint64_t ticks_of(uint64_t nanoseconds);
+uint64_t ticks_nanoseconds(uint64_t ticks);
 struct ticks_sample ticks_sample(void);

@@ -3,22 +3,34 @@
 #include "trace/tracer.h"
 
 #include <rdma/fi_errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/parse.h"
 #include "base/settings.h"
 #include "trace/file.h"
 #include "trace/flight.h"
+#include "trace/idle.h"
+#include "trace/packing.h"
 #include "trace/readings.h"
 #include "trace/record_pool.h"
+#include "trace/schema.h"
 #include "trace/statistics.h"
 #include "trace/subscribers.h"
 
 #define STREAM_BUFFER_SIZE (256 * KIB)
 #define STREAM_BUFFER_COUNT 16
+#define STREAM_PACKED_SIZE (STREAM_BUFFER_SIZE / sizeof(struct fi_weft_event) * PACKED_EVENT_MAX)
 /* A job that hangs shows its last events this soon. */
 #define STREAM_FLUSH_MILLISECONDS 100
+
+/* A store that misses the cache holds up the later ones, which may be a message's. */
+#define PREFETCH_DISTANCE (8 * CACHE_LINE)
+/* What FI_WEFT_TRACE and FI_WEFT_PMU mean by "yes". */
+#define DEFAULT_DIRECTORY "weft-trace"
+#define DEFAULT_COUNTERS "cycles,instructions"
 
 enum route {
 	ROUTE_STREAM = 1,
@@ -39,7 +51,9 @@ static pthread_mutex_t life_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool started;
 static bool counting;
 static struct fi_weft_pool *stream;
+static uint8_t *packed; /* for the stream's thread */
 static __thread uint32_t thread_id;
+static __thread struct idle_account idle_account;
 
 static void change_routes(unsigned int add, unsigned int remove)
 {
@@ -67,13 +81,8 @@ static void write_to_file(unsigned int now, const struct fi_weft_event *events, 
 		flight_write(events, count);
 }
 
-/* Before each post and each completion, so that the difference is the operation's. */
-static void record_counters(unsigned int now, unsigned int type)
+static void stamp_and_write(unsigned int now, struct fi_weft_event *events, size_t count)
 {
-	struct fi_weft_event events[PMU_EVENTS_MAX];
-	size_t count =
-		type <= TRACE_ATOMIC_POST || type == TRACE_COMPLETE ? readings_take(events) : 0;
-
 	for (size_t i = 0; i < count; i++) {
 		events[i].thread = this_thread();
 		events[i].time = ticks_stamp();
@@ -82,12 +91,36 @@ static void record_counters(unsigned int now, unsigned int type)
 		write_to_file(now, events, count);
 }
 
+/* Before each post and each completion, so that the difference is the operation's. */
+static void record_counters(unsigned int now, unsigned int type)
+{
+	struct fi_weft_event events[PMU_EVENTS_MAX];
+
+	if (type <= TRACE_ATOMIC_POST || type == TRACE_COMPLETE)
+		stamp_and_write(now, events, readings_take(events));
+}
+
+static void record_idle(unsigned int now, enum trace_idle_state state)
+{
+	struct fi_weft_event events[IDLE_EVENTS_MAX];
+
+	if (now & (ROUTE_STREAM | ROUTE_FLIGHT))
+		stamp_and_write(now, events, idle_note(&idle_account, state, events));
+}
+
+void trace_record_idle(enum trace_idle_state state)
+{
+	if (state == TRACE_IDLE_ASLEEP || ticks_now() - idle_account.event_at >= idle_least)
+		record_idle(routes, state);
+}
+
 /* The first event is followed by its text, if it is a mark. */
 static void publish(struct fi_weft_event *events, size_t count, const char *text)
 {
 	unsigned int now = routes;
 
 	events->thread = this_thread();
+	record_idle(now, TRACE_IDLE_ENDED);
 	if (now & ROUTE_COUNTERS)
 		record_counters(now, events->type);
 	if (now & (ROUTE_STREAM | ROUTE_FLIGHT)) {
@@ -123,7 +156,24 @@ static NOINLINE void record_slowly(enum trace_type type, struct trace_subject su
 	struct fi_weft_event event;
 
 	fill(&event, type, subject, operation, tag, size, number);
-	publish(&event, 1, NULL);
+	if (!trace_type_is_compound(type) || !(routes & (ROUTE_SUBSCRIBERS | ROUTE_COUNTERS))) {
+		publish(&event, 1, NULL);
+		return;
+	}
+	for (size_t i = 0; i < TRACE_PARTS; i++) {
+		struct fi_weft_event part = trace_event_part(&event, i);
+
+		publish(&part, 1, NULL);
+	}
+}
+
+/* Returns false if the event needs the slow path after all. */
+ALWAYS_INLINE bool stamp(struct fi_weft_event *event, uint32_t thread)
+{
+	__builtin_prefetch((char *)event + PREFETCH_DISTANCE, 1);
+	event->thread = thread;
+	event->time = ticks_read_processor();
+	return idle_note_quickly(&idle_account, event->time);
 }
 
 void trace_record(enum trace_type type, struct trace_subject subject, uint64_t operation,
@@ -131,30 +181,26 @@ void trace_record(enum trace_type type, struct trace_subject subject, uint64_t o
 {
 	/* Pairs with the store in change_routes(). */
 	unsigned int now = load_acquire(&routes);
-	struct fi_weft_event *event;
+	const size_t bytes = sizeof(struct fi_weft_event);
 
 	if (now == ROUTE_STREAM) {
 		struct record_writer *writer = record_pool_writer(stream);
+		struct record_buffer *buffer = writer ? writer->current : NULL;
 
-		if (likely(writer && record_buffer_fits(writer->current, sizeof(*event)))) {
-			struct record_buffer *buffer = writer->current;
-
-			event = record_buffer_end(buffer);
-			fill(event, type, subject, operation, tag, size, number);
-			event->thread = writer->thread;
-			event->time = ticks_read_processor();
-			record_buffer_commit(buffer, sizeof(*event));
+		if (likely(buffer && record_buffer_fits(buffer, bytes) &&
+			   stamp(record_buffer_end(buffer), writer->thread))) {
+			fill(record_buffer_end(buffer), type, subject, operation, tag, size,
+			     number);
+			record_buffer_commit(buffer, bytes);
 			return;
 		}
 	} else if (now == ROUTE_FLIGHT) {
 		struct flight_block *block = pthread_getspecific(flight_key);
 
-		if (likely(flight_block_fits(block, sizeof(*event)))) {
-			event = flight_block_end(block);
-			fill(event, type, subject, operation, tag, size, number);
-			event->thread = block->header.thread;
-			event->time = ticks_read_processor();
-			flight_block_commit(block, sizeof(*event));
+		if (likely(flight_block_fits(block, bytes) &&
+			   stamp(flight_block_end(block), block->header.thread))) {
+			fill(flight_block_end(block), type, subject, operation, tag, size, number);
+			flight_block_commit(block, bytes);
 			return;
 		}
 	}
@@ -197,6 +243,7 @@ static void disown_in_child(void)
 	counting = false;
 	stream = NULL;
 	thread_id = 0;
+	idle_account = (struct idle_account){0};
 	trace_file_disown_in_child();
 	flight_disown_in_child();
 	readings_disown_in_child();
@@ -235,7 +282,7 @@ int trace_unsubscribe(fi_weft_subscriber *callback, void *argument)
 
 static void write_stream(const void *events, size_t count, void *unused)
 {
-	if (!trace_file_append(TRACE_BLOCK_EVENTS, events, count * sizeof(struct fi_weft_event)))
+	if (!trace_file_append(TRACE_BLOCK_PACKED, packed, packing_write(packed, events, count)))
 		change_routes(0, ~0U);
 }
 
@@ -247,7 +294,9 @@ static bool open_stream(void)
 					 .flush_milliseconds = STREAM_FLUSH_MILLISECONDS,
 					 .callback = write_stream};
 
-	if (record_pool_open(&attr, &stream)) {
+	if (!packed)
+		packed = malloc(STREAM_PACKED_SIZE);
+	if (!packed || record_pool_open(&attr, &stream)) {
 		log_alert("cannot trace: out of memory or threads");
 		return false;
 	}
@@ -255,17 +304,31 @@ static bool open_stream(void)
 	return true;
 }
 
-static void start_file(void)
+/* A setting that takes a text, and that people also use as a switch. NULL if it is off. */
+static const char *unless_off(const char *text, const char *for_yes)
+{
+	uint64_t unused;
+	bool on;
+
+	if (!*text || parse_choice(text, "none|disable|disabled", &unused))
+		return NULL;
+	if (!parse_bool(text, &on))
+		return text;
+	return on ? for_yes : NULL;
+}
+
+static void start_file(const char *directory, const char *counters)
 {
 	bool flight = settings.trace_mode == SETTING_TRACE_FLIGHT;
 
 #ifdef WEFT_NO_TRACE_POINTS
 	log_alert("this weft was built with --disable-trace-points: its traces hold only marks");
 #endif
-	if (!trace_file_open(settings.trace, flight ? TRACE_FLAG_FLIGHT : 0) ||
+	if (!trace_file_open(directory, flight ? TRACE_FLAG_FLIGHT : 0) ||
 	    !(flight ? flight_open(settings.trace_size) : open_stream()))
 		return;
-	counting = readings_open(settings.pmu);
+	idle_configure();
+	counting = counters && readings_open(counters);
 	change_routes((flight ? ROUTE_FLIGHT : ROUTE_STREAM) | (counting ? ROUTE_COUNTERS : 0) |
 			      (ticks_from_processor ? 0 : ROUTE_SYSTEM_CLOCK),
 		      0);
@@ -273,11 +336,14 @@ static void start_file(void)
 
 void trace_start(void)
 {
+	const char *directory = unless_off(settings.trace, DEFAULT_DIRECTORY);
+	const char *counters = unless_off(settings.pmu, DEFAULT_COUNTERS);
+
 	register_fork_handlers();
 	pthread_mutex_lock(&life_mutex);
-	if (!started && *settings.trace)
-		start_file();
-	else if (!started && *settings.pmu)
+	if (!started && directory)
+		start_file(directory, counters);
+	else if (!started && counters)
 		log_alert("FI_WEFT_PMU records into a trace: set FI_WEFT_TRACE=DIR too");
 	started = true;
 	pthread_mutex_unlock(&life_mutex);
@@ -309,6 +375,8 @@ void trace_stop(void)
 		if (stream)
 			record_pool_close(stream);
 		stream = NULL;
+		free(packed);
+		packed = NULL;
 	}
 	started = false;
 	pthread_mutex_unlock(&life_mutex);

@@ -11,19 +11,21 @@
  *	close TIME			of the endpoint
  *	thread ID			begins a block
  *	link NUMBER
+ *	library NUMBER			of the MPI whose tags the process uses
+ *	packed				stores the events as a stream does, from here on
  *	killed				leaves the file without an end
  *	lost NUMBER			of events that there was no room for
  *	mark TIME TEXT
  *	TYPE TIME PEER OPERATION TAG SIZE NUMBER
  *
- * "forge FILE TYPE N" hides the Nth event of that type in a real file, and prints its offset.
+ * "forge FILE TYPE N" copies a real trace from standard input, without the Nth event of that type.
  */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "trace/format.h"
+#include "trace/packing.h"
 #include "trace/schema.h"
 
 #define BLOCK_EVENTS 4096
@@ -33,7 +35,8 @@ static struct trace_header header;
 static struct fi_weft_event events[2 * BLOCK_EVENTS];
 static size_t event_count;
 static struct fi_weft_event context;
-static uint64_t latest;
+static struct ticks_sample now;
+static bool packs;
 static char *rest; /* of the line */
 
 static const char *word(void)
@@ -69,10 +72,15 @@ static uint8_t type_named(const char *name)
 	errx(2, "unknown word '%s'", name);
 }
 
+static void advance_to(uint64_t time)
+{
+	now.ticks = now.monotonic = max_size(now.ticks, time);
+}
+
 static void write_block(enum trace_block_kind kind, const void *bytes, size_t length)
 {
 	struct trace_block block = {kind, (uint32_t)align_up(length, 8), (uint32_t)length,
-				    .written = {latest, latest}};
+				    .written = now};
 
 	fwrite(&block, sizeof(block), 1, file);
 	fwrite(bytes, 1, length, file);
@@ -81,7 +89,11 @@ static void write_block(enum trace_block_kind kind, const void *bytes, size_t le
 
 static void write_events(void)
 {
-	if (event_count)
+	static uint8_t packed[ARRAY_SIZE(events) * PACKED_EVENT_MAX];
+
+	if (event_count && packs)
+		write_block(TRACE_BLOCK_PACKED, packed, packing_write(packed, events, event_count));
+	else if (event_count)
 		write_block(TRACE_BLOCK_EVENTS, events, event_count * sizeof(*events));
 	memset(events, 0, event_count * sizeof(*events));
 	event_count = 0;
@@ -124,7 +136,7 @@ static void begin_file(void)
 	memcpy(header.magic, TRACE_MAGIC, sizeof(header.magic));
 	text(header.host, sizeof(header.host));
 	context = (struct fi_weft_event){.link = FI_WEFT_LINK_SHM, .thread = 1};
-	latest = 0;
+	now = (struct ticks_sample){0};
 	fwrite(&header, sizeof(header), 1, file);
 	write_block(TRACE_BLOCK_SCHEMA, trace_schema_text, strlen(trace_schema_text));
 }
@@ -139,7 +151,7 @@ static void add_event(uint8_t type)
 	*event = context;
 	event->type = type;
 	event->time = number();
-	latest = max_size(latest, event->time);
+	advance_to(event->time);
 	if (type == TRACE_MARK) {
 		event->size = text((char *)(event + 1), FI_WEFT_MARK_MAX + 1);
 		event_count += trace_text_slots(event->size);
@@ -169,13 +181,17 @@ static void obey(const char *verb)
 	} else if (!strcmp(verb, "counter")) {
 		write_name(TRACE_BLOCK_COUNTER, number());
 	} else if (!strcmp(verb, "close")) {
-		latest = max_size(latest, number());
+		advance_to(number());
 		write_name(TRACE_BLOCK_CLOSE, 0);
 	} else if (!strcmp(verb, "thread")) {
 		write_events();
 		context.thread = (uint32_t)number();
 	} else if (!strcmp(verb, "link")) {
 		context.link = (uint8_t)number();
+	} else if (!strcmp(verb, "library")) {
+		header.library = (uint32_t)number();
+	} else if (!strcmp(verb, "packed")) {
+		packs = true;
 	} else if (!strcmp(verb, "killed")) {
 		header.flags = 0;
 	} else if (!strcmp(verb, "lost")) {
@@ -185,34 +201,61 @@ static void obey(const char *verb)
 	}
 }
 
-static int hide(const char *path, uint8_t type, uint64_t which)
+/* Returns the block's events, which "unpacked" has room for, as a flight recording has them. */
+static size_t unpack(const uint8_t *bytes, size_t length, struct fi_weft_event *unpacked)
 {
-	long at = sizeof(header);
-	struct trace_block block;
-	struct fi_weft_event event;
+	struct packing packing = {0};
+	size_t count = 0;
 
-	file = fopen(path, "r+");
-	if (!file)
-		err(1, "%s", path);
-	for (; !fseek(file, at, SEEK_SET) && fread(&block, sizeof(block), 1, file);
-	     at += (long)(sizeof(block) + block.length)) {
-		for (size_t i = 0, text_slots = 0;
-		     block.kind == TRACE_BLOCK_EVENTS && i < block.used / sizeof(event) &&
-		     fread(&event, sizeof(event), 1, file);
-		     i++) {
-			if (text_slots) {
-				text_slots--;
-			} else if (event.type == TRACE_MARK) {
-				text_slots = trace_text_slots(event.size);
-			} else if (event.type == type && !--which) {
-				event.type = TRACE_CACHE_HIT;
-				fseek(file, -(long)sizeof(event), SEEK_CUR);
-				printf("%ld\n", ftell(file));
-				return fwrite(&event, sizeof(event), 1, file) != 1 || fclose(file);
-			}
+	for (size_t at = 0, taken; at < length; at += taken) {
+		struct fi_weft_event *event = &unpacked[count++];
+
+		taken = packing_read(&packing, bytes + at, length - at, event);
+		if (!taken)
+			errx(1, "a block is damaged");
+		if (event->type == TRACE_MARK) {
+			memcpy(event + 1, bytes + at + taken, event->size);
+			taken += event->size;
+			count += trace_text_slots(event->size);
 		}
 	}
-	errx(1, "%s has too few such events", path);
+	return count;
+}
+
+/* Copies a finished stream from standard input. */
+static int hide(const char *path, uint8_t type, uint64_t which)
+{
+	static uint8_t body[MIB];
+	struct trace_block block;
+	bool hidden = false;
+
+	file = fopen(path, "w");
+	if (!file || !fread(&header, sizeof(header), 1, stdin))
+		err(1, "%s", path);
+	fwrite(&header, sizeof(header), 1, file);
+	while (fread(&block, sizeof(block), 1, stdin) && block.length <= sizeof(body) &&
+	       fread(body, 1, block.length, stdin) == block.length) {
+		if (block.kind != TRACE_BLOCK_PACKED) {
+			fwrite(&block, sizeof(block), 1, file);
+			fwrite(body, 1, block.length, file);
+			continue;
+		}
+		event_count = unpack(body, block.used, events);
+		for (struct fi_weft_event *event = events; event < events + event_count; event++) {
+			if (event->type == TRACE_MARK) {
+				event += trace_text_slots(event->size);
+			} else if (event->type == type && !--which) {
+				event->type = TRACE_CACHE_HIT;
+				hidden = true;
+			}
+		}
+		now = block.written;
+		write_events();
+	}
+	end_file();
+	if (!hidden)
+		errx(1, "the trace has too few such events");
+	return 0;
 }
 
 int main(int argc, char **argv)

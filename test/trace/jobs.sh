@@ -42,7 +42,8 @@ judge_ring() {
 found_missing() {
 	local files
 	rm -rf doctored && cp -r "$1" doctored && files=(doctored/*) &&
-		"$forge" "${files[0]}" "$2" 3 && outcome check doctored | grep '^1: doctored/.*, byte '
+		"$forge" "${files[0]}" "$2" 3 <"$1/${files[0]#*/}" &&
+		outcome check doctored | grep '^1: doctored/.*, byte '
 }
 
 # stress FILTER: those tests of test/api, and then the check of their trace.

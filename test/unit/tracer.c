@@ -89,6 +89,8 @@ static void take(const struct fi_weft_event *event)
 		found.marks++;
 		return;
 	}
+	if (event->type != TRACE_CACHE_HIT)
+		return;
 	found.gaps += found.count[event->tag]++ && event->size != found.next[event->tag];
 	found.next[event->tag] = event->size + 1;
 }
@@ -258,7 +260,7 @@ static const char *trace_within(rlim_t bytes)
 	capture_begin();
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){bytes, limit.rlim_max});
 	trace_start();
-	record(0, 0, 200000);
+	record(0, 0, 400000);
 	trace_flush();
 
 	bool stopped = !tracing();
@@ -294,6 +296,40 @@ Test(tracer, a_directory_that_cannot_be_made_is_named)
 	settings_load(NULL);
 	settings.trace = "/dev/null/trace";
 	cr_assert(strstr(trace_within(MIB), "cannot create /dev/null/trace/"));
+}
+
+static void start_in_directory(const char *trace, const char *pmu)
+{
+	settings.trace = trace;
+	settings.pmu = pmu;
+	cr_assert_eq(chdir(directory), 0);
+	capture_begin();
+	trace_start();
+}
+
+Test(tracer, every_way_to_say_no_leaves_tracing_off)
+{
+	static const char *const words[] = {"0",     "no", "off",  "False",
+					    " OFF ", "n",  "none", "disabled"};
+
+	configure(SETTING_TRACE_STREAM, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		start_in_directory(words[i], words[i]);
+		cr_assert(!tracing(), "with '%s'", words[i]);
+		trace_stop();
+		cr_assert_str_empty(capture_end());
+	}
+	cr_assert_eq(rmdir(directory), 0);
+}
+
+Test(tracer, yes_traces_into_a_default_directory_and_no_names_no_counter)
+{
+	configure(SETTING_TRACE_STREAM, 0);
+	start_in_directory("1", "no");
+	cr_assert(tracing());
+	trace_stop();
+	cr_assert_str_empty(capture_end());
+	cr_assert(!access("weft-trace", F_OK) && access("1", F_OK));
 }
 
 static bool record_in_child(void)

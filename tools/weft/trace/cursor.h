@@ -18,6 +18,9 @@ struct cursor {
 	struct peer *peer; /* or NULL */
 	char text[FI_WEFT_MARK_MAX + 1];
 
+	uint64_t bytes_read;
+	struct fi_weft_event compound; /* the SENT or RECEIVED that "event" is a part of */
+	size_t parts_left;
 	size_t next_extent;
 	struct heap open_extents;
 };

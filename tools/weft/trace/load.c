@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "trace/packing.h"
 #include "weft/output.h"
 
 #define SCHEMA_SIZE_MAX (64 * KIB)
@@ -50,7 +51,7 @@ static bool check_header(struct process *process, size_t length)
 		return refuse("%s is not a weft trace", process->path);
 	if (length < sizeof(*header))
 		return true;
-	if (header->version == __builtin_bswap32(TRACE_VERSION))
+	if (header->version && __builtin_bswap32(header->version) <= UINT8_MAX)
 		return refuse("%s was written on a machine with the other byte order",
 			      process->path);
 	if (header->version > TRACE_VERSION)
@@ -130,20 +131,40 @@ static bool load_name(struct trace *trace, struct process *process, uint64_t off
 	return true;
 }
 
+static bool read_first_time(struct process *process, struct extent *extent)
+{
+	uint8_t bytes[PACKED_EVENT_MAX];
+	size_t length = min_size(extent->end - extent->offset, sizeof(bytes));
+	struct fi_weft_event event = {0};
+
+	if (!process_read(process, extent->offset, bytes, length))
+		return false;
+	/* The cursor finds what is wrong with an event that cannot be read. */
+	if (extent->packed)
+		packing_read(&(struct packing){0}, bytes, length, &event);
+	else
+		memcpy(&event, bytes, sizeof(event));
+	extent->first = event.time;
+	return true;
+}
+
 /* "present" is how much of the block the file still has. */
 static bool load_extent(struct process *process, uint64_t offset, const struct trace_block *block,
 			uint64_t present)
 {
-	const size_t size = sizeof(struct fi_weft_event);
+	bool packed = block->kind == TRACE_BLOCK_PACKED;
+	size_t unit = packed ? 1 : sizeof(struct fi_weft_event);
 	struct extent extent = {.offset = offset,
-				.end = offset + present / size * size,
-				.written = block->thread ? UINT64_MAX : block->written.ticks};
+				.end = offset + present / unit * unit,
+				.written = block->thread ? UINT64_MAX : block->written.ticks,
+				.packed = packed,
+				.cut = present < block->used};
 
-	if (block->used % size || !process->type_count)
+	if (block->used % unit || !process->type_count)
 		return process_corrupt(process, offset, "a block that does not hold events");
 	if (extent.end == offset)
 		return true;
-	if (!process_read(process, offset, &extent.first, sizeof(extent.first)))
+	if (!read_first_time(process, &extent))
 		return false;
 	process->extents = grow_array(process->extents, process->extent_count, sizeof(extent));
 	process->extents[process->extent_count++] = extent;
@@ -155,7 +176,7 @@ static bool load_block(struct trace *trace, struct process *process, uint64_t of
 {
 	if (block->written.ticks > process->last_sample.ticks)
 		process->last_sample = block->written;
-	if (block->kind == TRACE_BLOCK_EVENTS)
+	if (block->kind == TRACE_BLOCK_EVENTS || block->kind == TRACE_BLOCK_PACKED)
 		return load_extent(process, offset, block, present);
 	if (present < block->used || block->kind == TRACE_BLOCK_CLOCK)
 		return true;
@@ -191,7 +212,7 @@ static bool load_blocks(struct trace *trace, struct process *process, uint64_t s
 		/* Space that was allocated and never written. */
 		if (!block.kind && !finished)
 			break;
-		if (!block.kind || block.kind > TRACE_BLOCK_CLOCK)
+		if (!block.kind || block.kind > TRACE_BLOCK_PACKED)
 			return process_corrupt(process, offset, "an unknown kind of block");
 		if (block.used > block.length || block.length % 8 || body + block.length > end)
 			return process_corrupt(process, offset, "a block of an impossible length");

@@ -58,6 +58,8 @@ struct extent {
 	uint64_t end;
 	uint64_t first;	  /* ticks of its first event */
 	uint64_t written; /* no event is later; UINT64_MAX if that is not known */
+	bool packed;
+	bool cut; /* the file ends within it */
 };
 
 struct process {

@@ -104,7 +104,7 @@ static void survey_event(struct trace *trace, struct peer *peer, const struct fi
 		peer->out->failed = peer->in->failed = true;
 }
 
-static bool survey(struct trace *trace, struct process *process, uint64_t total)
+static bool survey(struct trace *trace, struct process *process, uint64_t *done, uint64_t total)
 {
 	struct cursor cursor = {.trace = trace, .process = process};
 
@@ -114,8 +114,10 @@ static bool survey(struct trace *trace, struct process *process, uint64_t total)
 		process->last_ticks = cursor.event.time;
 		if (cursor.peer)
 			survey_event(trace, cursor.peer, &cursor.event);
-		progress_step("reading", ++trace->events, total);
+		if (!(++trace->events % PROGRESS_STRIDE))
+			progress_show("reading", *done + cursor.bytes_read, total);
 	}
+	*done += cursor.bytes_read;
 	cursor_close(&cursor);
 	return !cursor.failed;
 }
@@ -158,6 +160,7 @@ static void show_warnings(const struct vector *warnings)
 bool trace_open(struct trace *trace, char *const *paths)
 {
 	uint64_t total = 0;
+	uint64_t done = 0;
 	bool good = true;
 
 	*trace = (struct trace){.sessions_known = true};
@@ -175,7 +178,7 @@ bool trace_open(struct trace *trace, char *const *paths)
 			total += process->extents[i].end - process->extents[i].offset;
 	}
 	vector_for_each (&trace->processes, struct process, process)
-		good = good && survey(trace, process, total / sizeof(struct fi_weft_event));
+		good = good && survey(trace, process, &done, total);
 	progress_end();
 	if (good) {
 		find_remote_ends(trace);

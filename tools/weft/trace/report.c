@@ -84,7 +84,7 @@ static void write_histograms(FILE *file, const struct summary *summary)
 		if (kind != KIND_RECEIVE)
 			write_histogram(file, "Size of each", kind_names[kind],
 					&summary->kinds[kind].sizes, size_text);
-	for (unsigned int link = FI_WEFT_LINK_SHM; link <= FI_WEFT_LINK_VERBS; link++)
+	for (unsigned int link = FI_WEFT_LINK_SHM; link < TRACE_LINK_COUNT; link++)
 		write_histogram(file, "Latency over", trace_link_name(link),
 				&summary->latencies[link], duration_text);
 	for (size_t kind = 0; kind < KIND_COUNT; kind++)

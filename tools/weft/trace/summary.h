@@ -65,8 +65,8 @@ struct summary {
 	struct traffic *traffic; /* sorted */
 	size_t traffic_count;
 	struct kind_summary kinds[KIND_COUNT];
-	struct histogram latencies[FI_WEFT_LINK_VERBS + 1]; /* from departure to arrival */
-	struct vector unfinished;			    /* of struct leftover, sorted */
+	struct histogram latencies[TRACE_LINK_COUNT]; /* from departure to arrival */
+	struct vector unfinished;		      /* of struct leftover, sorted */
 	struct vector unmatched;
 	struct vector marks; /* the first MARKS_KEPT */
 	uint64_t type_counts[TRACE_FOREIGN + 1];

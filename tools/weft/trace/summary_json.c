@@ -97,7 +97,7 @@ static void write_distributions(struct json *json, const struct summary *summary
 	}
 	json_close_object(json);
 	json_open_object(json, "latency_ns");
-	for (unsigned int link = FI_WEFT_LINK_SHM; link <= FI_WEFT_LINK_VERBS; link++)
+	for (unsigned int link = FI_WEFT_LINK_SHM; link < TRACE_LINK_COUNT; link++)
 		write_distribution(json, trace_link_name(link), &summary->latencies[link]);
 	json_close_object(json);
 }
@@ -151,7 +151,8 @@ void summary_print_json(const struct summary *summary, FILE *file)
 	write_marks(&json, &summary->marks);
 	json_open_object(&json, "event_counts");
 	for (unsigned int type = 0; type < TRACE_TYPE_COUNT; type++)
-		json_unsigned(&json, trace_type_name(type), summary->type_counts[type]);
+		if (!trace_type_is_compound(type))
+			json_unsigned(&json, trace_type_name(type), summary->type_counts[type]);
 	json_close_object(&json);
 	json_open_array(&json, "warnings");
 	vector_for_each (&trace->warnings, char, warning)
