@@ -122,7 +122,8 @@ static ssize_t compare_vector(struct fid_ep *ep, const struct fi_ioc *operands, 
 
 	return start(ep, FI_COMPARE_ATOMIC, &message, &(struct fi_rma_ioc){address, 0, key},
 		     (struct elements){compares, compare_count},
-		     (struct elements){results, result_count}, handle_of(ep)->send_flags);
+		     (struct elements){results, result_count},
+		     load_relaxed(&handle_of(ep)->send_flags));
 }
 
 static FLATTEN ssize_t compare_buffer(struct fid_ep *ep, const void *operand, size_t count,
@@ -159,7 +160,8 @@ static ssize_t fetch_vector(struct fid_ep *ep, const struct fi_ioc *operands, vo
 					0,	  datatype, operation, context, 0};
 
 	return start(ep, FI_FETCH_ATOMIC, &message, &(struct fi_rma_ioc){address, 0, key}, none,
-		     (struct elements){results, result_count}, handle_of(ep)->send_flags);
+		     (struct elements){results, result_count},
+		     load_relaxed(&handle_of(ep)->send_flags));
 }
 
 static FLATTEN ssize_t fetch_buffer(struct fid_ep *ep, const void *operand, size_t count,
@@ -197,7 +199,7 @@ static ssize_t update_vector(struct fid_ep *ep, const struct fi_ioc *operands, v
 			     enum fi_datatype datatype, enum fi_op operation, void *context)
 {
 	return update(ep, operands, count, peer, address, key, datatype, operation,
-		      handle_of(ep)->send_flags, context);
+		      load_relaxed(&handle_of(ep)->send_flags), context);
 }
 
 static FLATTEN ssize_t update_buffer(struct fid_ep *ep, const void *operand, size_t count,
@@ -206,7 +208,7 @@ static FLATTEN ssize_t update_buffer(struct fid_ep *ep, const void *operand, siz
 				     void *context)
 {
 	return update(ep, &(struct fi_ioc){(void *)operand, count}, 1, peer, address, key, datatype,
-		      operation, handle_of(ep)->send_flags, context);
+		      operation, load_relaxed(&handle_of(ep)->send_flags), context);
 }
 
 static FLATTEN ssize_t update_inject(struct fid_ep *ep, const void *operand, size_t count,

@@ -41,11 +41,18 @@ void binding_update(struct context *context)
 	engine_bind(context->engine, bindings);
 }
 
-/* Only where the application has to keep other calls on the handle away. */
+/* Other threads may be posting through the handle, or through a receive context that it shares. */
 static void update_with_handle(struct handle *handle)
 {
-	binding_update(handle->context);
-	handle_update(handle);
+	struct context *context = handle->context;
+	struct shared_receive *shared = handle->endpoint->shared_receive;
+
+	binding_update(context);
+	handle_update_flags(handle);
+	if (shared && context->enabled[RECEIVE_SIDE]) {
+		shared->selective = context->selective[RECEIVE_SIDE];
+		handle_update_flags(&shared->handle);
+	}
 }
 
 static void release(struct waitable *waitable, struct engine_set *engines, struct engine *engine)
@@ -81,6 +88,7 @@ static int bind_queue(struct handle *handle, struct fid *fid, uint64_t flags)
 {
 	struct context *context = handle->context;
 	struct api_cq *cq = container_of(fid, struct api_cq, cq.fid);
+	bool selective = flags & FI_SELECTIVE_COMPLETION;
 	bool wanted[SIDES];
 	int error = object_check_flags(flags, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION,
 				       "the binding of a completion queue");
@@ -89,13 +97,16 @@ static int bind_queue(struct handle *handle, struct fid *fid, uint64_t flags)
 		return error;
 	if (!waitable_of(fid) || cq->domain != handle->domain)
 		return log_error(-FI_EINVAL, "a completion queue of the same domain is needed");
+	if (!(flags & (FI_TRANSMIT | FI_RECV)))
+		log_warn("a completion queue gets nothing unless it is bound with a direction");
 	for (int side = 0; side < SIDES; side++) {
 		wanted[side] = flags & side_flags[side] && handle->sides[side];
-		if (wanted[side] && context->queues[side])
+		if (!wanted[side] || !context->queues[side])
+			continue;
+		if (context->queues[side] != cq || context->selective[side] != selective)
 			return log_error(-FI_EINVAL, "that direction has a completion queue");
+		wanted[side] = false;
 	}
-	if (!wanted[TRANSMIT_SIDE] && !wanted[RECEIVE_SIDE])
-		return log_error(-FI_EBADFLAGS, "the flags name no direction of this context");
 	/* Only an engine's first entry in a set can fail, so an error leaves nothing changed. */
 	for (int side = 0; side < SIDES; side++) {
 		if (!wanted[side])
@@ -104,8 +115,10 @@ static int bind_queue(struct handle *handle, struct fid *fid, uint64_t flags)
 		if (error)
 			return error;
 		cq->waitable.users++;
+		context->selective[side] = selective;
+		pthread_mutex_lock(&handle->domain->trigger_mutex);
 		context->queues[side] = cq;
-		context->selective[side] = flags & FI_SELECTIVE_COMPLETION;
+		pthread_mutex_unlock(&handle->domain->trigger_mutex);
 	}
 	update_with_handle(handle);
 	return 0;
@@ -121,7 +134,7 @@ static int bind_counter(struct handle *handle, struct fid *fid, uint64_t flags)
 		return -FI_EINVAL;
 	for (int role = 0; role < COUNTER_ROLES; role++) {
 		known |= roles[role].flag;
-		if (!handle->sides[roles[role].side])
+		if (!handle->sides[roles[role].side] || context->counters[role] == cntr)
 			flags &= ~roles[role].flag;
 		if (flags & roles[role].flag && context->counters[role])
 			return log_error(-FI_EINVAL, "that kind of operation has a counter");
@@ -135,7 +148,9 @@ static int bind_counter(struct handle *handle, struct fid *fid, uint64_t flags)
 		error = engine_set_add(&cntr->engines, context->engine);
 		if (!error) {
 			cntr->waitable.users++;
+			pthread_mutex_lock(&handle->domain->trigger_mutex);
 			context->counters[role] = cntr;
+			pthread_mutex_unlock(&handle->domain->trigger_mutex);
 		}
 	}
 	update_with_handle(handle);
@@ -168,18 +183,39 @@ static bool is_enabled(const struct handle *handle)
 	return handle->context && handle->context->enabled[side];
 }
 
+/* A queue is replaced only while no event can have gone to it. */
+static int bind_events(struct handle *handle, struct fid *fid)
+{
+	struct endpoint *endpoint = handle->endpoint;
+	struct api_eq *eq = NULL;
+
+	if (endpoint->type == FI_EP_MSG && is_enabled(handle))
+		return eq_bind(&endpoint->eq, fid);
+
+	int error = eq_bind(&eq, fid);
+
+	if (error)
+		return error;
+
+	struct api_eq *old = endpoint->eq;
+
+	endpoint->eq = eq;
+	if (handle->context)
+		binding_update(handle->context);
+	eq_release(old);
+	return 0;
+}
+
+/* fi_endpoint(3) binds before fi_enable(), but other providers also do afterwards, as here. */
 static int bind_object(struct handle *handle, struct fid *other, uint64_t flags)
 {
-	if (other->fclass == FI_CLASS_MR)
-		return 0;
-	if (is_enabled(handle))
-		return log_error(-FI_EOPBADSTATE,
-				 "objects are bound before fi_enable(), not after");
 	switch (other->fclass) {
+	case FI_CLASS_MR:
+		return 0;
 	case FI_CLASS_AV:
 		return bind_addresses(handle->endpoint, other);
 	case FI_CLASS_EQ:
-		return eq_bind(&handle->endpoint->eq, other);
+		return bind_events(handle, other);
 	case FI_CLASS_STX_CTX:
 	case FI_CLASS_SRX_CTX:
 		return shared_context_bind(handle->endpoint, other);
@@ -228,14 +264,10 @@ int binding_enable(struct handle *handle)
 		return 0;
 	for (int side = 0; side < SIDES; side++)
 		context->enabled[side] |= handle->sides[side];
-	if (shared && handle->sides[RECEIVE_SIDE]) {
+	if (shared && handle->sides[RECEIVE_SIDE])
 		shared_receive_join(context);
-		if (shared->selective != context->selective[RECEIVE_SIDE]) {
-			shared->selective = context->selective[RECEIVE_SIDE];
-			handle_update(&shared->handle);
-		}
-	}
 	update_with_handle(handle);
+	handle_update(handle);
 	if (!context->running)
 		engine_enable(context->engine);
 	context->running = true;

@@ -66,19 +66,15 @@ static struct endpoint *connecting_endpoint(struct fid_ep *ep)
 	return endpoint;
 }
 
-static int check_connected(const struct endpoint *endpoint)
-{
-	if (!endpoint)
-		return -FI_EOPNOTSUPP;
-	return endpoint->peer.family ? 0 : log_error(-FI_ENOTCONN, "the endpoint has no peer");
-}
-
 static int get_peer(struct fid_ep *ep, void *name, size_t *length)
 {
 	struct endpoint *endpoint = connecting_endpoint(ep);
-	int error = check_connected(endpoint);
 
-	return error ? error : network_copy_out(&endpoint->peer, name, length);
+	if (!endpoint)
+		return -FI_EOPNOTSUPP;
+	if (!endpoint->peer.family)
+		return log_error(-FI_ENOTCONN, "the endpoint has no peer");
+	return network_copy_out(&endpoint->peer, name, length);
 }
 
 /* Before the engine is told, since another thread may send as soon as it reads FI_CONNECTED. */
@@ -147,11 +143,11 @@ static int accept_connreq(struct fid_ep *ep, const void *data, size_t length)
 static int shut_down(struct fid_ep *ep, uint64_t flags)
 {
 	struct endpoint *endpoint = connecting_endpoint(ep);
-	int error = check_connected(endpoint);
+	int error = endpoint ? object_check_flags(flags, 0, "fi_shutdown()") : -FI_EOPNOTSUPP;
 
-	if (!error)
-		error = object_check_flags(flags, 0, "fi_shutdown()");
-	return error ? error : engine_shutdown(endpoint->contexts->engine);
+	/* Programs shut down whatever they close, connected or not. */
+	return error || !endpoint->peer.family ? error
+					       : engine_shutdown(endpoint->contexts->engine);
 }
 
 struct fi_ops_cm connection_ops = {

@@ -11,6 +11,7 @@ struct context {
 	struct engine *engine;
 	struct bindings bindings;
 	struct handle *handles[SIDES]; /* the same for both, unless the endpoint is scalable */
+	/* These two are set under the trigger mutex as well, which is all that triggers hold. */
 	struct api_cq *queues[SIDES];
 	struct api_cntr *counters[COUNTER_ROLES];
 	bool selective[SIDES];
@@ -41,7 +42,7 @@ struct endpoint {
 	struct context contexts[];
 };
 
-/* Engines have no transmit queue to share, so this only has a life cycle. */
+/* Engines have no transmit queue to share, so no endpoint depends on this. */
 struct shared_transmit {
 	struct fid_stx stx;
 	struct api_domain *domain;
@@ -54,7 +55,7 @@ struct shared_receive {
 	user_count users;
 	struct list receivers; /* the enabled contexts, under the domain's trigger mutex */
 	bool directed;
-	bool selective; /* as the receive queue of the endpoint that was last enabled with it */
+	bool selective; /* as the receive queue of the endpoint that was last enabled or bound */
 	size_t min_multi_receive;
 };
 

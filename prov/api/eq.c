@@ -103,8 +103,6 @@ static ssize_t eq_write(struct fid_eq *fid, uint32_t type, const void *buffer, s
 	struct api_eq *eq = eq_of(fid);
 	struct event event = {.type = type, .verbatim = true, .length = size};
 
-	if (!eq->writable)
-		return log_error(-FI_EINVAL, "the event queue was opened without FI_WRITE");
 	if (size && !buffer)
 		return log_error(-FI_EINVAL, "fi_eq_write() needs an entry");
 	return event_queue_write(&eq->queue, &event, buffer) ? (ssize_t)size : -FI_ENOMEM;
@@ -180,8 +178,10 @@ static struct fi_ops_eq eq_ops = {
 int eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes, struct fid_eq **result,
 	    void *context)
 {
+	struct fi_eq_attr defaults = {.wait_obj = FI_WAIT_UNSPEC};
+
 	if (!attributes)
-		return log_error(-FI_EINVAL, "fi_eq_open() needs attributes");
+		attributes = &defaults;
 
 	int error = object_check_flags(attributes->flags, FI_WRITE | FI_AFFINITY, "an event queue");
 
@@ -201,7 +201,6 @@ int eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attributes, struct fid
 		return error;
 	}
 	eq->eq = (struct fid_eq){{FI_CLASS_EQ, context, &eq_fid_ops}, &eq_ops};
-	eq->writable = attributes->flags & FI_WRITE;
 	eq->fabric = fabric_of(fabric);
 	eq->fabric->users++;
 	pthread_mutex_init(&eq->reading, NULL);
@@ -215,7 +214,9 @@ int eq_bind(struct api_eq **slot, struct fid *fid)
 	if (!fid || fid->ops != &eq_fid_ops)
 		return log_error(-FI_EINVAL, "only an event queue of weft's can be bound here");
 	if (*slot)
-		return log_error(-FI_EINVAL, "an event queue is bound already");
+		return &(*slot)->eq.fid == fid
+			       ? 0
+			       : log_error(-FI_EINVAL, "another event queue is bound already");
 	*slot = container_of(fid, struct api_eq, eq.fid);
 	(*slot)->waitable.users++;
 	return 0;

@@ -11,7 +11,6 @@ struct api_eq {
 	struct event_queue queue;
 	struct waitable waitable;
 	struct api_fabric *fabric;
-	bool writable;
 	pthread_mutex_t reading; /* keeps an event that is taken and put back in its place */
 	uint8_t error_data[CONNECTION_DATA_SIZE]; /* the last error's err_data */
 };

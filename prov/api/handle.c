@@ -45,15 +45,10 @@ static void derive_transmit(struct handle *handle)
 	uint64_t defaults = handle->defaults[TRANSMIT_SIDE];
 	bool connected = endpoint->type == FI_EP_MSG;
 	bool ready = connected ? endpoint->peer.family : context->enabled[TRANSMIT_SIDE];
-	/* Only a counter can tell when an injected send completes, so only that needs an answer. */
-	uint64_t level = context->counters[COUNT_SEND] ? COMPLETION_LEVELS : 0;
 
 	handle->engine = ready ? context->engine : NULL;
 	handle->message_size = offer_message_size(endpoint->type);
 	handle->destination_mask = connected ? 0 : UINT64_MAX;
-	handle->completion[TRANSMIT_SIDE] = context->selective[TRANSMIT_SIDE] ? 0 : FI_COMPLETION;
-	handle->send_flags = defaults | handle->completion[TRANSMIT_SIDE];
-	handle->inject_flags = FI_INJECT | (defaults & (FI_FENCE | level));
 	handle->inject_limit = ready ? INJECT_SIZE + 1 : 0;
 	handle->send_limit = defaults & FI_INJECT ? INJECT_SIZE + 1 : handle->message_size + 1;
 	if (!ready || defaults & FI_TRIGGER)
@@ -64,24 +59,44 @@ static void derive_receive(struct handle *handle)
 {
 	struct context *context = handle->context;
 	uint64_t defaults = handle->defaults[RECEIVE_SIDE] & ~FI_MORE;
-	bool directed, selective, enabled = true;
+	bool directed, enabled = true;
 
 	if (context) {
 		directed = context->bindings.capabilities & FI_DIRECTED_RECV;
-		selective = context->selective[RECEIVE_SIDE];
 		enabled = context->enabled[RECEIVE_SIDE];
 		handle->inbox = enabled ? engine_inbox(context->engine) : NULL;
 	} else {
-		struct shared_receive *shared = shared_receive_of(handle);
-
-		directed = shared->directed;
-		selective = shared->selective;
-		handle->inbox = shared->inbox;
+		directed = shared_receive_of(handle)->directed;
+		handle->inbox = shared_receive_of(handle)->inbox;
 	}
 	handle->any_source = directed ? 0 : FI_ADDR_UNSPEC;
-	handle->completion[RECEIVE_SIDE] = selective ? 0 : FI_COMPLETION;
-	handle->receive_flags = defaults | handle->completion[RECEIVE_SIDE];
 	handle->receive_limit = enabled && !(defaults & ~FI_COMPLETION) ? SIZE_MAX : 0;
+}
+
+/* Returns the side's default flags, with FI_COMPLETION unless that is selective. */
+static uint64_t derive_completion(struct handle *handle, enum side side)
+{
+	bool selective = handle->context ? handle->context->selective[side]
+					 : shared_receive_of(handle)->selective;
+	uint64_t completion = selective ? 0 : FI_COMPLETION;
+
+	store_relaxed(&handle->completion[side], completion);
+	return handle->defaults[side] | completion;
+}
+
+static void derive_flags(struct handle *handle)
+{
+	if (handle->sides[TRANSMIT_SIDE]) {
+		/* Only a counter can tell when an injected send completes, and needs an answer. */
+		uint64_t level = handle->context->counters[COUNT_SEND] ? COMPLETION_LEVELS : 0;
+		uint64_t flags = derive_completion(handle, TRANSMIT_SIDE);
+
+		store_relaxed(&handle->send_flags, flags);
+		store_relaxed(&handle->inject_flags, FI_INJECT | (flags & (FI_FENCE | level)));
+	}
+	if (handle->sides[RECEIVE_SIDE])
+		store_relaxed(&handle->receive_flags,
+			      derive_completion(handle, RECEIVE_SIDE) & ~FI_MORE);
 }
 
 static void derive(struct handle *handle)
@@ -90,13 +105,24 @@ static void derive(struct handle *handle)
 		derive_transmit(handle);
 	if (handle->sides[RECEIVE_SIDE])
 		derive_receive(handle);
+	derive_flags(handle);
+}
+
+static void for_it_and_aliases(struct handle *handle, void (*update)(struct handle *handle))
+{
+	update(handle);
+	list_for_each (&handle->aliases, struct handle, alias, aliases)
+		update(alias);
 }
 
 void handle_update(struct handle *handle)
 {
-	derive(handle);
-	list_for_each (&handle->aliases, struct handle, alias, aliases)
-		derive(alias);
+	for_it_and_aliases(handle, derive);
+}
+
+void handle_update_flags(struct handle *handle)
+{
+	for_it_and_aliases(handle, derive_flags);
 }
 
 int handle_close(struct handle *handle)

@@ -33,13 +33,15 @@ struct handle {
 	size_t send_limit;
 	size_t inject_limit;
 	size_t receive_limit;
-	uint64_t send_flags; /* for calls that take no flags */
-	uint64_t inject_flags;
+	/* A binding may change the atomic ones beside posts. They order nothing: loads are relaxed.
+	 */
+	_Atomic uint64_t send_flags; /* for calls that take no flags */
+	_Atomic uint64_t inject_flags;
 	fi_addr_t destination_mask; /* a connected endpoint's only peer is 0 */
 	struct inbox *inbox;	    /* NULL while it cannot receive */
-	uint64_t receive_flags;
-	fi_addr_t any_source;	    /* FI_ADDR_UNSPEC unless receives are directed */
-	uint64_t completion[SIDES]; /* FI_COMPLETION unless that is selective */
+	_Atomic uint64_t receive_flags;
+	fi_addr_t any_source;		    /* FI_ADDR_UNSPEC unless receives are directed */
+	_Atomic uint64_t completion[SIDES]; /* FI_COMPLETION unless that is selective */
 	size_t message_size;
 
 	bool sides[SIDES];
@@ -57,6 +59,8 @@ void handle_open(struct handle *handle, struct api_domain *domain, size_t class,
 		 void *context);
 /* After any change to what it, or its aliases, derive from. With the domain's mutex held. */
 void handle_update(struct handle *handle);
+/* The part of that which follows queues and counters. Other threads may be posting. */
+void handle_update_flags(struct handle *handle);
 /* -FI_EBUSY if it has aliases. Otherwise drops the triggered operations that wait. */
 int handle_close(struct handle *handle);
 /* FI_GETOPSFLAG, FI_SETOPSFLAG and FI_ALIAS. */
@@ -80,18 +84,19 @@ static inline struct handle *handle_of_fid(struct fid *fid)
 /* The flags of a call that has its own. */
 static inline uint64_t handle_transmit_flags(const struct handle *handle, uint64_t flags)
 {
-	return (flags & ~STRAY_FLAGS) | handle->completion[TRANSMIT_SIDE];
+	return (flags & ~STRAY_FLAGS) | load_relaxed(&handle->completion[TRANSMIT_SIDE]);
 }
 
 static inline uint64_t handle_receive_flags(const struct handle *handle, uint64_t flags)
 {
-	return (flags & ~STRAY_RECEIVE_FLAGS) | handle->completion[RECEIVE_SIDE];
+	return (flags & ~STRAY_RECEIVE_FLAGS) | load_relaxed(&handle->completion[RECEIVE_SIDE]);
 }
 
 /* For injected writes and atomics, which a counter may count at the default level. */
 static inline uint64_t handle_inject_memory_flags(const struct handle *handle)
 {
-	return handle->inject_flags | (handle->send_flags & COMPLETION_LEVELS);
+	return load_relaxed(&handle->inject_flags) |
+	       (load_relaxed(&handle->send_flags) & COMPLETION_LEVELS);
 }
 
 extern struct fi_ops_ep option_ops;

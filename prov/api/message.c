@@ -46,7 +46,7 @@ ALWAYS_INLINE ssize_t send_buffer(struct fid_ep *ep, const void *buffer, size_t 
 	struct handle *handle = handle_of(ep);
 
 	return send_below(handle->send_limit, handle, buffer, length, address, tag, data,
-			  (handle->send_flags & TRANSMIT_DEFAULTS) | kind, context);
+			  (load_relaxed(&handle->send_flags) & TRANSMIT_DEFAULTS) | kind, context);
 }
 
 ALWAYS_INLINE ssize_t inject_buffer(struct fid_ep *ep, const void *buffer, size_t length,
@@ -54,7 +54,7 @@ ALWAYS_INLINE ssize_t inject_buffer(struct fid_ep *ep, const void *buffer, size_
 {
 	struct handle *handle = handle_of(ep);
 	/* The mask tells the compiler which flags cannot be there. */
-	uint64_t flags = handle->inject_flags & (FI_FENCE | COMPLETION_LEVELS);
+	uint64_t flags = load_relaxed(&handle->inject_flags) & (FI_FENCE | COMPLETION_LEVELS);
 
 	return send_below(handle->inject_limit, handle, buffer, length, address, tag, data,
 			  flags | FI_INJECT | kind, NULL);
@@ -98,7 +98,9 @@ static NOINLINE ssize_t receive_checked(struct handle *handle, void *buffer, siz
 /* FI_MULTI_RECV as a default is meant for untagged receives only. */
 ALWAYS_INLINE uint64_t default_receive_flags(const struct handle *handle, uint64_t kind)
 {
-	return (handle->receive_flags & (kind == FI_MSG ? UINT64_MAX : ~FI_MULTI_RECV)) | kind;
+	return (load_relaxed(&handle->receive_flags) &
+		(kind == FI_MSG ? UINT64_MAX : ~FI_MULTI_RECV)) |
+	       kind;
 }
 
 ALWAYS_INLINE ssize_t receive_buffer(struct fid_ep *ep, void *buffer, size_t length,
@@ -110,9 +112,9 @@ ALWAYS_INLINE ssize_t receive_buffer(struct fid_ep *ep, void *buffer, size_t len
 	if (unlikely(length >= handle->receive_limit))
 		return receive_checked(handle, buffer, length, address, tag, ignore,
 				       default_receive_flags(handle, kind), context);
-	return inbox_receive_buffer(handle->inbox, buffer, length, address | handle->any_source,
-				    tag, ignore, (handle->receive_flags & FI_COMPLETION) | kind,
-				    context);
+	return inbox_receive_buffer(
+		handle->inbox, buffer, length, address | handle->any_source, tag, ignore,
+		(load_relaxed(&handle->receive_flags) & FI_COMPLETION) | kind, context);
 }
 
 ALWAYS_INLINE ssize_t receive_message(struct fid_ep *ep, const struct iovec *iov, size_t count,
@@ -162,8 +164,8 @@ static ssize_t message_send(struct fid_ep *ep, const void *buffer, size_t length
 static ssize_t message_send_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
 				   size_t count, fi_addr_t to, void *context)
 {
-	return send_vector(handle_of(ep), iov, count, to, 0, 0, handle_of(ep)->send_flags | FI_MSG,
-			   context);
+	return send_vector(handle_of(ep), iov, count, to, 0, 0,
+			   load_relaxed(&handle_of(ep)->send_flags) | FI_MSG, context);
 }
 
 static ssize_t message_send_message(struct fid_ep *ep, const struct fi_msg *message, uint64_t flags)
@@ -237,7 +239,7 @@ static ssize_t tagged_send_vector(struct fid_ep *ep, const struct iovec *iov, vo
 				  size_t count, fi_addr_t to, uint64_t tag, void *context)
 {
 	return send_vector(handle_of(ep), iov, count, to, tag, 0,
-			   handle_of(ep)->send_flags | FI_TAGGED, context);
+			   load_relaxed(&handle_of(ep)->send_flags) | FI_TAGGED, context);
 }
 
 static ssize_t tagged_send_message(struct fid_ep *ep, const struct fi_msg_tagged *message,

@@ -99,8 +99,8 @@ static int set_close(struct fid *fid)
 
 	if (object_is_inherited(set->domain->opener))
 		return 0;
-	if (!list_empty(&set->members))
-		return log_error(-FI_EBUSY, "a poll set cannot close: it has members");
+	list_for_each_safe (&set->members, struct poll_member, member, node)
+		remove_member(member);
 	pthread_mutex_destroy(&set->mutex);
 	set->domain->users--;
 	free(set);

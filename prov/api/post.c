@@ -111,8 +111,9 @@ ssize_t handle_receive(struct handle *handle, struct post *post)
 	if (error)
 		return error;
 	if (unlikely(!inbox)) {
-		/* A connection's receives may be posted at any time. */
-		if (!handle->sides[RECEIVE_SIDE] || handle->endpoint->type != FI_EP_MSG)
+		/* A receive may come before fi_enable(), once its source can be looked up. */
+		if (!handle->sides[RECEIVE_SIDE] ||
+		    (handle->endpoint->type != FI_EP_MSG && !handle->endpoint->av))
 			return refuse_state(handle, RECEIVE_SIDE);
 		handle->context->received_early = true;
 		inbox = engine_inbox(handle->context->engine);

@@ -8,11 +8,6 @@ static int transmit_close(struct fid *fid)
 
 	if (object_is_inherited(shared->domain->opener))
 		return 0;
-
-	int error = object_check_unused(&shared->users, "a shared transmit context");
-
-	if (error)
-		return error;
 	shared->domain->users--;
 	free(shared);
 	return 0;
@@ -98,6 +93,8 @@ static int bind_receive(struct endpoint *endpoint, struct shared_receive *shared
 {
 	struct context *context = endpoint->handle.context;
 
+	if (endpoint->shared_receive == shared)
+		return 0;
 	if (endpoint->shared_receive)
 		return log_error(-FI_EINVAL, "a shared receive context is bound already");
 	if (!context)
@@ -121,10 +118,6 @@ int shared_context_bind(struct endpoint *endpoint, struct fid *fid)
 		return bind_receive(endpoint, shared_receive_of(handle_of_fid(fid)));
 	if (fid->ops != &transmit_fid_ops || shared->domain != domain)
 		return log_error(-FI_EINVAL, "a shared context of the same domain is needed");
-	if (endpoint->shared_transmit)
-		return log_error(-FI_EINVAL, "a shared transmit context is bound already");
-	shared->users++;
-	endpoint->shared_transmit = shared;
 	return 0;
 }
 

@@ -57,10 +57,13 @@ int work_queue(struct api_domain *domain, struct fi_deferred_work *work)
 	if (!handle)
 		return -FI_EINVAL;
 
-	/* Work writes a completion only if it asks for one, however the queue is bound. */
+	pthread_mutex_lock(&domain->mutex);
+
 	struct handle copy = *handle;
 
+	pthread_mutex_unlock(&domain->mutex);
 	copy.work = work;
+	/* Work writes a completion only if it asks for one, however the queue is bound. */
 	copy.completion[TRANSMIT_SIDE] = 0;
 	copy.completion[RECEIVE_SIDE] = 0;
 	return (int)post_work(&copy.ep, work);

@@ -279,7 +279,6 @@ parts_test(contexts, endpoints_share_receives_and_each_completes_its_own_message
 	}
 	fi_freeinfo(info);
 	check_equal(fi_close(&shared->fid), -FI_EBUSY);
-	check_equal(fi_close(&transmit->fid), -FI_EBUSY);
 	check_equal(fi_inject(shared, NULL, 0, 0), -FI_EOPNOTSUPP);
 
 	for_few_sizes (size) {

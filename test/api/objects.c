@@ -50,7 +50,7 @@ parts_test(objects, an_endpoint_is_bound_first_then_enabled_then_used)
 	check_equal(fi_ep_bind(ep, &other->av->fid, 0), -FI_EINVAL);
 	check_equal(fi_ep_bind(ep, &other->send_cq->fid, FI_TRANSMIT), -FI_EINVAL);
 	check_equal(fi_ep_bind(ep, &node->fabric->fid, 0), -FI_EINVAL);
-	check_equal(fi_ep_bind(ep, &cq->fid, 0), -FI_EBADFLAGS);
+	check_equal(fi_ep_bind(ep, &cq->fid, FI_PEEK), -FI_EBADFLAGS);
 	check_equal(fi_ep_bind(ep, &counter->fid, FI_PEEK), -FI_EBADFLAGS);
 	check_ok(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT));
 	check_equal(fi_ep_bind(ep, &node->send_cq->fid, FI_TRANSMIT | FI_RECV), -FI_EINVAL);
@@ -58,7 +58,6 @@ parts_test(objects, an_endpoint_is_bound_first_then_enabled_then_used)
 	check_ok(fi_ep_bind(ep, &node->av->fid, 0));
 	check_ok(fi_enable(ep));
 	check_ok(fi_enable(ep));
-	check_equal(fi_ep_bind(ep, &counter->fid, FI_SEND), -FI_EOPBADSTATE);
 
 	post(fi_recv(ep, NULL, 0, NULL, FI_ADDR_UNSPEC, CONTEXT(1)));
 	post(fi_inject(ep, NULL, 0, insert_name(node->av, &ep->fid)));

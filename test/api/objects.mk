@@ -1,6 +1,7 @@
 # Objects and further endpoint types.
 test_api_api_SOURCES += \
 	test/api/addresses.c \
+	test/api/binding.c \
 	test/api/contexts.c \
 	test/api/objects.c \
 	test/api/triggers.c \

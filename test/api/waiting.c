@@ -275,7 +275,6 @@ parts_test(sets, a_poll_set_names_the_members_that_have_news)
 	await(cq, CONTEXT(1));
 	check_equal(fi_poll(set, found, 2), 0);
 
-	check_equal(fi_close(&set->fid), -FI_EBUSY);
 	check_ok(fi_poll_del(set, &cq->fid, 0));
 	check_equal(fi_poll_del(set, &cq->fid, 0), -FI_EINVAL);
 	check_ok(fi_poll_del(set, &counter->fid, 0));
