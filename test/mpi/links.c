@@ -7,6 +7,10 @@
 
 #include "checked.h"
 
+/* In the order of enum fi_weft_link. */
+static const char *const links[] = {"shm", "verbs", "tcp"};
+#define LINKS COUNT_OF(links)
+
 struct traffic {
 	uint64_t messages;
 	uint64_t one_sided;
@@ -20,7 +24,8 @@ static void add_row(const struct fi_weft_statistics *row, void *argument)
 	if (!row->peer_name || !strcmp(row->peer_name, row->endpoint_name) ||
 	    row->link == FI_WEFT_LINK_NONE)
 		return;
-	traffic += row->link == FI_WEFT_LINK_VERBS;
+	check(row->link - FI_WEFT_LINK_SHM < LINKS);
+	traffic += row->link - FI_WEFT_LINK_SHM;
 	for (size_t i = 0; i < row->count; i++) {
 		const char *name = row->names[i];
 
@@ -32,7 +37,7 @@ static void add_row(const struct fi_weft_statistics *row, void *argument)
 }
 
 /* Any fabric of the provider shows the statistics of the whole process. */
-static void traffic_read(struct traffic traffic[2])
+static void traffic_read(struct traffic traffic[LINKS])
 {
 	struct fi_info *hints = fi_allocinfo(), *info;
 	struct fi_weft_statistics_ops *statistics;
@@ -51,15 +56,14 @@ static void traffic_read(struct traffic traffic[2])
 
 void links_report(void)
 {
-	static const char *const names[] = {"shm", "verbs"};
-	struct traffic mine[2] = {{0}}, all[2];
+	struct traffic mine[LINKS] = {{0}}, all[LINKS];
 
 	traffic_read(mine);
-	MPI_Allreduce(mine, all, 4, MPI_UINT64_T, MPI_SUM, WORLD);
-	for (int i = 0; i < 2; i++)
+	MPI_Allreduce(mine, all, 2 * LINKS, MPI_UINT64_T, MPI_SUM, WORLD);
+	for (int i = 0; i < LINKS; i++)
 		if (!rank && (all[i].messages || all[i].one_sided))
 			printf("weft's %s link carried %llu messages and %llu one-sided "
 			       "operations\n",
-			       names[i], (unsigned long long)all[i].messages,
+			       links[i], (unsigned long long)all[i].messages,
 			       (unsigned long long)all[i].one_sided);
 }
