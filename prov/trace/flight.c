@@ -11,6 +11,8 @@
 
 #define SIZE_LEAST (4 * FLIGHT_BLOCK_SIZE)
 #define SIZE_MOST (64 * GIB)
+/* A page fault costs more than the events that fill the page, so the first are taken at once. */
+#define POPULATED_MOST (64 * MIB)
 
 pthread_key_t flight_key;
 
@@ -123,6 +125,7 @@ bool flight_open(uint64_t size)
 	}
 	flight.mapped = offset + flight.count * FLIGHT_BLOCK_SIZE;
 	flight.blocks = (struct flight_block *)((char *)flight.header + offset);
+	madvise(flight.header, min_size(flight.mapped, POPULATED_MOST), MADV_POPULATE_WRITE);
 	for (size_t i = 0; i < flight.count; i++) {
 		flight.idle[i] = (uint32_t)i;
 		flight.blocks[i].header.length = sizeof(flight.blocks[i].bytes);

@@ -103,7 +103,7 @@ static void set_name(struct statistics_slot *slot, const char *name)
 			slot->subject.peer, slot->subject.endpoint, name);
 }
 
-static struct statistics_slot *open_slot(const char *name, struct trace_subject subject)
+static struct statistics_slot *take_slot(struct trace_subject subject)
 {
 	struct statistics_slot *slot = table.free;
 
@@ -118,9 +118,18 @@ static struct statistics_slot *open_slot(const char *name, struct trace_subject 
 	}
 	memset(slot, 0, sizeof(*slot));
 	slot->subject = subject;
-	set_name(slot, name);
-	slot->kind = subject.peer ? STATISTICS_PEER : STATISTICS_ENDPOINT;
 	table.slot_count++;
+	return slot;
+}
+
+static struct statistics_slot *open_slot(const char *name, struct trace_subject subject)
+{
+	struct statistics_slot *slot = take_slot(subject);
+
+	if (slot) {
+		set_name(slot, name);
+		slot->kind = subject.peer ? STATISTICS_PEER : STATISTICS_ENDPOINT;
+	}
 	return slot;
 }
 
@@ -168,6 +177,33 @@ void statistics_rename_endpoint(struct endpoint_statistics *endpoint, const char
 	rename_slot(container_of(endpoint, struct statistics_slot, endpoint), name);
 }
 
+void statistics_set_pending(struct endpoint_statistics *endpoint, const struct pending *entries,
+			    size_t count)
+{
+	struct statistics_slot *owner = container_of(endpoint, struct statistics_slot, endpoint);
+
+	if (count && !owner->next && owner->kind != STATISTICS_FREE) {
+		pthread_mutex_lock(&mutex);
+		owner->next = take_slot(owner->subject);
+		if (owner->next)
+			owner->next->kind = STATISTICS_PENDING;
+		pthread_mutex_unlock(&mutex);
+	}
+	if (!owner->next)
+		return;
+
+	_Atomic uint64_t *words = owner->next->pending;
+
+	store_relaxed(&words[PENDING_POSTED], load_relaxed(&endpoint->receives_posted));
+	for (size_t i = 0; i < count; i++, words += PENDING_WORDS) {
+		store_relaxed(&words[0], entries[i].source);
+		store_relaxed(&words[1], entries[i].tag);
+		store_relaxed(&words[2], entries[i].size << PENDING_FLAG_BITS | entries[i].flags);
+	}
+	if (count < PENDING_MAX)
+		store_relaxed(&words[2], 0);
+}
+
 void statistics_close_endpoint(struct endpoint_statistics *endpoint)
 {
 	struct statistics_slot *slot = container_of(endpoint, struct statistics_slot, endpoint);
@@ -176,6 +212,8 @@ void statistics_close_endpoint(struct endpoint_statistics *endpoint)
 	if (slot->kind != STATISTICS_FREE) {
 		trace_file_name(TRACE_BLOCK_CLOSE, 0, slot->subject.endpoint, slot->name);
 		hash_remove(&table.endpoints, slot->subject.endpoint);
+		if (slot->next)
+			close_slot(slot->next);
 		close_slot(slot);
 	}
 	pthread_mutex_unlock(&mutex);

@@ -38,6 +38,23 @@ struct endpoint_statistics {
 #undef X
 };
 
+#define PENDING_MAX 5
+
+enum pending_flag {
+	PENDING_RECEIVE = 1,
+	PENDING_MESSAGE = 2,
+	PENDING_TAGGED = 4,
+	PENDING_ANY_TAG = 8,
+};
+
+/* A posted receive, or a message that no receive has taken. */
+struct pending {
+	uint64_t source; /* as in base/source.h, or 0 for anyone */
+	uint64_t tag;
+	uint64_t size;
+	uint8_t flags;
+};
+
 /*
  * A name is an address as text, with "/N" after it for a context other than 0; a peer's name is
  * the name of the endpoint at the other end. Opening returns zeroed counts, or NULL when memory
@@ -46,6 +63,9 @@ struct endpoint_statistics {
 struct endpoint_statistics *statistics_open_endpoint(const char *name,
 						     struct trace_subject *subject);
 void statistics_rename_endpoint(struct endpoint_statistics *endpoint, const char *name);
+/* Replaces those that "weft top" shows. Under the endpoint's lock. */
+void statistics_set_pending(struct endpoint_statistics *endpoint, const struct pending *entries,
+			    size_t count);
 /* After its peers. */
 void statistics_close_endpoint(struct endpoint_statistics *endpoint);
 struct peer_statistics *statistics_open_peer(struct endpoint_statistics *endpoint, const char *name,

@@ -67,3 +67,19 @@ void statistics_visit(struct statistics_slot *slots, size_t count,
 			visit_slot(endpoint, slot, visit, argument);
 	}
 }
+
+size_t statistics_get_pending(const struct statistics_slot *slot, uint64_t receives_posted,
+			      struct pending entries[PENDING_MAX])
+{
+	size_t count = 0;
+
+	for (; count < PENDING_MAX && slot->pending[PENDING_POSTED] == receives_posted; count++) {
+		const _Atomic uint64_t *words = &slot->pending[count * PENDING_WORDS];
+
+		if (!words[2])
+			break;
+		entries[count] = (struct pending){words[0], words[1], words[2] >> PENDING_FLAG_BITS,
+						  (uint8_t)words[2]};
+	}
+	return count;
+}

@@ -20,7 +20,13 @@ enum statistics_slot_kind {
 	STATISTICS_FREE,
 	STATISTICS_ENDPOINT,
 	STATISTICS_PEER,
+	STATISTICS_PENDING,
 };
+
+/* The values of a slot of pending entries: each entry's words, and then the endpoint's level. */
+#define PENDING_WORDS 3
+#define PENDING_POSTED (PENDING_MAX * PENDING_WORDS)
+#define PENDING_FLAG_BITS 8
 
 struct statistics_slot {
 	/* An endpoint's holds the totals of the peers that have closed. */
@@ -30,16 +36,20 @@ struct statistics_slot {
 			struct endpoint_statistics endpoint;
 		};
 		_Atomic uint64_t values[STATISTIC_COUNT];
+		_Atomic uint64_t pending[PENDING_POSTED + 1];
 	};
 	_Alignas(CACHE_LINE) uint32_t kind;
 	struct trace_subject subject;
 	char name[TRACE_NAME_MAX];
-	struct statistics_slot *next; /* a peer's endpoint, or the next free slot */
+	struct statistics_slot *next; /* a peer's endpoint, an endpoint's pending, or a free one */
 };
 
 extern const char *const statistic_names[STATISTIC_COUNT];
 extern const bool statistic_is_level[STATISTIC_COUNT];
 
+/* From a copy. Returns how many; none if the endpoint's receives have changed since. */
+size_t statistics_get_pending(const struct statistics_slot *slot, uint64_t receives_posted,
+			      struct pending entries[PENDING_MAX]);
 /*
  * Visits each endpoint, with its peers' counts added in, and then its peers. Sorts and changes
  * the slots, which are a copy and may hold anything.

@@ -7,12 +7,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "trace/schema.h"
-#include "weft/json.h"
 #include "weft/output.h"
-#include "weft/table.h"
-#include "weft/top/sample.h"
-#include "weft/units.h"
+#include "weft/top/views.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
 #define LINES_AROUND_ROWS 4
@@ -23,74 +19,6 @@ static uint64_t only_pid;
 static bool once;
 static bool as_json;
 static bool with_peers;
-
-static void write_counts(struct json *json, const struct sample_row *row)
-{
-	size_t count =
-		row->peer ? sizeof(struct peer_statistics) / sizeof(uint64_t) : STATISTIC_COUNT;
-
-	json_text(json, "name", row->name);
-	for (size_t i = 0; i < count; i++)
-		json_unsigned(json, statistic_names[i], row->values[i]);
-	json_open_object(json, "per_second");
-	for (size_t i = 0; i < count; i++)
-		if (!statistic_is_level[i])
-			json_real(json, statistic_names[i], row->rates[i], 1);
-	json_close_object(json);
-}
-
-static void show_json(const struct sample *sample)
-{
-	struct json json = {.file = stdout};
-
-	json_open_object(&json, NULL);
-	json_open_array(&json, "endpoints");
-	for (size_t i = 0; i < sample->count;) {
-		json_open_object(&json, NULL);
-		json_signed(&json, "pid", sample->rows[i].pid);
-		json_text(&json, "command", sample->rows[i].command);
-		write_counts(&json, &sample->rows[i]);
-		json_open_array(&json, "peers");
-		for (i++; i < sample->count && sample->rows[i].peer; i++) {
-			json_open_object(&json, NULL);
-			json_text(&json, "link", trace_link_name(sample->rows[i].link));
-			write_counts(&json, &sample->rows[i]);
-			json_close_object(&json);
-		}
-		json_close_array(&json);
-		json_close_object(&json);
-	}
-	json_close_array(&json);
-	json_close_object(&json);
-}
-
-static void add_row(struct table *table, const struct sample_row *row)
-{
-	const double *rates = row->rates;
-
-	table_add(table, "%.0d", row->peer ? 0 : row->pid);
-	table_add(table, "%s%s", row->peer ? "  via " : "",
-		  row->peer ? trace_link_name(row->link) : row->command);
-	table_add(table, "%s", row->name);
-	table_add(table, "%s", count_text(rates[STATISTIC_messages_sent]).text);
-	table_add(table, "%s", count_text(rates[STATISTIC_messages_received]).text);
-	table_add(table, "%s",
-		  count_text(rates[STATISTIC_writes] + rates[STATISTIC_reads] +
-			     rates[STATISTIC_atomics])
-			  .text);
-	table_add(table, "%s",
-		  size_text(rates[STATISTIC_bytes_sent] + rates[STATISTIC_bytes_written]).text);
-	table_add(table, "%s",
-		  size_text(rates[STATISTIC_bytes_received] + rates[STATISTIC_bytes_read]).text);
-	table_add(table, "%s", count_text(rates[STATISTIC_stalls]).text);
-	table_add(table, "%" PRIu64, row->values[STATISTIC_queued]);
-	if (row->peer)
-		table_add(table, "-");
-	else
-		table_add(table, "%" PRIu64, row->values[STATISTIC_receives_posted]);
-	table_add(table, "%" PRIu64, row->values[STATISTIC_unexpected]);
-	table_add(table, "%" PRIu64, row->values[STATISTIC_errors]);
-}
 
 /* How many rows to show: 0 unless each update replaces the last on a screen. */
 static size_t screen_rows(void)
@@ -104,30 +32,21 @@ static size_t screen_rows(void)
 	return size.ws_row - LINES_AROUND_ROWS;
 }
 
-static void show_table(const struct sample *sample)
+static void show(const struct sample *sample)
 {
 	size_t limit = screen_rows();
-	struct table table;
 
-	table_open(&table, NULL, "rllrrrrrrrrrr",
-		   "pid|command|address|sent/s|received/s|rma/s|out/s|in/s|stalls/s|queued|posted|"
-		   "unexpected|errors");
-	for (size_t i = 0; i < sample->count; i++) {
-		if (sample->rows[i].peer && !with_peers)
-			continue;
-		if (limit && table_rows(&table) == limit)
-			table.omitted++;
-		else
-			add_row(&table, &sample->rows[i]);
+	if (as_json) {
+		top_print_json(sample, (pid_t)only_pid);
+		return;
 	}
 	printf("%s", limit ? CLEAR_SCREEN : "");
-	if (sample->count)
-		table_print(&table, stdout);
-	else if (only_pid)
+	if (top_print_tables(sample, (pid_t)only_pid, with_peers, limit))
+		return;
+	if (only_pid)
 		printf("Process %" PRIu64 " has no weft endpoint open.\n", only_pid);
 	else
 		printf("None of your processes has a weft endpoint open.\n");
-	table_close(&table);
 }
 
 static int run(int count, char **operands)
@@ -143,18 +62,18 @@ static int run(int count, char **operands)
 	if (once && updates)
 		return fail_usage("give either --once or --count");
 	updates = once ? 1 : updates;
-	sample_take(&before, (pid_t)only_pid, NULL);
+	sample_take(&before, NULL);
 	for (uint64_t shown = 0; (!updates || shown < updates) && !fflush(stdout); shown++) {
 		struct timespec until = clock_timespec(before.time + interval);
 
 		while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 			continue;
-		sample_take(&now, (pid_t)only_pid, &before);
-		(as_json ? show_json : show_table)(&now);
-		free(before.rows);
+		sample_take(&now, &before);
+		show(&now);
+		sample_free(&before);
 		before = now;
 	}
-	free(before.rows);
+	sample_free(&before);
 	return STATUS_SUCCESS;
 }
 
@@ -174,7 +93,7 @@ static const struct command_option options[] = {
 
 const struct command top_command = {
 	.name = "top",
-	.summary = "watch the rates, queues and stalls of running processes",
+	.summary = "watch running processes' rates, queues and what they wait for",
 	.details =
 		"queued: operations waiting to be sent; posted: receives waiting for a message;\n"
 		"unexpected: messages waiting for a receive. Ctrl-C ends the display.",

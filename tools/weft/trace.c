@@ -119,7 +119,7 @@ static const struct command_option check_options[] = {
 
 static const struct command summary_subcommand = {
 	.name = "summary",
-	.summary = "show traffic, sizes, latencies, stalls and what never completed",
+	.summary = "name the cause of a slow or hung job, and show its traffic",
 	.operands = "DIR|FILE...",
 	.options = summary_options,
 	.run = run_summary,

@@ -10,6 +10,7 @@
 #include "weft/json.h"
 #include "weft/output.h"
 #include "weft/trace/replay.h"
+#include "weft/trace/tag.h"
 #include "weft/trace/views.h"
 
 enum level {
@@ -61,13 +62,18 @@ static void write_field(struct json *json, const char *key, uint64_t value)
 static void finish_with_fields(struct json *json, const struct step *step)
 {
 	const struct trace_schema *schema = &trace_schema[step->event.type];
+	struct tag tag = {0};
 
+	if (!strcmp(schema->tag, "tag") && (!step->operation || step->operation->tagged))
+		tag = tag_decode(step->origin.process->header.library, step->event.tag, false);
 	json_open_object(json, "args");
 	if (step->peer)
 		json_text(json, "peer", peer_label(step->peer));
 	if (step->event.link)
 		json_text(json, "link", trace_link_name(step->event.link));
 	write_field(json, schema->tag, step->event.tag);
+	if (tag.kind > TAG_RAW)
+		json_text(json, "mpi", tag_text(&tag).text);
 	write_field(json, schema->size, step->event.size);
 	write_field(json, schema->number, step->event.number);
 	finish(json);

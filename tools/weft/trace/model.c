@@ -22,6 +22,12 @@ void vector_add(struct vector *vector, void *item)
 	vector->items[vector->count++] = item;
 }
 
+void vector_sort(struct vector *vector, int (*compare)(const void *left, const void *right))
+{
+	if (vector->count)
+		qsort(vector->items, vector->count, sizeof(*vector->items), compare);
+}
+
 void vector_free(struct vector *vector)
 {
 	while (vector->count)

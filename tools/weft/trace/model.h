@@ -29,6 +29,8 @@ enum operation_kind {
 
 extern const char *const kind_names[KIND_COUNT];
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* A growing array of pointers. All zeros is an empty one. */
 struct vector {
 	void **items;
@@ -148,6 +150,8 @@ struct trace {
 };
 
 void vector_add(struct vector *vector, void *item);
+/* The comparison gets pointers to the items' pointers. */
+void vector_sort(struct vector *vector, int (*compare)(const void *left, const void *right));
 /* Frees the items too. */
 void vector_free(struct vector *vector);
 /* hash_set() that ends the command when memory has run out. */
@@ -163,6 +167,11 @@ struct peer *peer_find(struct trace *trace, struct endpoint *endpoint, uint32_t 
 void peer_follow(struct trace *trace, struct peer *peer, const struct fi_weft_event *event);
 /* Its process's label, or else its address. */
 const char *peer_label(const struct peer *peer);
+
+static inline bool process_records_idle(const struct process *process)
+{
+	return process->header.version > 1;
+}
 
 static inline bool channel_end_has(const struct channel_end *end, uint32_t ordinal)
 {

@@ -66,7 +66,7 @@ static void label_processes(struct trace *trace)
 {
 	struct vector *all = &trace->processes;
 
-	qsort(all->items, all->count, sizeof(*all->items), compare_processes);
+	vector_sort(all, compare_processes);
 	for (size_t i = 0; i < all->count; i++) {
 		struct process *process = all->items[i];
 		const struct trace_header *header = &process->header;

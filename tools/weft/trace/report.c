@@ -28,6 +28,9 @@ static const char head[] =
 	"svg { width: 100%; font-size: 11px; overflow: visible } text { fill: var(--faint) }\n"
 	".ground { fill: var(--ground) } .ink { fill: var(--ink) } .mark { fill: var(--mark) }\n"
 	".trouble { fill: var(--trouble) } rect.ink:hover { stroke: var(--text) }\n"
+	".finding { margin: 8px 0; padding: 8px 12px; background: var(--ground);\n"
+	"  border-left: 4px solid var(--trouble) } .finding p { margin: 0 }\n"
+	".clear { border-color: var(--ink) } td { white-space: nowrap }\n"
 	".table { overflow-x: auto }\n"
 	"table { border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
 	"th, td { padding: 2px 12px; text-align: left } .r { text-align: right }\n"
@@ -92,12 +95,31 @@ static void write_histograms(FILE *file, const struct summary *summary)
 				&summary->kinds[kind].durations, duration_text);
 }
 
+static void write_findings(FILE *file, const struct summary *summary)
+{
+	vector_for_each (&summary->findings, struct trace_finding, finding) {
+		print(file, "<div class='finding'><strong>");
+		html_text(file, finding->culprit->label);
+		print(file, "</strong>");
+		html_text(file, finding->text + strlen(finding->culprit->label));
+		print(file, "<p>%s</p></div>\n", finding->remedy ? finding->remedy : "");
+	}
+	if (!summary->findings.count) {
+		char *line = findings_all_clear(summary);
+
+		print(file, "<div class='finding clear'>%s</div>\n", line);
+		free(line);
+	}
+}
+
 static void write_page(FILE *file, const struct report *report)
 {
 	const struct summary *summary = report->summary;
 	char *headline = summary_headline(summary);
 
-	print(file, "%s<p>%s</p>\n", head, headline);
+	print(file, "%s", head);
+	write_findings(file, summary);
+	print(file, "<p>%s</p>\n", headline);
 	free(headline);
 	if (summary->trace->warnings.count) {
 		print(file, "<p class='warning'>");
@@ -106,11 +128,6 @@ static void write_page(FILE *file, const struct report *report)
 			print(file, " (and %zu more warnings)", summary->trace->warnings.count - 1);
 		print(file, "</p>\n");
 	}
-	if (summary->unfinished.count)
-		print(file,
-		      "<p class='warning'>Operations that never completed: "
-		      "<a href='#tables'>%zu</a></p>\n",
-		      summary->unfinished.count);
 	print(file, "<div class='charts'><div class='map'><h2>Traffic between processes</h2>\n"
 		    "<p>bytes from each row to each column</p>\n");
 	chart_heat_map(file, summary);
@@ -121,9 +138,8 @@ static void write_page(FILE *file, const struct report *report)
 	      "red for stalls and errors, amber for marks</p>\n",
 	      duration_text((double)report->timeline->column_ns).text);
 	chart_timeline(file, report->timeline, summary);
-	print(file, "<div id='tables'>\n");
 	summary_tables(summary, write_table, file);
-	print(file, "</div></body></html>\n");
+	print(file, "</body></html>\n");
 }
 
 bool trace_report(struct trace *trace, FILE *file)

@@ -8,8 +8,6 @@
 
 #include "weft/output.h"
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 struct summary *summary_open(struct trace *trace)
 {
 	struct summary *summary = allocate(1, sizeof(*summary));
@@ -19,6 +17,8 @@ struct summary *summary_open(struct trace *trace)
 	summary->traffic = allocate(trace->peers.count, sizeof(*summary->traffic));
 	for (size_t i = 0; i < trace->peers.count; i++)
 		summary->traffic[i].peer = trace->peers.items[i];
+	summary->pinnings = allocate(trace->processes.count, sizeof(*summary->pinnings));
+	waits_open(&summary->waits, trace);
 	return summary;
 }
 
@@ -53,6 +53,9 @@ static void add_traffic(struct summary *summary, struct traffic *traffic, const 
 			traffic->late_ns += event->time - step->message->arrived;
 		}
 		break;
+	case TRACE_RENDEZVOUS_STREAM:
+		traffic->bytes_streamed += event->size;
+		break;
 	case TRACE_WRITE_POST:
 		traffic->writes++;
 		traffic->bytes_written += event->size;
@@ -82,6 +85,20 @@ static void add_traffic(struct summary *summary, struct traffic *traffic, const 
 		break;
 	default:
 		break;
+	}
+}
+
+static void add_pinning(struct pinning *pinning, const struct fi_weft_event *event)
+{
+	pinning->hits += event->type == TRACE_CACHE_HIT;
+	pinning->releases += event->type == TRACE_DEREGISTER;
+	if (event->type != TRACE_REGISTER)
+		return;
+	pinning->registrations++;
+	pinning->bytes += event->size;
+	if (pinning->releases) {
+		pinning->releases--;
+		pinning->renewals++;
 	}
 }
 
@@ -138,6 +155,8 @@ bool summary_add(const struct step *step, void *argument)
 	unsigned int type = step->event.type;
 
 	summary->type_counts[type]++;
+	waits_add(&summary->waits, step);
+	add_pinning(&summary->pinnings[step->origin.process->index], &step->event);
 	/* A recording that is still being written may have gained peers since it was opened. */
 	if (step->peer && step->peer->index < summary->traffic_count)
 		add_traffic(summary, &summary->traffic[step->peer->index], step);
@@ -195,66 +214,12 @@ static void merge_traffic(struct summary *summary)
 	summary->traffic_count = count;
 }
 
-static void keep(struct vector *leftovers, struct leftover leftover)
-{
-	vector_add(leftovers, memcpy(allocate(1, sizeof(leftover)), &leftover, sizeof(leftover)));
-}
-
-static int compare_leftovers(const void *left, const void *right)
-{
-	const struct leftover *a = *(struct leftover *const *)left;
-	const struct leftover *b = *(struct leftover *const *)right;
-	int order = COMPARE(!!a->endpoint->closed, !!b->endpoint->closed);
-
-	if (!order)
-		order = COMPARE(a->endpoint->process->index, b->endpoint->process->index);
-	return order ? order : COMPARE(a->since, b->since);
-}
-
-static void sort_leftovers(struct vector *leftovers)
-{
-	if (leftovers->count)
-		qsort(leftovers->items, leftovers->count, sizeof(void *), compare_leftovers);
-}
-
-static void keep_operation(struct summary *summary, const struct endpoint *endpoint,
-			   const struct operation *operation)
-{
-	keep(&summary->unfinished,
-	     (struct leftover){.endpoint = endpoint,
-			       .peer = operation->peer,
-			       .kind = kind_names[operation->kind],
-			       .tag = operation->tag,
-			       .size = operation->size,
-			       .since = operation->posted.time,
-			       .has_tag = operation->kind <= KIND_RECEIVE && operation->tagged,
-			       .started = operation->started});
-}
-
-static void keep_messages(struct summary *summary, const struct peer *peer,
-			  const struct message *message)
-{
-	for (; message; message = message->older)
-		keep(&summary->unmatched, (struct leftover){.endpoint = peer->endpoint,
-							    .peer = peer,
-							    .kind = "message",
-							    .tag = message->tag,
-							    .size = message->size,
-							    .since = message->arrived,
-							    .has_tag = true});
-}
-
 void summary_finish(struct summary *summary)
 {
 	merge_traffic(summary);
-	vector_for_each (&summary->trace->endpoints, struct endpoint, endpoint)
-		hash_for_each (&endpoint->operations, slot)
-			keep_operation(summary, endpoint, slot->value);
-	vector_for_each (&summary->trace->peers, struct peer, peer)
-		hash_for_each (&peer->arrived, slot)
-			keep_messages(summary, peer, slot->value);
-	sort_leftovers(&summary->unfinished);
-	sort_leftovers(&summary->unmatched);
+	waits_finish(&summary->waits);
+	leftovers_find(&summary->leftovers, summary->trace);
+	findings_make(summary);
 }
 
 void summary_close(struct summary *summary)
@@ -262,8 +227,10 @@ void summary_close(struct summary *summary)
 	hash_for_each (&summary->readings, slot)
 		free(slot->value);
 	hash_clear(&summary->readings);
-	vector_free(&summary->unfinished);
-	vector_free(&summary->unmatched);
+	findings_free(summary);
+	leftovers_free(&summary->leftovers);
+	waits_close(&summary->waits);
+	free(summary->pinnings);
 	vector_free(&summary->marks);
 	free(summary->traffic);
 	free(summary);

@@ -4,8 +4,10 @@
 
 #include <stdio.h>
 
+#include "weft/trace/findings.h"
 #include "weft/trace/histogram.h"
 #include "weft/trace/replay.h"
+#include "weft/trace/waits.h"
 
 #define MARKS_KEPT 1000
 
@@ -14,6 +16,7 @@
 	X(bytes_sent)        \
 	X(messages_received) \
 	X(bytes_received)    \
+	X(bytes_streamed)    \
 	X(writes)            \
 	X(bytes_written)     \
 	X(reads)             \
@@ -42,16 +45,13 @@ struct kind_summary {
 	struct histogram costs[TRACE_COUNTERS_MAX];
 };
 
-/* An operation that never completed, or a message that was never matched. */
-struct leftover {
-	const struct endpoint *endpoint;
-	const struct peer *peer;
-	const char *kind;
-	uint64_t tag;
-	uint64_t size;
-	uint64_t since;
-	bool has_tag;
-	bool started;
+/* One process's registrations with an adapter. */
+struct pinning {
+	uint64_t registrations;
+	uint64_t bytes;
+	uint64_t hits;
+	uint64_t releases; /* that no later registration has followed yet */
+	uint64_t renewals; /* registrations that followed one */
 };
 
 struct mark {
@@ -66,9 +66,11 @@ struct summary {
 	size_t traffic_count;
 	struct kind_summary kinds[KIND_COUNT];
 	struct histogram latencies[TRACE_LINK_COUNT]; /* from departure to arrival */
-	struct vector unfinished;		      /* of struct leftover, sorted */
-	struct vector unmatched;
-	struct vector marks; /* the first MARKS_KEPT */
+	struct pinning *pinnings;		      /* of each process */
+	struct waits waits;
+	struct leftovers leftovers;
+	struct vector findings; /* of struct trace_finding, worst first */
+	struct vector marks;	/* the first MARKS_KEPT */
 	uint64_t type_counts[TRACE_FOREIGN + 1];
 	struct hash readings; /* each thread's latest counters */
 };

@@ -28,10 +28,12 @@ static void write_peer(struct json *json, const struct peer *peer)
 		      peer ? peer->name : NULL);
 }
 
-static void write_processes(struct json *json, const struct trace *trace)
+static void write_processes(struct json *json, const struct summary *summary)
 {
 	json_open_array(json, "processes");
-	vector_for_each (&trace->processes, struct process, process) {
+	vector_for_each (&summary->trace->processes, struct process, process) {
+		const struct waiter *waiter = &summary->waits.waiters[process->index];
+
 		open_row(json, process);
 		json_text(json, "command", process->header.command);
 		json_text(json, "host", process->header.host);
@@ -40,6 +42,9 @@ static void write_processes(struct json *json, const struct trace *trace)
 		json_unsigned(json, "events", process->events);
 		json_bool(json, "has_start", process->has_start);
 		json_bool(json, "has_end", process->has_end);
+		json_unsigned(json, "waited_ns", waiter->waited);
+		json_unsigned(json, "preempted_ns", waiter->preempted);
+		json_unsigned(json, "caused_ns", waiter->caused);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -102,21 +107,56 @@ static void write_distributions(struct json *json, const struct summary *summary
 	json_close_object(json);
 }
 
+static void write_leftover(struct json *json, const char *key, const struct leftover *leftover)
+{
+	if (!leftover) {
+		json_null(json, key);
+		return;
+	}
+	json_open_object(json, key);
+	write_process(json, "process", "rank", leftover->endpoint->process, NULL);
+	write_peer(json, leftover->peer);
+	json_text(json, "kind", leftover_kind(leftover));
+	tag_write_json(json, &leftover->tag);
+	json_unsigned(json, "bytes", leftover->size);
+	json_unsigned(json, "since_ns", leftover->since);
+	json_bool(json, "begun", leftover->started);
+	json_bool(json, "endpoint_closed", leftover->endpoint->closed);
+	json_close_object(json);
+}
+
 static void write_leftovers(struct json *json, const char *key, const struct vector *leftovers)
 {
 	json_open_array(json, key);
-	vector_for_each (leftovers, struct leftover, leftover) {
-		open_row(json, leftover->endpoint->process);
-		write_peer(json, leftover->peer);
-		json_text(json, "kind", leftover->kind);
-		if (leftover->has_tag)
-			json_hexadecimal(json, "tag", leftover->tag);
-		else
-			json_null(json, "tag");
-		json_unsigned(json, "bytes", leftover->size);
-		json_unsigned(json, "since_ns", leftover->since);
-		json_bool(json, "begun", leftover->started);
-		json_bool(json, "endpoint_closed", leftover->endpoint->closed);
+	vector_for_each (leftovers, struct leftover, leftover)
+		write_leftover(json, NULL, leftover);
+	json_close_array(json);
+}
+
+static void write_findings(struct json *json, const struct vector *findings)
+{
+	json_open_array(json, "findings");
+	vector_for_each (findings, struct trace_finding, finding) {
+		open_row(json, finding->culprit);
+		json_text(json, "kind", finding_kind_name(finding->kind));
+		json_text(json, "text", finding->text);
+		json_text(json, "remedy", finding->remedy);
+		json_unsigned(json, "wait_ns", finding->nanoseconds);
+		write_leftover(json, "operation", finding->operation);
+		write_leftover(json, "message", finding->near_miss);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+static void write_waits(struct json *json, const struct waits *waits)
+{
+	json_open_array(json, "waits");
+	vector_for_each (&waits->pairs, struct wait_pair, pair) {
+		open_row(json, pair->process);
+		write_process(json, "peer", "peer_rank", pair->peer, NULL);
+		json_unsigned(json, "count", pair->count);
+		json_unsigned(json, "waited_ns", pair->nanoseconds);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -143,11 +183,14 @@ void summary_print_json(const struct summary *summary, FILE *file)
 	json_unsigned(&json, "hosts", trace->hosts.count);
 	json_unsigned(&json, "events", trace->events);
 	json_unsigned(&json, "duration_ns", trace->duration);
-	write_processes(&json, trace);
+	write_findings(&json, &summary->findings);
+	write_processes(&json, summary);
+	write_waits(&json, &summary->waits);
 	write_traffic(&json, summary);
 	write_distributions(&json, summary);
-	write_leftovers(&json, "unfinished", &summary->unfinished);
-	write_leftovers(&json, "unmatched", &summary->unmatched);
+	write_leftovers(&json, "unfinished", &summary->leftovers.unfinished);
+	write_leftovers(&json, "standing", &summary->leftovers.standing);
+	write_leftovers(&json, "unmatched", &summary->leftovers.unmatched);
 	write_marks(&json, &summary->marks);
 	json_open_object(&json, "event_counts");
 	for (unsigned int type = 0; type < TRACE_TYPE_COUNT; type++)

@@ -10,6 +10,7 @@
 
 #define ROWS_MAX 64
 #define LIST_ROWS_MAX 32
+#define PEER_COLUMNS_MAX 8
 
 typedef struct quantity unit(double value);
 
@@ -24,22 +25,6 @@ static bool has_room(struct table *table, size_t limit)
 	return !table->omitted;
 }
 
-static char *leftover_text(const struct leftover *leftover)
-{
-	bool outward = leftover->kind == kind_names[KIND_SEND] ||
-		       leftover->kind == kind_names[KIND_WRITE] ||
-		       leftover->kind == kind_names[KIND_ATOMIC];
-	char tag[32] = "";
-
-	if (leftover->has_tag)
-		(void)snprintf(tag, sizeof(tag), ", tag 0x%" PRIx64, leftover->tag);
-	return format_text("%s %s %s%s, %s%s%s", leftover->kind, outward ? "to" : "from",
-			   leftover->peer ? peer_label(leftover->peer) : "anyone", tag,
-			   size_text((double)leftover->size).text,
-			   leftover->started ? ", begun" : "",
-			   leftover->endpoint->closed ? ", discarded at close" : "");
-}
-
 static void add_leftovers(struct table *table, const struct vector *leftovers)
 {
 	vector_for_each (leftovers, struct leftover, leftover) {
@@ -50,7 +35,8 @@ static void add_leftovers(struct table *table, const struct vector *leftovers)
 
 		table_add(table, "%s", leftover->endpoint->process->label);
 		add_quantity(table, duration_text, leftover->since);
-		table_add(table, "%s", text);
+		table_add(table, "%s%s%s", text, leftover->started ? ", begun" : "",
+			  leftover->endpoint->closed ? ", discarded at close" : "");
 		free(text);
 	}
 }
@@ -58,13 +44,58 @@ static void add_leftovers(struct table *table, const struct vector *leftovers)
 static void tabulate_unfinished(struct table *table, const struct summary *summary)
 {
 	table_open(table, "Operations that never completed", "lrl", "process|posted at|waits for");
-	add_leftovers(table, &summary->unfinished);
+	add_leftovers(table, &summary->leftovers.unfinished);
 }
 
 static void tabulate_unmatched(struct table *table, const struct summary *summary)
 {
 	table_open(table, "Messages that no receive matched", "lrl", "process|arrived at|holds");
-	add_leftovers(table, &summary->unmatched);
+	add_leftovers(table, &summary->leftovers.unmatched);
+}
+
+static void add_wait(struct table *table, uint64_t nanoseconds)
+{
+	table_add(table, "%s", nanoseconds ? duration_text((double)nanoseconds).text : "-");
+}
+
+static int compare_waiters(const void *left, const void *right)
+{
+	return COMPARE(*(const struct waiter *const *)left, *(const struct waiter *const *)right);
+}
+
+/* A large job has room only for the processes that caused the most waiting. */
+static void tabulate_waits(struct table *table, const struct summary *summary)
+{
+	static char sides[PEER_COLUMNS_MAX + sizeof("lrrr")];
+	const struct waits *waits = &summary->waits;
+	size_t count = summary->trace->processes.count;
+	size_t columns = min_size(count, PEER_COLUMNS_MAX);
+	size_t rows = waits->pairs.count ? min_size(count, LIST_ROWS_MAX) : 0;
+	const struct waiter **peers = waits_by_blame(waits);
+	const struct waiter **waiters = waits_by_blame(waits);
+
+	qsort(peers, columns, sizeof(*peers), compare_waiters);
+	qsort(waiters, rows, sizeof(*waiters), compare_waiters);
+	(void)snprintf(sides, sizeof(sides), "lrrr%.*s", (int)columns, "rrrrrrrr");
+	*table = (struct table){"Time that each process waited for each peer", sides,
+				.omitted = count - rows};
+	table_add(table, "process");
+	for (size_t i = 0; i < columns; i++)
+		table_add(table, "%s", peers[i]->process->label);
+	table_add(table, "all peers");
+	table_add(table, "a CPU");
+	table_add(table, "caused");
+	for (size_t row = 0; row < rows; row++) {
+		table_add(table, "%s", waiters[row]->process->label);
+		for (size_t i = 0; i < columns; i++)
+			add_wait(table,
+				 waits_between(waits, waiters[row]->process, peers[i]->process));
+		add_wait(table, waiters[row]->waited);
+		add_wait(table, waiters[row]->preempted);
+		add_wait(table, waiters[row]->caused);
+	}
+	free(peers);
+	free(waiters);
 }
 
 /* Begins a row if there is room. */
@@ -220,9 +251,9 @@ static void tabulate_processes(struct table *table, const struct summary *summar
 void summary_tables(const struct summary *summary, table_visitor *visit, void *argument)
 {
 	static void (*const makers[])(struct table *, const struct summary *) = {
-		tabulate_unfinished, tabulate_unmatched, tabulate_messages,  tabulate_one_sided,
-		tabulate_delays,     tabulate_sizes,	 tabulate_latencies, tabulate_durations,
-		tabulate_costs,	     tabulate_marks,	 tabulate_processes};
+		tabulate_unfinished, tabulate_unmatched, tabulate_waits, tabulate_messages,
+		tabulate_one_sided,  tabulate_delays,	 tabulate_sizes, tabulate_latencies,
+		tabulate_durations,  tabulate_costs,	 tabulate_marks, tabulate_processes};
 
 	for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {
 		struct table table;
@@ -250,11 +281,28 @@ static void print_table(const struct table *table, void *file)
 	table_print(table, file);
 }
 
+static void print_findings(const struct summary *summary, FILE *file)
+{
+	vector_for_each (&summary->findings, struct trace_finding, finding) {
+		print(file, "%s*%s ", colour(file, COLOUR_RED), colour(file, COLOUR_RESET));
+		text_print(file, finding->text, 0);
+		print(file, "%s%s\n", finding->remedy ? " " : "",
+		      finding->remedy ? finding->remedy : "");
+	}
+	if (!summary->findings.count) {
+		char *line = findings_all_clear(summary);
+
+		print(file, "%s\n", line);
+		free(line);
+	}
+}
+
 void summary_print(const struct summary *summary, FILE *file)
 {
 	char *headline = summary_headline(summary);
 
-	print(file, "%s\n", headline);
+	print_findings(summary, file);
+	print(file, "\n%s\n", headline);
 	free(headline);
 	summary_tables(summary, print_table, file);
 }

@@ -80,6 +80,8 @@ static void depart(struct trace *trace, struct step *step, struct channel *chann
 	struct message *message = make_message(trace, &step->event);
 
 	message->sent = step->origin;
+	message->send_id = step->event.operation;
+	message->posted = step->operation ? step->operation->posted.time : step->origin.time;
 	hash_put(&channel->in_flight, ordinal, message);
 }
 
@@ -137,18 +139,28 @@ static void track_message(struct trace *trace, struct step *step)
 	}
 }
 
+bool message_holds_sender(const struct message *message, const struct peer *peer)
+{
+	const struct operation *send =
+		peer->remote ? hash_find(&peer->remote->operations, message->send_id) : NULL;
+
+	return send && send->posted.time == message->posted;
+}
+
 void track_begin(struct trace *trace, struct step *step)
 {
 	unsigned int type = step->event.type;
 	bool starts = type == TRACE_MESSAGE_OUT || type == TRACE_MATCH;
 
-	if (is_post(type) || is_completion(type) || starts)
+	if (is_post(type) || is_completion(type) || starts || type == TRACE_ANY_TAG)
 		step->operation = hash_find(&step->endpoint->operations, step->event.operation);
 	/* With a shared receive context, another endpoint may finish what one has posted. */
 	if (!step->operation && (is_completion(type) || type == TRACE_MATCH))
 		step->operation = hash_find(&step->origin.process->receives, step->event.operation);
 	if (is_post(type))
 		post(trace, step);
+	if (type == TRACE_ANY_TAG && step->operation)
+		step->operation->any_tag = true;
 	if (starts && step->operation)
 		step->operation->started = true;
 	if (step->peer)

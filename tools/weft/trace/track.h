@@ -20,12 +20,15 @@ struct operation {
 	uint64_t size;
 	enum operation_kind kind;
 	bool tagged;
+	bool any_tag;
 	bool started; /* a send's message has left, or a receive has been matched */
 	uint64_t counters[TRACE_COUNTERS_MAX]; /* for the visitor's use */
 };
 
 struct message {
 	struct origin sent; /* no process if the sender did not record it */
+	uint64_t send_id;
+	uint64_t posted; /* when its send was */
 	uint64_t arrived;
 	uint64_t tag;
 	uint64_t size;
@@ -62,6 +65,9 @@ static inline int step_counter(const struct step *step)
 		return -1;
 	return step->origin.process->counters[step->event.number] - 1;
 }
+
+/* Whether the send of a message that came from that peer is still in flight. */
+bool message_holds_sender(const struct message *message, const struct peer *peer);
 
 void track_open(struct trace *trace);
 /* Fills in what the step's event names. */
