@@ -13,7 +13,14 @@
 #include <valgrind/memcheck.h>
 #else
 #define VALGRIND_MAKE_MEM_DEFINED_IF_ADDRESSABLE(start, length) 0
+#define RUNNING_ON_VALGRIND 0
 #endif
+
+/* Valgrind warns of each system call that it does not know, such as userfaultfd(2). */
+static inline bool under_valgrind(void)
+{
+	return RUNNING_ON_VALGRIND;
+}
 
 /* Freed memory stays forbidden. Valgrind visits each byte, so pass no whole address space. */
 static inline void memcheck_written(const void *start, size_t length)
