@@ -45,8 +45,7 @@ static bool is_odder(const struct node *a, const struct node *b)
 
 static uint64_t wait_so_far(const struct hang *hang, const struct node *node)
 {
-	return hang->summary->trace->duration -
-	       max_size(node->operation->since, node->waiter->active_at);
+	return hang->summary->trace->duration - node->waiter->active_at;
 }
 
 static void describe_wait(FILE *text, const struct hang *hang, const struct node *node)
