@@ -14,6 +14,7 @@ weft_SOURCES = \
 	tools/weft/option.c tools/weft/option.h \
 	tools/weft/output.c tools/weft/output.h \
 	tools/weft/run.c \
+	tools/weft/secret.c tools/weft/secret.h \
 	tools/weft/suggestion.c tools/weft/suggestion.h \
 	tools/weft/top.c \
 	tools/weft/top/sample.c tools/weft/top/sample.h \
