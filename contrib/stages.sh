@@ -23,7 +23,8 @@ conda_prefix() {
 find_other_libraries() {
 	: "${WEFT_TEST_MPICH:=$(conda_prefix mpich5 'mpich=5.0.*=h*' 'libfabric=2.6')}"
 	: "${WEFT_TEST_OPENMPI5:=$(conda_prefix openmpi5 'openmpi=5.0.*=h*' 'libfabric=2.6')}"
-	export WEFT_TEST_MPICH WEFT_TEST_OPENMPI5
+	: "${WEFT_TEST_IMPI:=$(conda_prefix impi 'impi_rt=2021.17')}"
+	export WEFT_TEST_MPICH WEFT_TEST_OPENMPI5 WEFT_TEST_IMPI
 }
 
 # use_build NAME: sets $build to that variant, which the first stage to ask for it makes.

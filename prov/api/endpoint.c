@@ -122,8 +122,6 @@ static void free_endpoint(struct endpoint *endpoint)
 	eq_release(endpoint->eq);
 	if (endpoint->av)
 		endpoint->av->users--;
-	if (endpoint->shared_transmit)
-		endpoint->shared_transmit->users--;
 	if (endpoint->shared_receive)
 		endpoint->shared_receive->users--;
 	fi_freeinfo(endpoint->info);

@@ -1,6 +1,7 @@
 providerdir = $(libdir)/libfabric
 provider_LTLIBRARIES = libweft-fi.la
-libweft_fi_la_LDFLAGS = -module -avoid-version -shared
+# libfabric calls dlclose() at exit, while other threads may still run this code.
+libweft_fi_la_LDFLAGS = -module -avoid-version -shared -Wl,-z,nodelete
 libweft_fi_la_LIBADD = libproto.la libcore.la liblink.la libmemory.la libtrace.la libbase.la
 libweft_fi_la_SOURCES = \
 	prov/api/atomic.c \

@@ -9,6 +9,7 @@ libbase_la_SOURCES = \
 	prov/base/list.h \
 	prov/base/lock.c prov/base/lock.h \
 	prov/base/log.c prov/base/log.h \
+	prov/base/memcheck.h \
 	prov/base/memlock.c prov/base/memlock.h \
 	prov/base/parse.c prov/base/parse.h \
 	prov/base/path.c prov/base/path.h \

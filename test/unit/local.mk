@@ -39,7 +39,7 @@ test_unit_core_SOURCES = \
 check_PROGRAMS += test/unit/match
 test_unit_match_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_match_LDADD = $(CRITERION_LIBS)
-test_unit_match_SOURCES = test/criterion_arena.c test/unit/match.c prov/core/match.c
+test_unit_match_SOURCES = test/criterion_arena.c test/unit/match.c prov/core/match.c prov/base/pool.c
 
 check_PROGRAMS += test/unit/arrival
 test_unit_arrival_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)

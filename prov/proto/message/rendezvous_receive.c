@@ -6,6 +6,7 @@
 #include "proto/message/rendezvous_receive.h"
 
 #include "base/log.h"
+#include "base/memcheck.h"
 #include "proto/message/receive.h"
 #include "proto/state/reply.h"
 
@@ -36,6 +37,8 @@ static void finish(struct rendezvous *rendezvous, int error)
 {
 	struct peer *peer = rendezvous->peer;
 
+	memcheck_written_vector(rendezvous->receive->iov, rendezvous->receive->iov_count,
+				rendezvous->done);
 	receive_finish(peer, rendezvous->receive, &rendezvous->envelope, error);
 	list_remove(&rendezvous->node);
 	pool_put(&peer->engine->inbox->rendezvous, rendezvous);

@@ -4,9 +4,7 @@
 
 #include "proto/state/engine.h"
 
-const size_t message_pool_sizes[MESSAGE_POOLS] = {144, 384};
-
-_Static_assert(offsetof(struct message, payload) + 8 <= 144, "an 8-byte message fits the first");
+const size_t message_pool_sizes[MESSAGE_POOLS] = {sizeof(struct message) + 16, 384};
 
 void inbox_init(struct inbox *inbox, struct lock *lock)
 {
