@@ -106,6 +106,8 @@ struct link_type {
 
 	int (*device_open)(const struct address *address, struct link_device **device);
 	void (*device_close)(struct link_device *device);
+	/* Marks the packets of later connections with this DSCP. May be NULL. */
+	void (*device_set_dscp)(struct link_device *device, uint8_t dscp);
 
 	/* -EADDRINUSE, not logged, if the name is taken. */
 	int (*listener_open)(const struct address *name, struct link_listener **listener);

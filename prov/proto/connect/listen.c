@@ -10,9 +10,10 @@
 #include "proto/connect/admit.h"
 #include "proto/connect/call.h"
 
-/* Random, so that a dead endpoint's name is unlikely to be another's soon. */
-#define PORT_FIRST 32768
-#define PORT_COUNT 28000
+/* Random, so that a dead endpoint's name is unlikely to be another's soon. Dials use higher ones.
+ */
+#define PORT_FIRST 10240
+#define PORT_COUNT 22528
 #define PORT_ATTEMPTS 1000
 /* The service thread has other work too. */
 #define CONNREQS_AT_ONCE 64
