@@ -49,7 +49,7 @@ static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *de
 			fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
 	return access_buffer(ep, buffer, length, peer, address, key, 0,
-			     handle_of(ep)->send_flags | READ, context);
+			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
 }
 
 static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
@@ -57,7 +57,7 @@ static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void 
 			       void *context)
 {
 	return access_vector(ep, iov, count, peer, address, key, 0,
-			     handle_of(ep)->send_flags | READ, context);
+			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
 }
 
 static ssize_t rma_read_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
@@ -69,7 +69,7 @@ static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, v
 			 fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
 	return access_buffer(ep, buffer, length, peer, address, key, 0,
-			     handle_of(ep)->send_flags | WRITE, context);
+			     load_relaxed(&handle_of(ep)->send_flags) | WRITE, context);
 }
 
 static ssize_t rma_write_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
@@ -77,7 +77,7 @@ static ssize_t rma_write_vector(struct fid_ep *ep, const struct iovec *iov, void
 				void *context)
 {
 	return access_vector(ep, iov, count, peer, address, key, 0,
-			     handle_of(ep)->send_flags | WRITE, context);
+			     load_relaxed(&handle_of(ep)->send_flags) | WRITE, context);
 }
 
 static ssize_t rma_write_message(struct fid_ep *ep, const struct fi_msg_rma *message,
@@ -98,7 +98,8 @@ static ssize_t rma_write_data(struct fid_ep *ep, const void *buffer, size_t leng
 			      uint64_t key, void *context)
 {
 	return access_buffer(ep, buffer, length, peer, address, key, data,
-			     handle_of(ep)->send_flags | WRITE | FI_REMOTE_CQ_DATA, context);
+			     load_relaxed(&handle_of(ep)->send_flags) | WRITE | FI_REMOTE_CQ_DATA,
+			     context);
 }
 
 static ssize_t rma_inject_data(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
