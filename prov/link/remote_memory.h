@@ -18,7 +18,17 @@ enum link_reach {
 struct link_mr {
 	struct link_device *device;
 	uint32_t rkey;
+	uint16_t tag; /* part of its link_address() */
 };
+
+#define LINK_TAG_BITS 15
+#define LINK_TAG_SHIFT 48
+
+/* The address by which the adapter knows a byte. */
+static inline uint64_t link_address(uint16_t tag, uintptr_t address)
+{
+	return address + ((uint64_t)tag << LINK_TAG_SHIFT);
+}
 
 struct transfer {
 	bool write;

@@ -58,6 +58,11 @@ struct flush {
 	uint8_t byte;
 };
 
+/* What RDMA keeps of an access, from when it leaves the queue. */
+struct request_rma {
+	size_t began; /* how much had moved by then */
+};
+
 struct peer_rma {
 	struct hash rkeys;  /* what it has granted, by region key */
 	struct hash grants; /* what it has been granted, by rkey */

@@ -193,7 +193,7 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 		pin->mr = register_with_fresh_key(pin);
 	}
 	if (pin->mr) {
-		pin->base = (struct link_mr){&device->base, pin->mr->rkey};
+		pin->base = (struct link_mr){&device->base, pin->mr->rkey, 0};
 		trace_event(REGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0, length, 0);
 		return pin;
 	}

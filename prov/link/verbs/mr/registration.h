@@ -2,6 +2,7 @@
 /* Registered memory, within the process's memlock limit. Safe from any thread, under any lock. */
 #pragma once
 
+#include <infiniband/verbs.h>
 #include <pthread.h>
 
 #include "base/hash.h"
@@ -72,3 +73,10 @@ struct link_mr *pin_expose(struct link_device *device, void *address, size_t len
 void pin_withdraw(struct link_mr *mr);
 bool pin_quarantine(struct link_device *base, uint32_t key);
 void pin_end_quarantine(struct link_device *base, uint32_t key);
+
+/* Its part of a work request. */
+static inline struct ibv_sge pin_piece(const struct pin *pin, const void *local, size_t length)
+{
+	return (struct ibv_sge){link_address(pin->base.tag, (uintptr_t)local), length,
+				pin->mr->lkey};
+}
