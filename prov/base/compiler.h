@@ -86,6 +86,16 @@ static inline void cpu_finish_instructions(void)
 #endif
 }
 
+ALWAYS_INLINE void prefetch_for_writing(const void *address)
+{
+#if defined(__x86_64__)
+	/* Compilers emit this only with -mprfchw, though every x86-64 processor accepts it. */
+	__asm__("prefetchw %0" : : "m"(*(const char *)address));
+#else
+	__builtin_prefetch(address, 1);
+#endif
+}
+
 static inline void cpu_relax(void)
 {
 #if defined(__x86_64__)

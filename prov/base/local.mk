@@ -17,5 +17,6 @@ libbase_la_SOURCES = \
 	prov/base/random.c prov/base/random.h \
 	prov/base/service.c prov/base/service.h \
 	prov/base/settings.c prov/base/settings.h \
+	prov/base/source.h \
 	prov/base/thread.c prov/base/thread.h
 libbase_la_LIBADD = $(FABRIC_LIBS)

@@ -7,6 +7,7 @@
 #include "proto/async.h"
 
 #include "proto/connect/dial.h"
+#include "proto/message/pending.h"
 #include "proto/progress/poll.h"
 
 /* A peer that has just been served often has a next request ready. */
@@ -34,6 +35,7 @@ static bool arm(struct worker *worker)
 		return false;
 	}
 	store_relaxed(&worker->poller, POLLER_NONE);
+	pending_publish(worker);
 	return true;
 }
 
@@ -51,6 +53,7 @@ void worker_doze(struct worker *worker)
 			task_schedule(&worker->chores, 0);
 	}
 	worker_unlock(worker);
+	trace_sleep();
 }
 
 void worker_awaken(struct worker *worker)

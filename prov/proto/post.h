@@ -17,7 +17,7 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 	struct lock *lock = engine->lock;
 
 	if (likely(length <= SLOT_BYTES - sizeof(struct wire_message) && send_is_plain(flags) &&
-		   !tracing() && lock_try_biased(lock))) {
+		   lock_try_biased(lock))) {
 		struct peer *peer = routes_peek(&engine->routes, address);
 
 		if (likely(peer && peer->tx.direct == LINK_SHM &&
@@ -28,6 +28,8 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 			copy_bytes(send_fill_header(shm_cell(connection), flags, tag, data), buffer,
 				   length);
 			shm_commit_cells(connection, sizeof(struct wire_message) + length);
+			trace_event(SENT, peer->subject, !!(flags & FI_TAGGED), tag, length,
+				    peer_next_ordinal_out(peer));
 			send_count(peer, length);
 			send_report(engine, engine->bindings.counters[COUNT_SEND], flags, context);
 			lock_release_biased(lock);

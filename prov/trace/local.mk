@@ -3,7 +3,6 @@ rdmainclude_HEADERS = include/rdma/fi_ext_weft.h
 
 noinst_LTLIBRARIES += libtrace.la
 libtrace_la_SOURCES = \
-	prov/base/source.h \
 	prov/trace/event.h \
 	prov/trace/extension.c \
 	prov/trace/file.c prov/trace/file.h \

@@ -170,7 +170,7 @@ static NOINLINE void record_slowly(enum trace_type type, struct trace_subject su
 /* Returns false if the event needs the slow path after all. */
 ALWAYS_INLINE bool stamp(struct fi_weft_event *event, uint32_t thread)
 {
-	__builtin_prefetch((char *)event + PREFETCH_DISTANCE, 1);
+	prefetch_for_writing((char *)event + PREFETCH_DISTANCE);
 	event->thread = thread;
 	event->time = ticks_read_processor();
 	return idle_note_quickly(&idle_account, event->time);

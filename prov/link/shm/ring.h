@@ -42,16 +42,6 @@ ALWAYS_INLINE uint32_t stamp_number(uint32_t count)
 	return (uint16_t)(count + 1);
 }
 
-ALWAYS_INLINE void prefetch_for_writing(const void *address)
-{
-#if defined(__x86_64__)
-	/* Compilers emit this only with -mprfchw, though every x86-64 processor accepts it. */
-	__asm__("prefetchw %0" : : "m"(*(const char *)address));
-#else
-	__builtin_prefetch(address, 1);
-#endif
-}
-
 ALWAYS_INLINE void prefetch_slot_for_writing(struct cell *cells, uint32_t count)
 {
 	const char *slot = (char *)cell_at(cells, count & ~(SLOT_CELLS - 1));

@@ -39,8 +39,7 @@ static struct envelope envelope_of(const struct peer *peer, const struct wire_me
 				 .data = frame->data,
 				 .length = length,
 				 .id = id,
-				 .ordinal = load_relaxed(&peer->statistics->messages_received) -
-					    peer->received_before,
+				 .ordinal = peer_next_ordinal_in(peer),
 				 .flags = frame->flags};
 }
 

@@ -45,6 +45,8 @@ ALWAYS_INLINE bool arrival_fill_first(struct engine *engine, struct peer *peer,
 
 	posted_queue_remove(queue, &receive->match);
 	pool_put(&inbox->receives, receive);
+	trace_event(RECEIVED, peer->subject, (uintptr_t)receive, tag, length,
+		    peer_next_ordinal_in(peer));
 	add_unshared(&statistics->messages_received, 1);
 	add_unshared(&statistics->bytes_received, length);
 	add_unshared(&inbox->statistics->receives_posted, -1);
@@ -57,8 +59,7 @@ ALWAYS_INLINE bool arrival_fill_first(struct engine *engine, struct peer *peer,
 /* Whether arrival_deliver() may be tried. Only a frame that it leaves can change that. */
 ALWAYS_INLINE bool arrival_may_hurry(const struct engine *engine, const struct peer *peer)
 {
-	return likely(!engine->closing && !peer->fault && peer->rx.inbound.kind == INBOUND_NONE &&
-		      !tracing()) &&
+	return likely(!engine->closing && !peer->fault && peer->rx.inbound.kind == INBOUND_NONE) &&
 	       (!(engine->bindings.capabilities & FI_SOURCE) || peer_knows_fi_addr(peer));
 }
 

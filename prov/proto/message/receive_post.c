@@ -34,16 +34,17 @@ static int resolve_source(struct inbox *inbox, fi_addr_t fi_addr, uint64_t *sour
 }
 
 /* A directed receive names its peer, so that a trace shows who waits for whom. */
-static COLD void trace_post(struct inbox *inbox, const struct receive *receive, fi_addr_t address)
+void receive_trace_post(struct inbox *inbox, const struct receive *receive, fi_addr_t address)
 {
 	struct engine *home = inbox_home(inbox);
 	struct peer *peer = NULL;
 
 	if (home && receive->match.source != MATCH_ANY_SOURCE)
 		peer_resolve(home, address, &peer);
-	trace_record(TRACE_RECEIVE_POST, peer ? peer->subject : receive_subject(home),
-		     (uintptr_t)receive, receive->match.tag, receive->capacity,
-		     !!(receive->flags & FI_TAGGED));
+	trace_record_receive(peer ? peer->subject : receive_subject(home), (uintptr_t)receive,
+			     receive->match.tag, receive->match.ignore,
+			     receive->room < 0 ? receive->capacity : (size_t)receive->room,
+			     receive->flags & FI_TAGGED);
 }
 
 /* Puts a receive in the queue. The pool has been reserved. */
@@ -70,7 +71,7 @@ static struct receive *open_receive(struct inbox *inbox, const struct post *post
 				? (ssize_t)receive->capacity
 				: -1;
 	if (tracing())
-		trace_post(inbox, receive, post->address);
+		receive_trace_post(inbox, receive, post->address);
 	receive_enqueue(inbox, receive, post->flags);
 	return receive;
 }

@@ -9,6 +9,8 @@ ssize_t inbox_receive_buffer_slowly(struct inbox *inbox, void *buffer, size_t le
 				    fi_addr_t address, uint64_t tag, uint64_t ignore,
 				    uint64_t flags, void *context);
 
+void receive_trace_post(struct inbox *inbox, const struct receive *receive, fi_addr_t address);
+
 /* Returns false, having done nothing, if the receive needs more than a place in the queue. */
 ALWAYS_INLINE bool receive_post_plainly(struct inbox *inbox, void *buffer, size_t length,
 					fi_addr_t address, uint64_t tag, uint64_t ignore,
@@ -22,7 +24,7 @@ ALWAYS_INLINE bool receive_post_plainly(struct inbox *inbox, void *buffer, size_
 		if (unlikely(!source))
 			return false;
 	}
-	if (unlikely(flags & RECEIVE_SPECIAL || (ssize_t)length < 0 || tracing() ||
+	if (unlikely(flags & RECEIVE_SPECIAL || (ssize_t)length < 0 ||
 		     !list_empty(&inbox->unexpected[tagged].entries) || !inbox->receives.free))
 		return false;
 
@@ -36,6 +38,8 @@ ALWAYS_INLINE bool receive_post_plainly(struct inbox *inbox, void *buffer, size_
 	receive->context = context;
 	receive->iov[0].iov_base = buffer;
 	receive_enqueue(inbox, receive, flags);
+	if (tracing())
+		receive_trace_post(inbox, receive, address);
 	return true;
 }
 

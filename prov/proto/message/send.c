@@ -8,7 +8,7 @@
 static void trace_departure(struct peer *peer, const void *id, uint64_t tag, size_t length)
 {
 	trace_event(MESSAGE_OUT, peer->subject, (uintptr_t)id, tag, length,
-		    load_relaxed(&peer->statistics->messages_sent) - peer->sent_before);
+		    peer_next_ordinal_out(peer));
 }
 
 /* Nothing else is in flight under the engine's own address, so that serves as the id. */

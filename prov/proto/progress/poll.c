@@ -5,6 +5,7 @@
 #include <sched.h>
 
 #include "proto/message/arrival.h"
+#include "proto/message/pending.h"
 #include "proto/progress/dispatch.h"
 #include "proto/progress/output.h"
 #include "proto/rma/exposure.h"
@@ -138,6 +139,7 @@ bool poll_worker(struct worker *worker)
 static COLD NOINLINE void give_way(struct worker *worker)
 {
 	worker->idle_polls = 0;
+	pending_publish(worker);
 	worker_unlock(worker);
 
 	uint64_t start = clock_now();
@@ -176,10 +178,13 @@ bool worker_progress(struct worker *worker)
 			      ? poll_links(worker)
 			      : poll_and_take_back(worker);
 
-	if (worked)
+	if (worked) {
 		worker->idle_polls = 0;
-	else if (unlikely(++worker->idle_polls > worker->patience))
-		give_way(worker);
+	} else {
+		trace_empty_poll(++worker->idle_polls);
+		if (unlikely(worker->idle_polls > worker->patience))
+			give_way(worker);
+	}
 	worker_unlock(worker);
 	return worked;
 }

@@ -60,13 +60,3 @@ void inbox_settle(struct inbox *inbox)
 				    home->bindings.capabilities & FI_DIRECTED_RECV);
 	routes_clear(&inbox->sources);
 }
-
-uint64_t source_of(const struct address *address)
-{
-	uint32_t ip;
-
-	if (address->family != AF_INET)
-		return address_hash(address) | UINT64_C(1) << 63;
-	memcpy(&ip, address->ip, sizeof(ip));
-	return UINT64_C(1) << 48 | (uint64_t)address->port << 32 | ip;
-}

@@ -4,6 +4,7 @@
 
 #include "base/lock.h"
 #include "base/pool.h"
+#include "base/source.h"
 #include "core/match.h"
 #include "core/route.h"
 #include "proto/state/rma.h"
@@ -112,6 +113,3 @@ void inbox_trim(struct inbox *inbox);
 struct engine *inbox_home(struct inbox *inbox);
 /* After the list of engines, or the first one's bindings, have changed. */
 void inbox_settle(struct inbox *inbox);
-
-/* What directed receives compare: exact for IPv4, and a 63-bit digest for IPv6. */
-uint64_t source_of(const struct address *address);

@@ -267,3 +267,15 @@ ALWAYS_INLINE void peer_commit(struct peer *peer, size_t length, bool more)
 	    !worker->batching)
 		wake_note_hold(worker);
 }
+
+/* A message's number in its session and direction, for the trace. */
+ALWAYS_INLINE uint32_t peer_next_ordinal_out(const struct peer *peer)
+{
+	return (uint32_t)(load_relaxed(&peer->statistics->messages_sent) - peer->sent_before);
+}
+
+ALWAYS_INLINE uint32_t peer_next_ordinal_in(const struct peer *peer)
+{
+	return (uint32_t)(load_relaxed(&peer->statistics->messages_received) -
+			  peer->received_before);
+}
