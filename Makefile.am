@@ -2,7 +2,7 @@
 
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/prov \
-	-I$(srcdir)/tools $(ASSERTIONS) $(FABRIC_CFLAGS) $(VERBS_CFLAGS)
+	-I$(srcdir)/tools $(ASSERTIONS) $(FABRIC_CFLAGS) $(VERBS_CFLAGS) $(NETTLE_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -fvisibility=hidden -fno-plt \
 	-Wall -Wextra -Wshadow -Wmissing-prototypes -Wno-unused-parameter $(WERROR)
 

@@ -16,6 +16,7 @@ LT_INIT([disable-static pic-only])
 
 PKG_CHECK_MODULES([FABRIC], [libfabric >= 1.17])
 PKG_CHECK_MODULES([VERBS], [libibverbs librdmacm])
+PKG_CHECK_MODULES([NETTLE], [nettle >= 3.3])
 PKG_CHECK_MODULES([CRITERION], [criterion], [criterion=yes], [criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$criterion" = yes])
 

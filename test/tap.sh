@@ -30,6 +30,8 @@ tap_open() {
 	scratch=$tap_state/scratch
 	mkdir "$scratch"
 	chmod a+rx "$tap_state"
+	# weft run keeps a secret there.
+	export XDG_CONFIG_HOME="$tap_state/configuration"
 	trap tap_exit EXIT
 	trap 'exit 130' INT
 	trap 'exit 143' HUP TERM

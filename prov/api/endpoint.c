@@ -46,9 +46,12 @@ static int open_station(struct endpoint *endpoint)
 			return error;
 	}
 	endpoint_choose_key(info, domain->info, &attributes);
-	if (endpoint->connreq)
-		return station_share(domain->domain, &attributes, &endpoint->station);
-	return station_open(&attributes, &endpoint->station);
+	if (!endpoint->connreq)
+		return station_open(&attributes, &endpoint->station);
+	/* The caller dials again at the IP address that it called. */
+	attributes.address = endpoint->connreq->listener;
+	attributes.address.port = 0;
+	return station_share(domain->domain, &attributes, &endpoint->station);
 }
 
 int context_open(struct endpoint *endpoint, size_t index)

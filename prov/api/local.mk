@@ -24,6 +24,7 @@ libweft_fi_la_SOURCES = \
 	prov/api/object.c prov/api/object.h \
 	prov/api/offer.c prov/api/offer.h \
 	prov/api/option.c \
+	prov/api/outposts.c prov/api/outposts.h \
 	prov/api/passive.c prov/api/passive.h \
 	prov/api/poll_set.c \
 	prov/api/post.c \

@@ -77,7 +77,8 @@ static const char *read_from_fabric(struct fi_provider *provider, const struct s
 			setting->help, setting_syntax(setting, syntax),
 			*setting->fallback ? setting->fallback : "unset");
 	/* fi_param_get() writes the value to the log, which is no place for a secret. */
-	if (setting->offset == offsetof(struct settings, auth_key))
+	if (setting->offset == offsetof(struct settings, auth_key) ||
+	    setting->offset == offsetof(struct settings, secret))
 		return getenv(setting_variable(setting, syntax));
 	return fi_param_get_str(provider, setting->name, &text) ? NULL : text;
 }

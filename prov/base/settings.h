@@ -5,28 +5,43 @@
 #include "base/compiler.h"
 
 /* X(name, kind, default, choices, help) */
-#define SETTINGS(X)                                                                               \
-	X(links, CHOICES, "shm,verbs", "shm|verbs", "The links that endpoints may use")           \
-	X(auth_key, TEXT, "", "",                                                                 \
-	  "A secret that peers must share, where the application gives none")                     \
-	X(timeout, DURATION, "30s", "", "How long a silent host is waited for; 0 is for ever")    \
-	X(linger, DURATION, "10s", "",                                                            \
-	  "How long closing an endpoint may take to deliver what was sent")                       \
-	X(unexpected_limit, SIZE, "256M", "", "Memory for the unmatched messages of each sender") \
-	X(single_copy, BOOL, "yes", "",                                                           \
-	  "Copy large same-host messages straight between processes")                             \
-	X(pin_cache, SIZE, "1G", "",                                                              \
-	  "The most idle memory to keep registered; 0 turns the cache off")                       \
-	X(trace, TEXT, "", "", "A directory to write a trace into")                               \
-	X(trace_mode, CHOICE, "stream", "stream|flight", "Keep every event, or only the latest")  \
-	X(trace_size, SIZE, "16M", "", "The size of a flight recording")                          \
-	X(pmu, TEXT, "", "", "Performance counters to record in the trace, separated by commas")  \
-	X(pmu_allow, TEXT, "", "",                                                                \
+#define SETTINGS(X)                                                                                \
+	X(links, CHOICES, "shm,verbs,keyed-tcp", "shm|verbs|tcp|keyed-tcp",                        \
+	  "The links that endpoints may use; keyed-tcp is tcp for those with a key or a secret")   \
+	X(devices, TEXT, "", "",                                                                   \
+	  "The RDMA devices and interfaces to use, separated by commas; with ^ first, those not "  \
+	  "to use")                                                                                \
+	X(traffic_class, TEXT, "", "",                                                             \
+	  "The traffic class of RDMA packets, from 0 to 255; unset, the host's default for RoCE, " \
+	  "or else 106")                                                                           \
+	X(ack_timeout, DURATION, "0", "",                                                          \
+	  "How long an adapter waits for an acknowledgement before it sends again; 0 leaves it "   \
+	  "to the path")                                                                           \
+	X(secret, TEXT, "", "",                                                                    \
+	  "The user's secret, which guards the network links of endpoints without an auth key")    \
+	X(auth_key, TEXT, "", "",                                                                  \
+	  "A secret that peers must share, where the application gives none")                      \
+	X(timeout, DURATION, "30s", "", "How long a silent host is waited for; 0 is for ever")     \
+	X(linger, DURATION, "10s", "",                                                             \
+	  "How long closing an endpoint may take to deliver what was sent")                        \
+	X(unexpected_limit, SIZE, "256M", "",                                                      \
+	  "Memory for the payloads of an endpoint's unmatched messages")                           \
+	X(single_copy, BOOL, "yes", "",                                                            \
+	  "Copy large same-host messages straight between processes")                              \
+	X(pin_cache, SIZE, "1G", "",                                                               \
+	  "The most idle memory to keep registered; 0 turns the cache off")                        \
+	X(trace, TEXT, "", "", "A directory to write a trace into")                                \
+	X(trace_mode, CHOICE, "stream", "stream|flight", "Keep every event, or only the latest")   \
+	X(trace_size, SIZE, "16M", "", "The size of a flight recording")                           \
+	X(pmu, TEXT, "", "", "Performance counters to record in the trace, separated by commas")   \
+	X(pmu_allow, TEXT, "", "",                                                                 \
 	  "The only performance counters that may be opened, besides cycles")
 
 enum {
 	SETTING_LINK_SHM = 1,
-	SETTING_LINK_VERBS = 2
+	SETTING_LINK_VERBS = 2,
+	SETTING_LINK_TCP = 4,
+	SETTING_LINK_KEYED_TCP = 8
 };
 enum {
 	SETTING_TRACE_STREAM,

@@ -1,4 +1,5 @@
 noinst_LTLIBRARIES += libproto.la
+libproto_la_LIBADD = $(NETTLE_LIBS)
 libproto_la_SOURCES = \
 	prov/proto/async.c prov/proto/async.h \
 	prov/proto/domain.c \

@@ -59,7 +59,9 @@ void check_equal_at(const char *file, int line, const char *what, int64_t actual
 /* Names the case that this thread is in; a failure shows it. */
 void in_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+bool on_shm(void);
 bool on_verbs(void);
+bool on_tcp(void);
 bool long_forms(void);
 /* WEFT_TEST_ADDRESS. */
 const char *test_address(void);

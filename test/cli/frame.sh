@@ -12,7 +12,7 @@ refused "a missing value is named" 2 '--pid needs a value' "$weft" stat -p
 refused "a bad number is named" 2 "--pid needs a whole number, not '12x'" "$weft" stat -p12x
 refused "a number out of range is named" 2 'at most 65535' "$weft" doctor --port=65536
 refused "a bad time is named" 2 "--interval needs a time .* not '1,5'" "$weft" stat -ai 1,5
-refused "a bad choice lists the good ones" 2 'one of shm.verbs' "$weft" run --link tcp true
+refused "a bad choice lists the good ones" 2 'one of shm.verbs' "$weft" run --link udp true
 refused "a flag takes no value" 2 'takes no value' "$weft" run --print=no
 refused "control characters in a mistake stay text" 2 '\\x1b\[2J' "$weft" $'\e[2J'
 tap_match "output that cannot be written is a failure" 'No space left.* 1$' \

@@ -16,7 +16,7 @@ fuzz_libraries = libcore.la liblink.la libmemory.la libtrace.la libbase.la
 
 test/fuzz/frames test/fuzz/handshake test/fuzz/ring: %: %.fuzz.o $(fuzz_objects) $(fuzz_libraries)
 	$(fuzz_compile) -fsanitize=fuzzer $< $(fuzz_objects) $(fuzz_libraries:%.la=.libs/%.a) \
-		$(VERBS_LIBS) $(FABRIC_LIBS) -o $@
+		$(VERBS_LIBS) $(NETTLE_LIBS) $(FABRIC_LIBS) -o $@
 
 reader_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libreader_la_SOURCES)) \
 	tools/weft/json.c tools/weft/output.c test/fuzz/trace.c)

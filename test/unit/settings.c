@@ -29,7 +29,8 @@ Test(settings, every_default_is_valid)
 	for (const struct setting *setting = setting_list; setting->name; setting++)
 		cr_assert(setting_parse(setting, setting->fallback, &defaults), "%s",
 			  setting->name);
-	cr_assert_eq(defaults.links, SETTING_LINK_SHM | SETTING_LINK_VERBS);
+	cr_assert_eq(defaults.links,
+		     SETTING_LINK_SHM | SETTING_LINK_VERBS | SETTING_LINK_KEYED_TCP);
 	cr_assert_eq(defaults.trace_mode, SETTING_TRACE_STREAM);
 	cr_assert_str_eq(defaults.trace, "");
 }
