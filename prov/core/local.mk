@@ -4,6 +4,7 @@ libcore_la_SOURCES = \
 	prov/core/arithmetic.c prov/core/arithmetic.h \
 	prov/core/waker.c prov/core/waker.h \
 	prov/core/completion_queue.c prov/core/completion_queue.h \
+	prov/core/context_index.c prov/core/context_index.h \
 	prov/core/counter.c prov/core/counter.h \
 	prov/core/event_queue.c prov/core/event_queue.h
 libcore_la_SOURCES += \

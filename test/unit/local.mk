@@ -31,6 +31,7 @@ test_unit_core_SOURCES = \
 	test/unit/address_vector.c \
 	test/unit/arithmetic.c \
 	test/unit/completion_queue.c \
+	test/unit/context_index.c \
 	test/unit/counter.c \
 	test/unit/event_queue.c \
 	test/unit/fake_fabric.c \
