@@ -10,10 +10,14 @@ static ssize_t cancel(struct fid *fid, void *context)
 	struct handle *handle = handle_of_fid(fid);
 
 	/* An operation that is too far on to be found completes as it would have. */
-	if (!context || trigger_cancel(handle, context) || !handle->sides[RECEIVE_SIDE])
+	if (!context || trigger_cancel(handle, context))
 		return 0;
-	inbox_cancel(handle->inbox ? handle->inbox : engine_inbox(handle->context->engine),
-		     context);
+	if (handle->sides[RECEIVE_SIDE] &&
+	    !inbox_cancel(handle->inbox ? handle->inbox : engine_inbox(handle->context->engine),
+			  context))
+		return 0;
+	if (handle->engine)
+		engine_cancel(handle->engine, context);
 	return 0;
 }
 

@@ -37,6 +37,7 @@ static void free_engine(struct engine *engine)
 	if (engine->statistics)
 		statistics_close_endpoint(engine->statistics);
 	inbox_destroy(&engine->own_inbox);
+	context_index_close(&engine->contexts);
 	pool_close(&engine->requests);
 	pool_close(&engine->replies);
 	hash_clear(&engine->peers);
@@ -67,6 +68,7 @@ int engine_open(struct domain *domain, struct station *station, unsigned int con
 	opened->address_generation = 1;
 	opened->bindings.queue_size = QUEUE_SIZE;
 	opened->inbox = &opened->own_inbox;
+	context_index_open(&opened->contexts);
 	pool_open(&opened->requests, sizeof(struct request));
 	pool_open(&opened->replies, sizeof(struct reply));
 	inbox_init(&opened->own_inbox, opened->lock);

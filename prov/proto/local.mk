@@ -9,6 +9,7 @@ libproto_la_SOURCES = \
 	prov/proto/regions.c \
 	prov/proto/worker.c prov/proto/worker.h \
 	prov/proto/message/arrival.c prov/proto/message/arrival.h \
+	prov/proto/message/budget.c prov/proto/message/budget.h \
 	prov/proto/message/pending.c prov/proto/message/pending.h \
 	prov/proto/message/receive.c prov/proto/message/receive.h \
 	prov/proto/message/receive_post.c prov/proto/message/receive_post.h \

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Accepts sends, writes, reads and atomics, and starts them if nothing is in their way. */
+/* Accepts sends, writes, reads and atomics, starts them if it can, and cancels them. */
 #include "proto/post.h"
 
 #include "proto/connect/dial.h"
+#include "proto/message/rendezvous_send.h"
 #include "proto/progress/output.h"
 #include "proto/progress/poll.h"
 #include "proto/rma/exposure.h"
@@ -17,18 +18,25 @@ ALWAYS_INLINE void prepare(struct peer *peer)
 
 	/* The message may tell the peer to use memory whose pages have just been replaced. */
 	exposure_check_pages(worker);
-	/* Whoever only posts must still hear of pauses and take its acknowledgements. */
-	if (unlikely(!(++worker->posts % POSTS_PER_POLL) || link_is_full(peer->session.connection)))
+	/* Whoever only posts must still hear of throttles and take its acknowledgements. */
+	if (unlikely(++worker->posts >= POSTS_PER_POLL || link_is_full(peer->session.connection))) {
+		worker->posts = 0;
 		poll_worker(worker);
+	}
 }
 
 static int transmit(struct peer *peer, const struct post *post)
 {
 	bool message = flags_are_message(post->flags);
 
+	/* What is sent unasked before the next poll is bounded in bytes too. */
+	if (message && post->length <= WIRE_EAGER_MAX)
+		peer->engine->worker->posts += post->length / (4 * KIB);
 	if (peer_is_connected(peer))
 		prepare(peer);
-	if (message ? send_at_once(peer, post) : initiator_send_at_once(peer, post))
+	if (message ? send_at_once(peer, post)
+		    : peer->tx.tally.unanswered < WIRE_UNANSWERED_MAX &&
+			      initiator_send_at_once(peer, post))
 		return 0;
 	if (peer->tx.tally.waiting[message] >= peer->engine->bindings.queue_size) {
 		poll_worker(peer->engine->worker);
@@ -90,4 +98,17 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 					      .length = length,
 					      .tag = tag,
 					      .data = data});
+}
+
+void engine_cancel(struct engine *engine, void *context)
+{
+	engine_lock(engine);
+
+	struct request *request = request_mark_cancelled(engine, context);
+
+	if (request && request_is_unbegun(request))
+		request_withdraw(request);
+	else if (request && request->state == REQUEST_ANNOUNCED)
+		rendezvous_withdraw(request);
+	engine_unlock(engine);
 }

@@ -4,6 +4,9 @@
 
 #include "proto/message/send.h"
 
+_Static_assert(SLOT_BYTES <= WIRE_THROTTLED_MAX,
+	       "no throttle but a pause bears on what is inlined");
+
 /* Without the lock. */
 ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, size_t length,
 				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,

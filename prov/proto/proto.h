@@ -201,3 +201,9 @@ ssize_t engine_transmit(struct engine *engine, const struct post *post);
 ssize_t inbox_receive(struct inbox *inbox, const struct post *post);
 /* -FI_ENOENT if no unmatched receive has that context. */
 int inbox_cancel(struct inbox *inbox, void *context);
+/*
+ * Ends the oldest transmit operation with that context, with FI_ECANCELED, if it has not begun or
+ * is a rendezvous that no receive has taken. One that is further on goes on, and has that error
+ * only if it fails.
+ */
+void engine_cancel(struct engine *engine, void *context);

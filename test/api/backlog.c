@@ -101,7 +101,7 @@ api_test(backlog, both_sides_fill_their_queues_at_once_before_connecting)
 	await_many(pair.b->send_cq, count);
 }
 
-api_test(backlog, above_the_limit_messages_wait_and_other_operations_pass)
+api_test(backlog, above_the_limit_payloads_stay_with_their_sender_and_all_else_passes)
 {
 	const size_t size = 4000, count = 100;
 	struct region *region;
@@ -123,15 +123,22 @@ api_test(backlog, above_the_limit_messages_wait_and_other_operations_pass)
 	    .flags = FI_COMPLETION);
 	run(READ, pair, &old, 8, .remote = region->remote, .flags = FI_COMPLETION);
 	check_equal(old, 2);
-	start(TAGGED_RECEIVE, pair.b, ANY, NULL, 0, .tag = 1, .flags = FI_PEEK | FI_COMPLETION);
-	await_error(pair.b->receive_cq, NULL, FI_ENOMSG);
-	for (size_t tag = 0; tag < count; tag++) {
+	start(TAGGED_RECEIVE, pair.b, ANY, in, size, .tag = count - 1, .flags = FI_COMPLETION);
+	await(pair.b->receive_cq, NULL);
+	check_pattern(in, size, 1);
+	await_count(pair.a->counters[SENDS], 2);
+	check_equal(fi_cntr_read(pair.a->counters[SENDS]), 2);
+	for (size_t tag = 0; tag < count - 1; tag++) {
 		start(TAGGED_RECEIVE, pair.b, ANY, in, size, .ignore = ANY_TAG,
 		      .flags = FI_COMPLETION);
 		check_equal(await(pair.b->receive_cq, NULL).tag, tag);
 		check_pattern(in, size, 1);
 	}
 	await_count(pair.a->counters[SENDS], count);
+	/* With the backlog gone, a send needs no receive again. */
+	run(ADD, pair, &one, 8, .remote = region->remote, .flags = FI_COMPLETION);
+	start(TAGGED_SEND, pair.a, pair.to_b, out, size);
+	await_count(pair.a->counters[SENDS], count + 1);
 }
 
 /* The links number cells and packets in 16 bits. Here the reader always meets the next unwritten.

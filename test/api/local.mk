@@ -17,19 +17,24 @@ test_api_api_SOURCES = \
 # Messages, counters and progress.
 test_api_api_SOURCES += \
 	test/api/backlog.c \
+	test/api/cancel.c \
 	test/api/completion_level.c \
 	test/api/counter.c \
 	test/api/matching.c \
 	test/api/matching_random.c \
 	test/api/message.c \
 	test/api/multi_receive.c \
-	test/api/progress.c
+	test/api/progress.c \
+	test/api/sleepers.c
 
 # Failures.
 test_api_api_SOURCES += \
 	test/api/flood.c \
 	test/api/forking.c \
 	test/api/killed_peer.c \
+	test/api/many_connections.c \
+	test/api/ordered_trouble.c \
+	test/api/reopening.c \
 	test/api/restart.c \
 	test/api/shortage.c \
 	test/api/stopped_peer.c \

@@ -149,7 +149,7 @@ static void hand_over(struct process *parent, long connected)
 api_test(departure, what_was_handed_over_arrives_after_a_close_and_exit)
 {
 	trouble_begin();
-	/* The receiver asks the sender to pause long before the end. */
+	/* The receiver throttles the sender long before the end. */
 	setenv("FI_WEFT_UNEXPECTED_LIMIT", "16K", 1);
 
 	struct process *children[] = {process_start(hand_over, false),

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Frames in an order that no sound peer sends, from the fuzzers' puppet. */
+/* Frames that no sound peer sends, from the fuzzers' puppet. */
 #include <criterion/criterion.h>
 
 #include "../fuzz/subject.h"
+#include "proto/state/reply.h"
 
 static void send_frame(struct shm_connection *connection, const void *frame, size_t length)
 {
@@ -38,4 +39,40 @@ Test(arrival, a_message_inside_another_ends_the_session_even_if_a_receive_fits_i
 	send_frame(connection, &message, sizeof(message));
 	worker_progress(subject.engine->worker);
 	cr_assert_eq(peer->fault, EPROTO);
+}
+
+/* Sends the frame again and again, and reads nothing. Returns how many it took to be cut off. */
+static size_t flood(const void *frame, size_t length, size_t most)
+{
+	struct shm_connection *connection = puppet_open();
+	struct peer *peer = peer_find(subject.engine, &subject.peer_address, 0);
+	size_t sent = 0;
+
+	for (; sent < most && !peer->fault; sent++) {
+		send_frame(connection, frame, length);
+		worker_progress(subject.engine->worker);
+	}
+	cr_assert_eq(peer->fault, EPROTO);
+	return sent;
+}
+
+Test(arrival, a_peer_that_ignores_the_throttle_loses_its_session)
+{
+	static const struct {
+		struct wire_message header;
+		uint8_t payload[8 * KIB];
+	} message = {.header.type = WIRE_MESSAGE};
+
+	subject_open(FI_EP_RDM, false);
+	cr_assert_gt(flood(&message, sizeof(message), 80 * MIB / sizeof(message)),
+		     32 * MIB / sizeof(message));
+}
+
+Test(arrival, a_peer_that_asks_for_answers_and_takes_none_loses_its_session)
+{
+	struct wire_access read = {.head.type = WIRE_READ};
+
+	subject_open(FI_EP_RDM, false);
+	cr_assert_gt(flood(&read, sizeof(read), 64 * MIB / sizeof(struct reply)),
+		     WIRE_UNANSWERED_MAX);
 }

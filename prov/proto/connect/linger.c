@@ -25,7 +25,7 @@ typedef bool peer_test(struct peer *peer);
 
 static void discard_unsent(struct peer *peer)
 {
-	requests_unpark(peer);
+	requests_throttle(peer, THROTTLE_NONE);
 	list_for_each_safe (&peer->tx.requests[REQUESTS_QUEUED], struct request, request, node) {
 		if (!(request->flags & FI_INJECT))
 			request_finish(request, FI_ECANCELED);

@@ -3,6 +3,7 @@
 #include "proto/message/arrival.h"
 
 #include "base/log.h"
+#include "proto/message/budget.h"
 #include "proto/message/receive.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/message/unexpected.h"
@@ -78,6 +79,8 @@ static int place(struct peer *peer, const struct wire_window *window)
 			inbound->kind = INBOUND_RECEIVE;
 		return 0;
 	}
+	if (unlikely(!budget_admits(peer, envelope, !window)))
+		return -EPROTO;
 	inbound->message =
 		window ? unexpected_open(peer, envelope, MESSAGE_ANNOUNCED, sizeof(*window))
 		       : unexpected_open(peer, envelope, MESSAGE_ARRIVING, envelope->length);
@@ -114,9 +117,10 @@ static void take(struct peer *peer, struct payload payload)
 	inbound->kind = INBOUND_NONE;
 	if (kind == INBOUND_DISCARD)
 		return;
-	if (envelope->flags & WIRE_ACK_ARRIVAL ||
-	    (envelope->flags & WIRE_ACK_MATCH && kind == INBOUND_RECEIVE))
+	if (envelope->flags & WIRE_ACK_ARRIVAL)
 		reply_acknowledge(peer, envelope->id, 0);
+	else if (envelope->flags & WIRE_ACK_MATCH && kind == INBOUND_RECEIVE)
+		reply_acknowledge_match(peer, envelope->id, 0);
 	if (kind == INBOUND_RECEIVE)
 		receive_finish(peer, inbound->receive, envelope, 0);
 	else
@@ -171,6 +175,7 @@ void arrivals_fail(struct peer *peer, int error)
 {
 	struct inbound *inbound = &peer->rx.inbound;
 
+	budget_forget(peer);
 	rendezvous_fail_all(peer, error);
 	if (inbound->kind == INBOUND_RECEIVE)
 		receive_finish(peer, inbound->receive, &inbound->envelope, error);

@@ -13,6 +13,7 @@ void receive_widen(struct receive *receive)
 	receive->iov_count = 1;
 	receive->counter = NULL;
 	receive->whole = NULL;
+	receive->by_context.node.next = NULL;
 	receive->room = -1;
 }
 
@@ -24,6 +25,8 @@ bool receive_fits(const struct receive *receive, size_t length)
 
 static void dequeue(struct inbox *inbox, struct receive *receive)
 {
+	if (unlikely(receive->by_context.node.next))
+		context_index_remove(&inbox->contexts, &receive->by_context);
 	posted_queue_remove(&inbox->posted[!!(receive->flags & FI_TAGGED)], &receive->match);
 	add_unshared(&inbox->statistics->receives_posted, -1);
 }

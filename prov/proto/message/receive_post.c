@@ -65,6 +65,7 @@ static struct receive *open_receive(struct inbox *inbox, const struct post *post
 	receive->capacity = iov_length(receive->iov, count);
 	receive->counter = post->counter;
 	receive->whole = NULL;
+	receive->by_context.node.next = NULL;
 	receive->used = receive->slices = 0;
 	receive->retired = receive->cancelled = false;
 	receive->room = count <= 1 && !post->counter && !(post->flags & RECEIVE_SPECIAL)
@@ -212,23 +213,37 @@ ssize_t inbox_receive_buffer_slowly(struct inbox *inbox, void *buffer, size_t le
 						   .ignore = ignore});
 }
 
-static struct receive *find_posted(struct inbox *inbox, const void *context)
+static bool is_indexed(const struct receive *receive)
 {
-	for (size_t tagged = 0; tagged < 2; tagged++)
-		list_for_each (&inbox->posted[tagged].entries, struct receive, receive, match.node)
-			if (receive->context == context)
-				return receive;
-	return NULL;
+	return receive->room < 0 && receive->by_context.node.next;
+}
+
+/* Posting leaves this to the next cancellation. Widening makes an arrival look at the index. */
+static void index_latest(struct inbox *inbox, struct list *queue)
+{
+	struct list *node = queue;
+
+	while (node->previous != queue &&
+	       !is_indexed(container_of(node->previous, struct receive, match.node)))
+		node = node->previous;
+	for (; node != queue; node = node->next) {
+		struct receive *receive = container_of(node, struct receive, match.node);
+
+		receive_widen(receive);
+		context_index_add(&inbox->contexts, &receive->by_context, receive->context);
+	}
 }
 
 int inbox_cancel(struct inbox *inbox, void *context)
 {
 	lock_acquire(inbox->lock);
+	for (size_t tagged = 0; tagged < 2; tagged++)
+		index_latest(inbox, &inbox->posted[tagged].entries);
 
-	struct receive *receive = find_posted(inbox, context);
+	struct context_entry *entry = context_index_find(&inbox->contexts, context);
 
-	if (receive)
-		receive_cancel(inbox, receive);
+	if (entry)
+		receive_cancel(inbox, container_of(entry, struct receive, by_context));
 	lock_release(inbox->lock);
-	return receive ? 0 : -FI_ENOENT;
+	return entry ? 0 : -FI_ENOENT;
 }

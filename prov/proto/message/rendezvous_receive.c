@@ -160,7 +160,7 @@ static bool advance(struct rendezvous *rendezvous)
 	if (rendezvous->state != RENDEZVOUS_FETCHING)
 		return false;
 	if (rendezvous->done == rendezvous->length || rendezvous->error) {
-		reply_acknowledge(peer, rendezvous->envelope.id, rendezvous->error);
+		reply_acknowledge_match(peer, rendezvous->envelope.id, rendezvous->error);
 		finish(rendezvous, rendezvous->error);
 		peer_note_step(peer);
 		return true;

@@ -16,8 +16,11 @@ struct wire_window rendezvous_open_window(struct request *request, size_t offset
 	if (!request->mr && peer_reach(peer) != REACH_COPY)
 		piece = (struct iovec){0};
 	trace_event(RENDEZVOUS_OFFER, peer->subject, (uintptr_t)request, offset, piece.iov_len, 0);
-	return (struct wire_window){(uintptr_t)piece.iov_base, piece.iov_len,
-				    request->mr ? request->mr->rkey : 0};
+
+	const struct link_mr *mr = request->mr;
+
+	return (struct wire_window){link_address(mr ? mr->tag : 0, (uintptr_t)piece.iov_base),
+				    piece.iov_len, mr ? mr->rkey : 0};
 }
 
 static struct request *find_announced(struct peer *peer, const struct wire_cts *cts)
@@ -91,4 +94,29 @@ int rendezvous_on_help(struct peer *peer, const struct wire_help *frame, struct 
 		-copy->write(connection, piece.iov_base, frame->address, frame->cts.length);
 	reply_send(peer, &helped, sizeof(helped));
 	return 0;
+}
+
+void rendezvous_withdraw(struct request *request)
+{
+	struct reply *reply = reply_open(request->peer, REPLY_CANCEL, request->id);
+
+	if (reply)
+		reply->serial = request->serial;
+}
+
+bool rendezvous_send_cancel(struct peer *peer, const struct reply *reply)
+{
+	const struct request *request = request_find(peer, reply->id);
+
+	/* Its id may be another message's by now. */
+	if (!request || request->serial != reply->serial)
+		return true;
+
+	struct wire_answer *frame = (struct wire_answer *)peer_reserve(peer, sizeof(*frame));
+
+	if (!frame)
+		return false;
+	*frame = (struct wire_answer){{WIRE_CANCEL, 0, 0}, reply->id};
+	peer_commit(peer, sizeof(*frame), false);
+	return true;
 }

@@ -44,7 +44,8 @@ static bool send_first_frame(struct request *request)
 	size_t length = request->length;
 	size_t payload = min_size(length, CHUNK_SIZE);
 	uint8_t ack = ack_flag(request->flags);
-	bool rendezvous = length > peer_link(peer)->traits.eager_max;
+	bool large = length > peer_link(peer)->traits.eager_max && !(request->flags & FI_INJECT);
+	bool rendezvous = large || send_is_throttled(peer, request->flags, length);
 	struct wire_rts rts = {.begin = {{WIRE_BEGIN, wire_flags_of(request->flags) | ack,
 					  request->tag, request->data},
 					 request->id,
@@ -65,7 +66,7 @@ static bool send_first_frame(struct request *request)
 	if (!frame)
 		return false;
 	trace_departure(peer, request, request->tag, length);
-	if (rendezvous)
+	if (large)
 		rts.window = rendezvous_open_window(request, 0);
 	memcpy(frame, &rts, header);
 	iov_gather(frame + header, request->iov, request->iov_count, 0, payload);

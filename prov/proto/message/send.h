@@ -42,11 +42,18 @@ ALWAYS_INLINE void send_report(struct engine *engine, struct counter *counter, u
 					    .source = FI_ADDR_NOTAVAIL});
 }
 
+/* An inject is as well kept by the receiver, which can then outlive its sender. */
+ALWAYS_INLINE bool send_is_throttled(const struct peer *peer, uint64_t flags, size_t length)
+{
+	return unlikely(peer->tx.throttle) && length > WIRE_THROTTLED_MAX && !(flags & FI_INJECT);
+}
+
 /* Returns where the payload goes, or NULL if the message cannot go at once. */
 ALWAYS_INLINE void *send_begin_whole(struct peer *peer, uint64_t flags, uint64_t tag, uint64_t data,
 				     size_t length)
 {
-	if (!peer->tx.direct || !send_is_plain(flags) || length > CHUNK_SIZE)
+	if (!peer->tx.direct || !send_is_plain(flags) || length > CHUNK_SIZE ||
+	    send_is_throttled(peer, flags, length))
 		return NULL;
 
 	void *frame = link_reserve(peer->session.connection, sizeof(struct wire_message) + length);

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps unexpected messages, and each sender's within its limit. */
+/* Keeps unexpected messages until a receive takes them, or their sender takes them back. */
 #include "proto/message/unexpected.h"
 
 #include <stdlib.h>
 
-#include "base/log.h"
-#include "base/settings.h"
+#include "proto/message/budget.h"
 #include "proto/message/receive.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/state/reply.h"
@@ -25,26 +24,14 @@ static bool involves_sender(const struct message *message)
 	       message->envelope.flags & WIRE_ACK_MATCH;
 }
 
-static void set_pause(struct peer *peer, bool pausing)
-{
-	struct wire_head frame = {.type = pausing ? WIRE_PAUSE : WIRE_RESUME};
-
-	if (pausing && !peer->rx.warned_of_pause)
-		log_alert(
-			"unmatched messages from %s have reached FI_WEFT_UNEXPECTED_LIMIT (%" PRIu64
-			" bytes): its next ones wait until some are received",
-			peer_name(peer).text, settings.unexpected_limit);
-	peer->rx.warned_of_pause = true;
-	peer->rx.pausing = pausing;
-	reply_send(peer, &frame, sizeof(frame));
-}
-
 struct message *unexpected_open(struct peer *peer, const struct envelope *envelope,
 				enum message_state state, size_t size)
 {
 	struct inbox *inbox = peer->engine->inbox;
 	uint8_t size_class = 0;
 
+	if (state == MESSAGE_ANNOUNCED && !hash_reserve(&peer->rx.announced))
+		return NULL;
 	size += offsetof(struct message, payload);
 	while (size_class < MESSAGE_POOLS && size > message_pool_sizes[size_class])
 		size_class++;
@@ -65,10 +52,10 @@ struct message *unexpected_open(struct peer *peer, const struct envelope *envelo
 
 	peer_hold(peer);
 	peer->rx.unfinished += involves_sender(message);
-	peer->rx.unexpected_bytes += footprint(message);
+	if (state == MESSAGE_ANNOUNCED)
+		hash_set(&peer->rx.announced, envelope->id, message);
+	budget_charge(peer, footprint(message));
 	add_unshared(&peer->statistics->unexpected, 1);
-	if (unlikely(peer->rx.unexpected_bytes > settings.unexpected_limit) && !peer->rx.pausing)
-		set_pause(peer, true);
 	return message;
 }
 
@@ -82,6 +69,8 @@ void unexpected_unqueue(struct message *message)
 {
 	struct inbox *inbox = message->peer->engine->inbox;
 
+	if (message->state == MESSAGE_ANNOUNCED)
+		hash_remove(&message->peer->rx.announced, message->envelope.id);
 	unexpected_queue_remove(&inbox->unexpected[message->envelope.flags & WIRE_TAGGED],
 				&message->match);
 }
@@ -92,7 +81,7 @@ static void unexpected_close(struct message *message)
 	struct inbox *inbox = peer->engine->inbox;
 
 	peer->rx.unfinished -= involves_sender(message);
-	peer->rx.unexpected_bytes -= footprint(message);
+	budget_refund(peer, footprint(message));
 	add_unshared(&peer->statistics->unexpected, -1);
 	if (message->size_class < MESSAGE_POOLS)
 		pool_put(&inbox->messages[message->size_class], message);
@@ -100,8 +89,6 @@ static void unexpected_close(struct message *message)
 		free(message);
 	if (!--inbox->message_count && inbox->message_peak > MESSAGES_KEPT)
 		inbox_trim(inbox);
-	if (unlikely(peer->rx.pausing) && peer->rx.unexpected_bytes <= settings.unexpected_limit)
-		set_pause(peer, false);
 	peer_let_go(peer);
 }
 
@@ -118,7 +105,7 @@ bool unexpected_deliver(struct message *message, struct receive *posted)
 		iov_scatter(receive->iov, receive->iov_count, 0, message->payload,
 			    envelope->length);
 		if (envelope->flags & WIRE_ACK_MATCH)
-			reply_acknowledge(peer, envelope->id, 0);
+			reply_acknowledge_match(peer, envelope->id, 0);
 		receive_finish(peer, receive, envelope, 0);
 		break;
 	case MESSAGE_ARRIVING:
@@ -138,6 +125,18 @@ bool unexpected_deliver(struct message *message, struct receive *posted)
 	return still_posted;
 }
 
+int unexpected_on_cancel(struct peer *peer, const struct wire_answer *frame, struct payload payload)
+{
+	struct message *message = hash_find(&peer->rx.announced, frame->id);
+
+	if (message) {
+		unexpected_unqueue(message);
+		unexpected_close(message);
+		reply_acknowledge(peer, frame->id, FI_ECANCELED);
+	}
+	return 0;
+}
+
 /* Returns whether it is lost. */
 static bool part_from_sender(struct message *message)
 {
@@ -152,7 +151,7 @@ void unexpected_abandon(struct peer *peer)
 {
 	struct inbox *inbox = peer->engine->inbox;
 
-	peer->rx.pausing = false;
+	hash_clear(&peer->rx.announced);
 	if (!peer->rx.unfinished)
 		return;
 	hash_for_each (&inbox->claimed, slot) {

@@ -4,7 +4,7 @@
 
 #include "proto/state/peer.h"
 
-/* Queues one with room for that many bytes; or NULL. Pauses a sender that is over the limit. */
+/* Queues one with room for that many bytes; or NULL.  */
 struct message *unexpected_open(struct peer *peer, const struct envelope *envelope,
 				enum message_state state, size_t size);
 /* All its bytes have arrived. */
@@ -19,6 +19,9 @@ bool unexpected_deliver(struct message *message, struct receive *receive);
 void unexpected_abandon(struct peer *peer);
 /* Those of the engine's peers. */
 void unexpected_drop_all(struct engine *engine);
+
+int unexpected_on_cancel(struct peer *peer, const struct wire_answer *frame,
+			 struct payload payload);
 
 /* After true, one match cannot fail. */
 static inline bool unexpected_reserve(struct inbox *inbox)

@@ -6,6 +6,7 @@
 #include "proto/message/arrival.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/message/rendezvous_send.h"
+#include "proto/message/unexpected.h"
 #include "proto/rma/exposure.h"
 #include "proto/rma/initiator.h"
 #include "proto/rma/rdma.h"

@@ -5,6 +5,7 @@
  */
 #include "proto/progress/output.h"
 
+#include "proto/message/budget.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/message/rendezvous_send.h"
 #include "proto/message/send.h"
@@ -33,7 +34,7 @@ static enum path choose_path(const struct request *request)
 
 	if (flags & FI_FENCE && peer_has_requests(peer, REQUESTS_PARKED))
 		return PATH_NONE;
-	if (flags_are_message(flags) && peer->tx.paused)
+	if (flags_are_message(flags) && peer->tx.throttle == THROTTLE_PAUSE)
 		return PATH_PARK;
 	/* The target serves a read piece by piece, and a broken one again. */
 	if (ordered && (tally->draining || (tally->reads && !flags_are_rma_read(flags))))
@@ -46,6 +47,8 @@ static enum path choose_path(const struct request *request)
 
 	if (flags & FI_RMA && !stays_behind_frames && rdma_suits(request))
 		return PATH_RDMA;
+	if (tally->unanswered >= WIRE_UNANSWERED_MAX && flags_are_answered_at_once(flags))
+		return PATH_NONE;
 	return ordered && tally->rdma ? PATH_NONE : PATH_FRAMES;
 }
 
@@ -96,6 +99,10 @@ static bool move_reply(struct peer *peer, struct reply *reply)
 	switch (reply->kind) {
 	case REPLY_RENDEZVOUS:
 		return rendezvous_stream(reply);
+	case REPLY_CANCEL:
+		return rendezvous_send_cancel(peer, reply);
+	case REPLY_THROTTLE:
+		return budget_tell(peer);
 	case REPLY_READ:
 		return target_stream(peer, reply->id, &reply->read);
 	default:

@@ -34,6 +34,7 @@ struct engine {
 	struct pool requests;
 	struct pool replies;
 	struct id_table ids;
+	struct context_index contexts; /* of its requests */
 	struct hash peers;
 	uint64_t address_generation;
 	struct engine_rma rma;

@@ -4,14 +4,16 @@
 
 #include "proto/state/engine.h"
 
-const size_t message_pool_sizes[MESSAGE_POOLS] = {sizeof(struct message) + 16, 384};
+const size_t message_pool_sizes[MESSAGE_POOLS] = {sizeof(struct message) + 8, 384};
 
 void inbox_init(struct inbox *inbox, struct lock *lock)
 {
 	*inbox = (struct inbox){.lock = lock,
 				.directed = true,
 				.statistics = &inbox->unseen,
+				.throttled = LIST_INITIALIZER(inbox->throttled),
 				.engines = LIST_INITIALIZER(inbox->engines)};
+	context_index_open(&inbox->contexts);
 	pool_open(&inbox->receives, sizeof(struct receive));
 	pool_open(&inbox->rendezvous, sizeof(struct rendezvous));
 	for (size_t i = 0; i < MESSAGE_POOLS; i++)
@@ -38,6 +40,7 @@ void inbox_destroy(struct inbox *inbox)
 	inbox_trim(inbox);
 	pool_close(&inbox->rendezvous);
 	pool_close(&inbox->receives);
+	context_index_close(&inbox->contexts);
 	hash_clear(&inbox->claimed);
 	routes_clear(&inbox->sources);
 }

@@ -5,6 +5,7 @@
 #include "base/lock.h"
 #include "base/pool.h"
 #include "base/source.h"
+#include "core/context_index.h"
 #include "core/match.h"
 #include "core/route.h"
 #include "proto/state/rma.h"
@@ -33,6 +34,7 @@ struct receive {
 	size_t iov_count;
 	size_t capacity;
 	struct counter *counter;
+	struct context_entry by_context; /* its "next" is NULL until a cancellation has seen it */
 	/* A multi-receive buffer gives each message a slice, which is a receive too. */
 	struct receive *whole;
 	size_t used;
@@ -98,7 +100,11 @@ struct inbox {
 	struct pool messages[MESSAGE_POOLS];
 	size_t message_count;
 	size_t message_peak;
-	struct hash claimed; /* messages, by the context of the peek */
+	size_t unexpected_bytes;
+	struct list throttled;	       /* peers */
+	enum throttle warned;	       /* the worst that the log has told of */
+	struct context_index contexts; /* of posted receives */
+	struct hash claimed;	       /* messages, by the context of the peek */
 	struct pool rendezvous;
 	struct list engines;
 	struct list domain_node;	   /* if it is shared */

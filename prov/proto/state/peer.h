@@ -32,15 +32,17 @@ struct tally {
 	uint32_t framed;     /* accesses under way in frames */
 	uint32_t rdma;	     /* accesses with transfers under way */
 	uint32_t draining;   /* those of them that will return to the queue */
+	uint32_t unanswered; /* within WIRE_UNANSWERED_MAX */
 	uint32_t reads;	     /* under way, by either path */
 };
 
 struct peer_transmit {
-	enum link_kind direct; /* the link, while a new message need wait for nothing; else none */
-	uint32_t steps;	       /* changes whenever output has moved */
-	bool stalled;	       /* the link has no room */
-	bool paused;	       /* by the peer */
+	enum link_kind direct;	/* the link, while a new message need wait for nothing; else none */
+	uint32_t steps;		/* changes whenever output has moved */
+	bool stalled;		/* the link has no room */
+	enum throttle throttle; /* by the peer */
 	uint64_t last_serial;
+	size_t owed_bytes; /* of queued replies that the peer has asked for */
 	struct tally tally;
 	struct list busy_node;
 	struct list replies;
@@ -69,9 +71,12 @@ struct peer_receive {
 	struct inbound inbound;
 	struct list rendezvous; /* that a receive has taken */
 	size_t unexpected_bytes;
-	size_t unfinished; /* unexpected messages that still involve the sender */
-	bool pausing;
-	bool warned_of_pause;
+	size_t unfinished;     /* unexpected messages that still involve the sender */
+	struct hash announced; /* those that it may cancel, by its id */
+	struct list throttled_node;
+	size_t overrun;		/* bytes that have come against the throttle */
+	enum throttle throttle; /* by us */
+	bool throttle_queued;
 	bool starved; /* a message has had to wait for memory */
 };
 
@@ -213,7 +218,7 @@ static inline bool peer_is_remote(const struct peer *peer)
 static inline enum link_kind peer_derive_direct(const struct peer *peer)
 {
 	const struct peer_transmit *tx = &peer->tx;
-	bool direct = peer_is_connected(peer) && !tx->paused &&
+	bool direct = peer_is_connected(peer) && tx->throttle != THROTTLE_PAUSE &&
 		      !(tx->tally.waiting[false] | tx->tally.waiting[true]) &&
 		      !(peer->engine->ordered && (tx->tally.rdma | tx->tally.reads));
 

@@ -10,6 +10,8 @@
 enum reply_kind {
 	REPLY_FRAME,
 	REPLY_RENDEZVOUS, /* its payload */
+	REPLY_CANCEL,	  /* of a rendezvous, unless that ends first */
+	REPLY_THROTTLE,	  /* tells the throttle as it stands by then */
 	REPLY_READ,	  /* the results of a read */
 };
 
@@ -17,7 +19,9 @@ struct reply {
 	struct list node;
 	enum reply_kind kind;
 	uint32_t id;
+	size_t charge; /* to tx.owed_bytes */
 	union {
+		uint64_t serial; /* of the request to cancel */
 		struct {
 			size_t length;
 			uint8_t *bytes; /* "small", or allocated */
@@ -34,6 +38,8 @@ struct reply {
 
 /* Queues a reply for the caller to fill in. When memory has run out the session ends: NULL. */
 struct reply *reply_open(struct peer *peer, enum reply_kind kind, uint32_t id);
+/* The same, before all others. */
+struct reply *reply_open_first(struct peer *peer, enum reply_kind kind);
 void reply_queue_frame(struct peer *peer, const void *header, size_t length,
 		       struct payload payload);
 /* Puts a REPLY_FRAME on the link. Returns false if there is no room. */
@@ -64,6 +70,8 @@ ALWAYS_INLINE void reply_send_with(struct peer *peer, const void *header, size_t
 void reply_send(struct peer *peer, const void *header, size_t length);
 /* error is a positive errno, or 0. */
 void reply_acknowledge(struct peer *peer, uint32_t id, int error);
+/* The same for a message that has waited for the application. */
+void reply_acknowledge_match(struct peer *peer, uint32_t id, int error);
 
 static inline struct wire_answer reply_ack(uint32_t id, int error)
 {

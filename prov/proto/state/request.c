@@ -41,8 +41,12 @@ static bool grow_ids(struct id_table *ids)
 	return true;
 }
 
-static void take_id(struct id_table *ids, struct request *request)
+/* From now on the peer and the application can name it. */
+static void name_request(struct engine *engine, struct request *request)
 {
+	struct id_table *ids = &engine->ids;
+
+	context_index_add(&engine->contexts, &request->by_context, request->context);
 	request->id = ids->first_free;
 	ids->first_free = ids->entries[request->id] >> 1;
 	ids->entries[request->id] = (uintptr_t)request;
@@ -54,7 +58,7 @@ static void return_id(struct id_table *ids, uint32_t id)
 	ids->first_free = id;
 }
 
-struct request *request_find(struct peer *peer, uint32_t id)
+struct request *request_by_id(struct peer *peer, uint32_t id)
 {
 	const struct id_table *ids = &peer->engine->ids;
 
@@ -63,8 +67,14 @@ struct request *request_find(struct peer *peer, uint32_t id)
 
 	struct request *request = (struct request *)ids->entries[id];
 
-	return request->peer == peer && 1U << request->state & (TO(SENT) | TO(ANNOUNCED)) ? request
-											  : NULL;
+	return request->peer == peer ? request : NULL;
+}
+
+struct request *request_find(struct peer *peer, uint32_t id)
+{
+	struct request *request = request_by_id(peer, id);
+
+	return request && 1U << request->state & (TO(SENT) | TO(ANNOUNCED)) ? request : NULL;
 }
 
 bool requests_use_counter(const struct engine *engine, const struct counter *counter)
@@ -140,6 +150,8 @@ ALWAYS_INLINE void tally_count(struct tally *tally, const struct request *reques
 
 	if (state & WAITING)
 		tally->waiting[message] += change;
+	if (state & TO(SENT) && flags_are_answered_at_once(request->flags))
+		tally->unanswered += change;
 	if (message)
 		return;
 	if (state & FRAMED)
@@ -210,7 +222,7 @@ void request_enter(struct request *request, enum request_state state)
 	peer_review(peer);
 }
 
-void requests_unpark(struct peer *peer)
+static void unpark(struct peer *peer)
 {
 	struct list *position = peer->tx.requests[REQUESTS_QUEUED].next;
 
@@ -219,23 +231,38 @@ void requests_unpark(struct peer *peer)
 		position = place_in_queue(request, position);
 		join(request, REQUEST_QUEUED, position);
 	}
-	peer->tx.paused = false;
 	retry_queue(peer);
+}
+
+void requests_throttle(struct peer *peer, enum throttle throttle)
+{
+	peer->tx.throttle = throttle;
+	if (throttle != THROTTLE_PAUSE)
+		unpark(peer);
 	peer_review(peer);
 }
 
-int requests_on_pause(struct peer *peer, const struct wire_head *frame, struct payload payload)
+int requests_on_throttle(struct peer *peer, const struct wire_head *frame, struct payload payload)
 {
+	if (frame->number > THROTTLE_PAUSE)
+		return -EPROTO;
 	/* A closing endpoint must still deliver what was injected. */
-	peer->tx.paused = !peer->engine->closing;
-	peer_review(peer);
+	requests_throttle(peer, peer->engine->closing ? THROTTLE_NONE : frame->number);
 	return 0;
 }
 
-int requests_on_resume(struct peer *peer, const struct wire_head *frame, struct payload payload)
+struct request *request_mark_cancelled(struct engine *engine, const void *context)
 {
-	requests_unpark(peer);
-	return 0;
+	struct context_entry *entry = context_index_find(&engine->contexts, context);
+
+	if (!entry)
+		return NULL;
+
+	struct request *request = container_of(entry, struct request, by_context);
+
+	context_index_remove(&engine->contexts, entry);
+	request->cancelled = true;
+	return request;
 }
 
 static bool reserve(struct engine *engine)
@@ -255,6 +282,7 @@ ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post)
 	request->context = post->context;
 	request->counter = post->counter;
 	request->error = 0;
+	request->cancelled = false;
 	request->transfers = request->returns = 0;
 	request->length = post->length;
 	request->sent = request->moved = request->flush = 0;
@@ -266,12 +294,13 @@ ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post)
 	return request;
 }
 
-int request_open(struct peer *peer, const struct post *post)
+ALWAYS_INLINE struct request *open_in(struct peer *peer, const struct post *post,
+				      enum request_state state)
 {
 	struct engine *engine = peer->engine;
 
 	if (unlikely(!reserve(engine)))
-		return log_error(-FI_ENOMEM, "out of memory for an operation");
+		return NULL;
 
 	struct request *request = take(peer, post);
 
@@ -279,13 +308,26 @@ int request_open(struct peer *peer, const struct post *post)
 		request->flags &= ~FI_INJECT;
 	if (request->flags & FI_INJECT && !copy_payload(request)) {
 		pool_put(&engine->requests, request);
-		return log_error(-FI_ENOMEM, "out of memory for the copy of an inject");
+		return NULL;
 	}
-	take_id(&engine->ids, request);
-	join(request, REQUEST_QUEUED, &peer->tx.requests[REQUESTS_QUEUED]);
-	peer_review(peer);
+	name_request(engine, request);
+	join(request, state, &peer->tx.requests[states[state].list]);
+	if (state == REQUEST_QUEUED || unlikely(engine->ordered))
+		peer_review(peer);
 	count_post(request);
-	return 0;
+	return request;
+}
+
+int request_open(struct peer *peer, const struct post *post)
+{
+	return open_in(peer, post, REQUEST_QUEUED)
+		       ? 0
+		       : log_error(-FI_ENOMEM, "out of memory for an operation");
+}
+
+struct request *request_open_posted(struct peer *peer, const struct post *post)
+{
+	return open_in(peer, post, REQUEST_POSTED);
 }
 
 void request_open_sent(struct peer *peer, const struct post *post)
@@ -293,7 +335,7 @@ void request_open_sent(struct peer *peer, const struct post *post)
 	struct request *request = take(peer, post);
 
 	request->sent = post->length;
-	take_id(&peer->engine->ids, request);
+	name_request(peer->engine, request);
 	join(request, REQUEST_SENT, &peer->tx.requests[REQUESTS_STARTED]);
 	if (unlikely(peer->engine->ordered))
 		peer_review(peer);
@@ -352,7 +394,7 @@ void request_finish(struct request *request, int error)
 		report_success(engine->bindings.transmit_queue, counter_of(request), request->flags,
 			       &completion);
 	} else if (!engine->closing) {
-		report_failure(request, error);
+		report_failure(request, request->cancelled ? FI_ECANCELED : error);
 	}
 	leave(request);
 	retry_queue(peer);
@@ -360,8 +402,19 @@ void request_finish(struct request *request, int error)
 		peer_review(peer);
 	if (unlikely(request->copy))
 		free(request->copy); /* NOLINT(*.Malloc): it misses that the list has shrunk */
+	context_index_remove(&engine->contexts, &request->by_context);
 	return_id(&engine->ids, request->id);
 	pool_put(&engine->requests, request);
+}
+
+void request_withdraw(struct request *request)
+{
+	struct list *queue = &request->peer->tx.requests[REQUESTS_QUEUED];
+
+	assert(request_is_unbegun(request));
+	if (request->flags & FI_FENCE && request->node.next != queue)
+		container_of(request->node.next, struct request, node)->flags |= FI_FENCE;
+	request_finish(request, FI_ECANCELED);
 }
 
 void requests_fail(struct peer *peer, int error)
@@ -369,7 +422,7 @@ void requests_fail(struct peer *peer, int error)
 	for (int list = REQUEST_LISTS; list--;)
 		for (struct request *request; (request = request_first(peer, list));)
 			request_finish(request, error);
-	peer->tx.paused = false;
+	peer->tx.throttle = THROTTLE_NONE;
 }
 
 static COLD int check_refusal(const struct request *request, int error)
@@ -379,6 +432,8 @@ static COLD int check_refusal(const struct request *request, int error)
 
 	if (error > EHWPOISON)
 		return -EPROTO;
+	if (request->cancelled && error == FI_ECANCELED)
+		return 0;
 	if (remote)
 		log_warn("%s refused an %s of %zu bytes at %#" PRIx64 " with key %#" PRIx64 ": %s",
 			 peer_name(request->peer).text, name, request->length, remote->addr,
@@ -426,7 +481,7 @@ void requests_check(const struct peer *peer)
 		}
 	}
 	assert(!memcmp(&tally, &peer->tx.tally, sizeof(tally)));
-	assert(peer->tx.paused || !request_first(peer, REQUESTS_PARKED));
+	assert(peer->tx.throttle == THROTTLE_PAUSE || !request_first(peer, REQUESTS_PARKED));
 	steps_to_skip = total > CHECKED_ALWAYS ? total : 0;
 }
 #endif

@@ -7,6 +7,18 @@
 /* The longest message that may be sent before it has matched a receive. */
 #define WIRE_EAGER_MAX (256 * KIB)
 
+/* The longest that a throttled sender still sends so, unless it is injected. */
+#define WIRE_THROTTLED_MAX 256
+/* The most operations whose answers a peer may await, besides those that wait for a receive. */
+#define WIRE_UNANSWERED_MAX 4096
+
+/* The number of a THROTTLE. */
+enum throttle {
+	THROTTLE_NONE,
+	THROTTLE_ANNOUNCE, /* messages become rendezvous */
+	THROTTLE_PAUSE,	   /* messages wait */
+};
+
 /* X(NAME, header, handler) */
 #define WIRE_FRAMES(X)                               \
 	X(MESSAGE, wire_message, arrival_on_message) \
@@ -19,8 +31,8 @@
 	X(HELP, wire_help, rendezvous_on_help)       \
 	X(HELPED, wire_answer, rendezvous_on_helped) \
 	X(ACK, wire_answer, request_on_ack)          \
-	X(PAUSE, wire_head, requests_on_pause)       \
-	X(RESUME, wire_head, requests_on_resume)     \
+	X(CANCEL, wire_answer, unexpected_on_cancel) \
+	X(THROTTLE, wire_head, requests_on_throttle) \
 	X(BYE, wire_head, peer_on_bye)               \
 	WIRE_RMA_FRAMES(X)
 
