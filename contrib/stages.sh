@@ -59,6 +59,14 @@ run_unit() {
 	return "$status"
 }
 
+# With assertions, and with the pools poisoned. The sim stage runs more schedules without.
+run_sim() {
+	local what="5000 schedules of the simulation break no assertion"
+	"$build/test/sim/sim" 1000000000 5000 && echo "ok $what" && return
+	echo "not ok $what"
+	return 1
+}
+
 # run_api [COMMAND...]: test/api, under that command.
 run_api() {
 	"$@" "$root/test/criterion" "$build/test/api/api"
@@ -87,6 +95,7 @@ run_stage() {
 		use_build "$1"
 		run_unit
 		local status=$?
+		[[ $1 != asan ]] || run_sim || status=1
 		run_api && return "$status"
 		;;
 	libfabric2)

@@ -37,3 +37,4 @@ EXTRA_DIST += test/fabtests/isolated test/fabtests/lazy_zero.c test/fabtests/run
 include test/trace/local.mk
 include test/fuzz/local.mk
 include test/scale/local.mk
+include test/sim/local.mk
