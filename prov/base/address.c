@@ -3,6 +3,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <stdio.h>
 
 bool address_from_socket(struct address *address, const void *socket_address, size_t length)
@@ -27,6 +28,25 @@ bool address_from_socket(struct address *address, const void *socket_address, si
 	return true;
 }
 
+/* A name has no room for a scope, which would mean nothing on another host. */
+static uint32_t scope_of(const struct address *address)
+{
+	struct ifaddrs *interfaces;
+	uint32_t scope = 0;
+
+	if (!address_is_link_local(address) || getifaddrs(&interfaces))
+		return 0;
+	for (struct ifaddrs *at = interfaces; at && !scope; at = at->ifa_next) {
+		const struct sockaddr_in6 *own = (void *)at->ifa_addr;
+
+		if (own && own->sin6_family == AF_INET6 &&
+		    !memcmp(&own->sin6_addr, address->ip, sizeof(address->ip)))
+			scope = own->sin6_scope_id;
+	}
+	freeifaddrs(interfaces);
+	return scope;
+}
+
 socklen_t address_to_socket(const struct address *address, union socket_address *socket_address)
 {
 	memset(socket_address, 0, sizeof(*socket_address));
@@ -34,6 +54,7 @@ socklen_t address_to_socket(const struct address *address, union socket_address 
 	socket_address->v4.sin_port = htons(address->port);
 	if (address->family == AF_INET6) {
 		memcpy(&socket_address->v6.sin6_addr, address->ip, sizeof(address->ip));
+		socket_address->v6.sin6_scope_id = scope_of(address);
 		return sizeof(socket_address->v6);
 	}
 	memcpy(&socket_address->v4.sin_addr, address->ip, sizeof(struct in_addr));
@@ -57,6 +78,12 @@ bool address_is_loopback(const struct address *address)
 	if (address->family == AF_INET)
 		return address->ip[0] == IN_LOOPBACKNET;
 	return !memcmp(address->ip, &in6addr_loopback, sizeof(address->ip));
+}
+
+bool address_is_link_local(const struct address *address)
+{
+	return address->family == AF_INET6 && address->ip[0] == 0xfe &&
+	       (address->ip[1] & 0xc0) == 0x80;
 }
 
 bool address_is_wildcard(const struct address *address)

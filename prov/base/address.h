@@ -25,11 +25,12 @@ struct address_text {
 
 /* Returns false for another family, or for a length that is too short. Any alignment will do. */
 bool address_from_socket(struct address *address, const void *socket_address, size_t length);
-/* Returns the length. */
+/* Returns the length. A link-local address of this host gets its interface as its scope. */
 socklen_t address_to_socket(const struct address *address, union socket_address *socket_address);
 /* "10.0.0.1:4000" or "[fd00::1]:4000". Use as address_text(&address).text. */
 struct address_text address_text(const struct address *address);
 bool address_is_loopback(const struct address *address);
+bool address_is_link_local(const struct address *address); /* of IPv6 */
 bool address_is_wildcard(const struct address *address);
 
 static inline bool address_equal(const struct address *a, const struct address *b)

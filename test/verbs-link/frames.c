@@ -30,18 +30,18 @@ Test(frames, a_dial_ends_in_a_refusal_a_rejection_or_nothing_once_abandoned)
 
 	/* An ordinary user cannot listen there. */
 	nobody.port = 1;
-	cr_assert_eq(verbs_dial(dialler.connection, NULL, &nobody, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &nobody, words), 0);
 
 	struct link_event event = side_await_event(&dialler);
 
 	cr_assert(event.type == LINK_FAILED && event.error == -ECONNREFUSED);
-	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 	verbs_reject(await_connreq(), words);
 	event = side_await_event(&dialler);
 	cr_assert_eq(event.type, LINK_REJECTED);
 	cr_assert_arr_eq(event.answer, words, sizeof(words));
 
-	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 
 	struct link_connreq *connreq = await_connreq();
 
@@ -57,7 +57,7 @@ Test(frames, a_rejection_by_the_peers_kernel_counts_as_silence)
 	uint8_t words[LINK_ANSWER_SIZE] = {0};
 
 	traits.rejection_reason = 12; /* invalid GID */
-	cr_assert_eq(verbs_dial(dialler.connection, NULL, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 	verbs_reject(await_connreq(), words);
 
 	struct link_event event = side_await_event(&dialler);
@@ -65,16 +65,23 @@ Test(frames, a_rejection_by_the_peers_kernel_counts_as_silence)
 	cr_assert(event.type == LINK_FAILED && event.error == -ETIMEDOUT);
 }
 
-Test(frames, none_is_lost_or_repeated_across_breaks)
+static void cross_breaks(unsigned int breaks)
 {
+	unsigned int goal = 125 * breaks;
+
 	connect_sides(&dialler, &acceptor);
-	for (unsigned int round = 1; round <= 8; round++) {
-		await((send_both_ways(1000), acceptor.received >= 50 * round));
+	for (unsigned int round = 1; round <= breaks; round++) {
+		await((send_both_ways(goal), acceptor.received >= 50 * round));
 		verbs_disconnect(round % 2 ? dialler.connection : acceptor.connection);
 		await_break_and_connect();
 	}
-	await((send_both_ways(1000), acceptor.received == 1000 && dialler.received == 1000));
+	await((send_both_ways(goal), acceptor.received == goal && dialler.received == goal));
 	await(verbs_drained(dialler.connection) && verbs_drained(acceptor.connection));
+}
+
+Test(frames, none_is_lost_or_repeated_across_breaks)
+{
+	cross_breaks(8);
 }
 
 static void exchange_every_length(void)
@@ -200,16 +207,24 @@ Test(frames, the_completion_queue_grows_with_the_connections)
 	use_many_connections();
 }
 
-Test(frames, a_completion_queue_that_cannot_grow_starts_large)
+static void use_adapter(const char *profile)
 {
-	static const int errors[] = {EOPNOTSUPP, -ENOSYS};
+	pair_reopen(traits_of(profile));
+	cross_breaks(2);
+	use_many_connections();
+}
 
-	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
-		side_close(&dialler);
-		side_close(&acceptor);
-		traits.resize_error = errors[i];
-		side_open(&dialler);
-		side_open(&acceptor);
-		use_many_connections();
-	}
+Test(frames, they_cross_breaks_and_reach_many_peers_on_bnxt_re)
+{
+	use_adapter("bnxt_re");
+}
+
+Test(frames, they_cross_breaks_and_reach_many_peers_on_hns)
+{
+	use_adapter("hns");
+}
+
+Test(frames, they_cross_breaks_and_reach_many_peers_on_irdma)
+{
+	use_adapter("irdma");
 }

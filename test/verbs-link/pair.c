@@ -70,6 +70,17 @@ void pair_tear_down(void)
 	service_stop();
 }
 
+void pair_reopen(struct traits with)
+{
+	side_close(&dialler);
+	side_close(&acceptor);
+	verbs_device_close(device);
+	traits = with;
+	cr_assert_eq(verbs_device_open(&listening_at, &device), 0);
+	side_open(&dialler);
+	side_open(&acceptor);
+}
+
 static void check_frame(const struct frame *frame)
 {
 	struct side *side = frame->owner;
@@ -129,10 +140,10 @@ struct link_connreq *await_connreq(void)
 
 void connect_sides(struct side *from, struct side *to)
 {
-	uint16_t words[LINK_ANSWER_SIZE / 2] = {verbs_cursor(from->connection)};
-	uint16_t expected;
+	uint64_t words[LINK_ANSWER_SIZE / 8] = {verbs_cursor(from->connection)};
+	uint64_t expected;
 
-	cr_assert_eq(verbs_dial(from->connection, NULL, &listening_at, words), 0);
+	cr_assert_eq(verbs_dial(from->connection, &listening_at, &listening_at, words), 0);
 
 	struct link_connreq *connreq = await_connreq();
 

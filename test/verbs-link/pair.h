@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "link/verbs/device.h"
+#include "traits.h"
 
 #define RESULTS_MAX 64
 
@@ -35,6 +36,8 @@ extern struct side acceptor;
 
 void pair_set_up(void);
 void pair_tear_down(void);
+/* Closes the sides and the device, and opens them again. */
+void pair_reopen(struct traits with);
 void serve_both(void);
 void side_open(struct side *side);
 void side_close(struct side *side);

@@ -15,6 +15,11 @@
 #define SEND_BUFFERS_MAX 128
 /* Turns between attempts to grow, after one that found no need or no room. */
 #define GROWTH_PAUSE 256
+/* A peer's packets, and its empty sends of credits. */
+#define PEER_RECEIVES (CREDITS + 2)
+/* A queue pair's own receive buffers, where there is no room for all that its peer may fill. */
+#define OWN_RECEIVES 8
+#define OWN_RECEIVES_MIN 2
 
 struct slab {
 	struct slab *next;
@@ -35,6 +40,14 @@ static void close_slab(struct slab *slab)
 
 static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned int sends)
 {
+	bool shared = link->device->limits.max_srq;
+	struct buffer **table =
+		reallocarray(link->receive_buffers, link->receive_count + receives, sizeof(void *));
+
+	if (!table)
+		return -ENOMEM;
+	link->receive_buffers = table;
+
 	struct slab *slab = calloc(1, sizeof(*slab) + (receives + sends) * sizeof(struct buffer));
 
 	if (!slab)
@@ -42,9 +55,11 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 	slab->size = (receives + sends) * BUFFER_SIZE;
 	slab->bytes = mmap(NULL, slab->size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	/* Nobody looks at a buffer before its completion, which passes no earlier write. */
 	if (slab->bytes != MAP_FAILED && !madvise(slab->bytes, slab->size, MADV_DONTFORK))
 		slab->pin = registration_open(link->device, slab->bytes, slab->size,
-					      IBV_ACCESS_LOCAL_WRITE, PIN_FOR_BUFFERS);
+					      IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_RELAXED_ORDERING,
+					      PIN_FOR_BUFFERS);
 	if (!slab->pin) {
 		int error = -errno;
 
@@ -55,7 +70,9 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 	link->slabs = slab;
 	for (unsigned int i = 0; i < receives + sends; i++) {
 		struct buffer *buffer = &slab->buffers[i];
-		struct buffer **list = i < receives ? &link->spent : &link->free_buffers;
+		struct buffer **list = i >= receives ? &link->free_buffers
+				       : shared	     ? &link->spent
+						     : &link->spare;
 
 		*buffer = (struct buffer){.next = *list,
 					  .bytes = (uint8_t *)slab->bytes + i * BUFFER_SIZE,
@@ -66,7 +83,8 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 		if (i < receives)
 			link->receive_buffers[link->receive_count++] = buffer;
 	}
-	link->spent_count += receives;
+	*(shared ? &link->spent_count : &link->spare_count) += receives;
+	link->spent_max = shared ? min_size(link->receive_count / 8, POST_BATCH) : 1;
 	link->free_count += sends;
 	link->send_count += sends;
 	return 0;
@@ -74,8 +92,12 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 
 int buffers_open(struct verbs_link *link)
 {
+	int srq_max = link->device->limits.max_srq ? link->device->limits.max_srq_wr : INT32_MAX;
+	size_t affordable = max_size(registration_buffer_room() / 4 / BUFFER_SIZE, 256);
 	int error = device_prepare_flush(link->device);
 
+	/* The queues are made for this many, and an adapter pins them. */
+	link->receive_max = min_size(min_size(affordable, RECEIVE_BUFFERS_MAX), srq_max);
 	if (!error)
 		error = add_buffers(link, min_size(FIRST_RECEIVE_BUFFERS, link->receive_max),
 				    FIRST_SEND_BUFFERS);
@@ -105,12 +127,18 @@ void buffers_close(struct verbs_link *link)
 		link->slabs = slab->next;
 		close_slab(slab);
 	}
+	free((void *)link->receive_buffers);
 }
 
 /* Each kind of a link's buffers may be a quarter of what is left, so that later links get some. */
 static bool has_room(unsigned int present, unsigned int more)
 {
 	return (present + more) * BUFFER_SIZE <= registration_buffer_room() / 4;
+}
+
+static bool has_room_to_spare(unsigned int present, unsigned int more)
+{
+	return has_room(4 * present, 4 * more);
 }
 
 void buffers_grow_receives(struct verbs_link *link)
@@ -120,6 +148,60 @@ void buffers_grow_receives(struct verbs_link *link)
 	if (!more || link->receive_count > CREDITS * link->qps.count ||
 	    !has_room(link->receive_count, more) || add_buffers(link, more, 0))
 		link->next_growth = link->turns_posted + GROWTH_PAUSE;
+}
+
+void buffers_expect_peer(struct verbs_link *link)
+{
+	unsigned int present = link->receive_count;
+	size_t need = (link->qps.count + 1) * PEER_RECEIVES + POST_BATCH;
+	/* Each step is a registration. */
+	size_t goal = min_size(max_size(need, present + present / 4), link->receive_max);
+
+	if (need > present && goal > present && has_room_to_spare(present, goal - present) &&
+	    !add_buffers(link, goal - present, 0))
+		receive_post_spent(link);
+}
+
+int buffers_assign(struct verbs_connection *connection)
+{
+	struct verbs_link *link = connection->link;
+	unsigned int used = link->receive_count - link->spare_count;
+	unsigned int count = OWN_RECEIVES_MIN;
+
+	if (used < link->receive_max && has_room_to_spare(used, PEER_RECEIVES))
+		count = PEER_RECEIVES;
+	else if (!used || (used < link->receive_max && has_room(used, OWN_RECEIVES)))
+		count = OWN_RECEIVES;
+
+	int error = count > link->spare_count ? add_buffers(link, count - link->spare_count, 0) : 0;
+
+	if (error)
+		return error;
+	link->spare_count -= count;
+	for (unsigned int i = 0; i < count; i++) {
+		struct buffer *buffer = link->spare;
+
+		link->spare = buffer->next;
+		buffer->owner = connection;
+		buffer->sibling = connection->receives;
+		connection->receives = buffer;
+	}
+	return (int)count;
+}
+
+void buffers_unassign(struct verbs_connection *connection)
+{
+	struct verbs_link *link = connection->link;
+
+	for (struct buffer *buffer = connection->receives; buffer; buffer = buffer->sibling) {
+		buffer->owner = NULL;
+		/* One that holds a packet follows when that has been consumed. */
+		if (buffer->posted)
+			receive_complete(link, NULL, &(struct ibv_wc){.wr_id = buffer->index});
+		else if (!buffer->from)
+			receive_spend(link, buffer);
+	}
+	connection->receives = NULL;
 }
 
 /*

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The life of a connection, which outlasts its queue pairs. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -7,8 +8,27 @@
 #include "base/log.h"
 #include "link/verbs/state.h"
 
-/* A peer's disconnection can overtake its adapter's answer to a write. */
-#define WRITE_GRACE SECOND
+void connection_enter(struct verbs_connection *connection, enum connection_state state)
+{
+	struct verbs_link *link = connection->link;
+	struct list *lists[CONNECTION_RETIRED + 1] = {
+		[CONNECTION_QUEUED] = &link->queued,	 [CONNECTION_DIALLING] = &link->dialling,
+		[CONNECTION_ACCEPTED] = &link->accepted, [CONNECTION_ENDING] = &link->ending,
+		[CONNECTION_DRAINING] = &link->ending,	 [CONNECTION_ENDED] = &link->ending};
+
+	/* The states follow each other in order, but for an acceptance and a retirement's end. */
+	assert(state == CONNECTION_IDLE || state == connection->state + 1 ||
+	       (connection->state == CONNECTION_IDLE && state == CONNECTION_ACCEPTED) ||
+	       (connection->state == CONNECTION_RETIRED && state == CONNECTION_ENDED));
+	if (lists[state] != lists[connection->state]) {
+		list_detach(&connection->node);
+		if (lists[state])
+			list_append(lists[state], &connection->node);
+	}
+	connection->state = state;
+	connection->since = clock_now();
+	connection->sending = false;
+}
 
 int verbs_connection_open(struct link *base, void *owner, struct trace_subject subject,
 			  struct connection **opened)
@@ -22,7 +42,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;
 	list_init(&connection->holding);
-	list_init(&connection->ending);
+	list_init(&connection->node);
 	*opened = &connection->base;
 	return 0;
 }
@@ -32,15 +52,13 @@ void verbs_connection_close(struct connection *connection)
 	struct verbs_connection *self = connection_of(connection);
 
 	self->closing = true;
-	self->state = CONNECTION_IDLE;
-	self->sending = false;
+	connection_enter(self, CONNECTION_IDLE);
 	/* Another connection may be waiting for a buffer that this one gives back. */
 	if (self->pinned_buffers)
 		events_wake(self->link);
 	if (self->open)
 		buffer_give(self, self->open);
 	list_remove(&self->holding);
-	list_remove(&self->ending);
 	qp_close(self);
 	cq_finish_packets(self, self->next_number);
 	receive_discard(self);
@@ -48,52 +66,21 @@ void verbs_connection_close(struct connection *connection)
 	free(self);
 }
 
-static void start_sending(struct verbs_connection *connection)
-{
-	connection->sending = connection->state == CONNECTION_ACCEPTED && connection->established &&
-			      connection->resumed;
-	post_waiting(connection);
-}
-
 void connection_establish(struct verbs_connection *connection)
 {
 	connection->established = true;
-	start_sending(connection);
-}
-
-uint64_t verbs_cursor(struct connection *connection)
-{
-	return connection_of(connection)->expected;
-}
-
-bool verbs_resume(struct connection *connection, uint64_t cursor)
-{
-	struct verbs_connection *self = connection_of(connection);
-	uint16_t expected = cursor;
-
-	send_seal(self);
-	if (distance(self->next_to_arrive, expected) >
-	    distance(self->next_to_arrive, self->next_to_post))
-		return false;
-	cq_finish_packets(self, expected);
-	self->unposted = self->oldest;
-	self->next_to_post = expected;
-	/* An idle connection has consumed all that arrived, at either end. */
-	self->peer_consumed = expected;
-	self->resumed = true;
-	start_sending(self);
-	return true;
+	resume_sending(connection);
 }
 
 void connection_end(struct verbs_connection *connection, int error)
 {
+	if (connection->awaits_peer)
+		events_wake(connection->link);
+	connection->awaits_peer = false;
 	if (connection->state != CONNECTION_ACCEPTED)
 		return;
-	connection->state = CONNECTION_ENDING;
-	connection->sending = false;
+	connection_enter(connection, CONNECTION_ENDING);
 	connection->error = error;
-	connection->end_by = clock_now() + WRITE_GRACE;
-	list_append(&connection->link->ending, &connection->ending);
 	events_wake(connection->link);
 }
 
@@ -107,5 +94,6 @@ void connection_fail(struct verbs_connection *connection, int error)
 
 void verbs_disconnect(struct connection *connection)
 {
+	retire_cancel(connection_of(connection));
 	connection_end(connection_of(connection), -ECONNABORTED);
 }

@@ -12,7 +12,7 @@ static unsigned int shared_in_use(const struct verbs_connection *connection)
 	return max_size(wrs_outstanding(connection), OWN_COMPLETIONS) - OWN_COMPLETIONS;
 }
 
-void cq_finish_wrs(struct verbs_connection *connection, uint16_t finished)
+void cq_finish_wrs(struct verbs_connection *connection, uint32_t finished)
 {
 	unsigned int before = shared_in_use(connection);
 
@@ -37,16 +37,23 @@ static void complete_send(struct verbs_connection *connection, const struct ibv_
 	if (id & WR_SIGNALLED)
 		connection->signals_pending--;
 	if (likely(completion->status == IBV_WC_SUCCESS)) {
-		cq_finish_wrs(connection, (uint16_t)id);
+		cq_finish_wrs(connection, (uint32_t)id);
 		cq_finish_packets(connection, (uint16_t)(id >> WR_NUMBER_SHIFT));
+		if (id & WR_TRANSFER)
+			transfer_complete(connection, (uint32_t)id, TRANSFER_DONE);
+	} else if (id & WR_TRANSFER && completion->status == IBV_WC_REM_ACCESS_ERR) {
+		transfer_complete(connection, (uint32_t)id, TRANSFER_REFUSED);
 	}
-	if (id & WR_TRANSFER)
-		transfer_finish(connection, completion->status);
 	post_waiting(connection);
 }
 
-static COLD void note_failure(struct verbs_connection *connection, enum ibv_wc_status status)
+static COLD void note_failure(struct verbs_connection *connection, const struct ibv_wc *completion)
 {
+	enum ibv_wc_status status = completion->status;
+
+	/* A queue pair's own receives complete in order. */
+	if (!connection->link->srq && !(completion->wr_id & WR_SEND))
+		connection->last_taken = true;
 	if (!connection->qp_failed && status != IBV_WC_WR_FLUSH_ERR)
 		log_info("a work request failed: %s", ibv_wc_status_str(status));
 	connection_fail(connection, status == IBV_WC_RETRY_EXC_ERR ? -ETIMEDOUT : -ECONNRESET);
@@ -64,7 +71,7 @@ static void complete(struct verbs_link *link, const struct ibv_wc *completion)
 		link->recent_number = completion->qp_num;
 	}
 	if (unlikely(failed) && connection)
-		note_failure(connection, completion->status);
+		note_failure(connection, completion);
 	if (!(completion->wr_id & WR_SEND))
 		receive_complete(link, failed ? NULL : connection, completion);
 	else if (connection)
@@ -86,6 +93,13 @@ int cq_reap(struct verbs_link *link)
 	for (int i = 0; i < count; i++)
 		complete(link, &completions[i]);
 	return count;
+}
+
+void cq_reap_all(struct verbs_link *link)
+{
+	/* A bound, however busy the other peers are. */
+	for (int left = link->cq->cqe, count = 1; left > 0 && count; left -= count)
+		count = cq_reap(link);
 }
 
 bool verbs_poll(struct link *base)

@@ -11,9 +11,29 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "base/parse.h"
+#include "base/settings.h"
 #include "link/adapter.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
+/* DSCP 26, which RoCE fabrics usually make lossless, and "ECN-capable". */
+#define ECN_CAPABLE 2
+#define ROCE_TRAFFIC_CLASS (26 << 2 | ECN_CAPABLE)
+#define OWN_ROUTE_MILLISECONDS 500
+
+/* From the drivers' sources. Adapters give an IEEE number or a PCI one as their vendor's. */
+static const struct {
+	uint32_t vendor;
+	struct quirks quirks;
+} known_adapters[] = {
+	{0x02c9, {.resizes_cq = true, .reports_psns = true}}, /* mlx4, mlx5 */
+	{0x15b3, {.resizes_cq = true, .reports_psns = true}},
+	{0x14e4,
+	 {.reports_psns = true, .loses_receives = true, .omits_last_wqe = true}}, /* bnxt_re */
+	{0x19e5, {.reports_psns = true}},					  /* hns */
+	{0x8086, {.resizes_cq = true}},						  /* irdma */
+	{SOFT_ROCE_VENDOR, {.resizes_cq = true, .reports_psns = true, .loses_receives = true}},
+};
 
 void device_adopt_descriptor(int fd)
 {
@@ -36,8 +56,7 @@ void device_close_channel(struct rdma_event_channel *channel)
 	rdma_destroy_event_channel(channel);
 }
 
-/* Lets the kernel pick the device and its port. NULL with errno set. */
-static struct rdma_cm_id *bind_to_device(const struct address *address, struct ibv_port_attr *port)
+struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_attr *port)
 {
 	struct address any_port = *address;
 	union socket_address local;
@@ -67,7 +86,7 @@ bool adapter_find(const struct address *address, char name[ADAPTER_NAME_MAX])
 	    access("/dev/infiniband/rdma_cm", R_OK | W_OK))
 		return false;
 
-	struct rdma_cm_id *id = bind_to_device(address, &port);
+	struct rdma_cm_id *id = device_bind(address, &port);
 
 	if (!id)
 		return false;
@@ -77,18 +96,73 @@ bool adapter_find(const struct address *address, char name[ADAPTER_NAME_MAX])
 	return port.state == IBV_PORT_ACTIVE;
 }
 
+/* What an administrator has set with cma_roce_tos shows in any route that names no class. */
+static uint8_t host_traffic_class(struct rdma_cm_id *id)
+{
+	struct sockaddr_storage self = id->route.addr.src_storage;
+
+	if (rdma_resolve_addr(id, NULL, (struct sockaddr *)&self, OWN_ROUTE_MILLISECONDS) ||
+	    rdma_resolve_route(id, OWN_ROUTE_MILLISECONDS) || !id->route.num_paths)
+		return 0;
+	return id->route.path_rec->traffic_class;
+}
+
+static void choose_traffic_class(struct verbs_device *device, struct rdma_cm_id *id)
+{
+	uint64_t value;
+
+	device->class_is_set = parse_size(settings.traffic_class, &value) && value <= UINT8_MAX;
+	if (*settings.traffic_class && !device->class_is_set)
+		log_alert(
+			"FI_WEFT_TRAFFIC_CLASS=\"%.64s\" is not a number from 0 to 255; using the "
+			"default",
+			settings.traffic_class);
+	if (device->class_is_set) {
+		device->traffic_class = (int)value;
+	} else if (device->roce) {
+		value = host_traffic_class(id);
+		device->traffic_class = value ? (int)value : ROCE_TRAFFIC_CLASS;
+	} else {
+		device->traffic_class = -1;
+	}
+}
+
+void verbs_device_set_dscp(struct link_device *base, uint8_t dscp)
+{
+	struct verbs_device *device = device_of(base);
+
+	if (!device->class_is_set)
+		device->traffic_class = (uint8_t)(dscp << 2 | (device->roce ? ECN_CAPABLE : 0));
+}
+
+static void recognise(struct verbs_device *device)
+{
+	char parent[IBV_SYSFS_PATH_MAX + sizeof("/parent")];
+
+	for (size_t i = 0; i < ARRAY_SIZE(known_adapters); i++)
+		if (known_adapters[i].vendor == device->limits.vendor_id)
+			device->quirks = known_adapters[i].quirks;
+	/* Only a software device has a parent interface, whatever vendor it names. */
+	(void)snprintf(parent, sizeof(parent), "%s/parent", device->context->device->ibdev_path);
+	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR || !access(parent, F_OK);
+	device->quirks.loses_receives |= device->soft_roce;
+	device->reports_psns = device->quirks.reports_psns;
+}
+
 static int open_context(struct verbs_device *device)
 {
 	struct ibv_port_attr port = {0};
-	struct rdma_cm_id *id = bind_to_device(&device->address, &port);
+	struct rdma_cm_id *id = device_bind(&device->address, &port);
 
 	if (!id)
 		return log_errno("find the RDMA device of the domain's address");
 	device->message_max = port.max_msg_sz;
+	device->roce = port.link_layer == IBV_LINK_LAYER_ETHERNET;
 	device->context = ibv_open_device(id->verbs->device);
 
 	int error = device->context ? 0 : log_errno("open the RDMA device");
 
+	choose_traffic_class(device, id);
 	rdma_destroy_id(id);
 	if (!device->context)
 		return error;
@@ -98,10 +172,10 @@ static int open_context(struct verbs_device *device)
 	errno = ibv_query_device(device->context, &device->limits);
 	if (errno)
 		return log_errno("query the RDMA device");
-	if (!device->limits.max_srq || !device->limits.max_qp_init_rd_atom)
-		return log_error(-EOPNOTSUPP, "%s lacks shared receive queues or RDMA reads",
+	if (!device->limits.max_qp_init_rd_atom)
+		return log_error(-EOPNOTSUPP, "%s lacks RDMA reads",
 				 ibv_get_device_name(device->context->device));
-	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR;
+	recognise(device);
 	device->pd = ibv_alloc_pd(device->context);
 	return device->pd ? 0 : log_errno("allocate a protection domain");
 }

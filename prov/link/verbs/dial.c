@@ -2,11 +2,18 @@
 /* Dials and accepts through librdmacm, which picks the path and carries the protocol's words. */
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "link/verbs/state.h"
 
 #define RESOLVE_MILLISECONDS 2000
-#define READS_MAX 16
+/* The power of two that a send queue holds. */
+#define READS_MAX 32
+/* A dial that takes longer than this no longer holds others back: its host may be down. */
+#define DIAL_PATIENCE (250 * MILLISECOND)
+/* The protocol takes a long wait for silence, unless it is told otherwise. */
+#define QUEUE_PATIENCE SECOND
+#define SHORTAGE_PAUSE (5 * MILLISECOND)
 /* One short of the most, which Soft-RoCE takes to mean for ever. */
 #define TRANSPORT_RETRIES 6
 #define NOT_READY_RETRIES_ENDLESS 7
@@ -45,7 +52,7 @@ static struct rdma_conn_param parameters_of(const struct verbs_connection *conne
 		.initiator_depth = min_size(READS_MAX, limits->max_qp_init_rd_atom),
 		.retry_count = TRANSPORT_RETRIES,
 		.rnr_retry_count = NOT_READY_RETRIES_ENDLESS,
-		.srq = 1,
+		.srq = connection->link->srq != NULL,
 		.qp_num = connection->qp->qp_num};
 }
 
@@ -53,43 +60,116 @@ void verbs_abandon_dial(struct connection *connection)
 {
 	struct verbs_connection *self = connection_of(connection);
 
-	self->state = CONNECTION_IDLE;
+	connection_enter(self, CONNECTION_IDLE);
 	qp_close(self);
 }
 
-static int resolve(struct verbs_connection *connection, const struct address *to)
+static int resolve(struct verbs_connection *connection)
 {
-	struct verbs_link *link = connection->link;
+	const struct verbs_device *device = connection->link->device;
+	uint8_t traffic_class = device->traffic_class;
 	union socket_address source;
 	union socket_address destination;
 
-	address_to_socket(&link->device->address, &source);
-	address_to_socket(to, &destination);
-	if (to->family != link->device->address.family)
-		return log_error(-EAFNOSUPPORT, "%s and the domain differ in their IP version",
-				 address_text(to).text);
-	if (rdma_create_id(link->channel, &connection->id, connection, RDMA_PS_TCP))
+	address_to_socket(&connection->from, &source);
+	address_to_socket(&connection->to, &destination);
+	if (address_is_link_local(&connection->to))
+		destination.v6.sin6_scope_id = source.v6.sin6_scope_id;
+	if (rdma_create_id(connection->link->channel, &connection->id, connection, RDMA_PS_TCP))
 		return log_errno("create an RDMA connection id");
+	/* The kernel derives the service level, or the VLAN priority, from it. */
+	if (device->traffic_class >= 0 &&
+	    rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class,
+			    sizeof(traffic_class)))
+		return log_errno("set the traffic class");
 	if (rdma_resolve_addr(connection->id, &source.any, &destination.any, RESOLVE_MILLISECONDS))
 		return dial_error(errno, "resolve a peer's address");
 	return 0;
+}
+
+/* When another dial may start. */
+static uint64_t next_turn(const struct verbs_link *link)
+{
+	const struct list *node = &link->dialling;
+
+	for (unsigned int i = 0; i < link->dials_max; i++) {
+		node = node->previous;
+		if (node == &link->dialling)
+			return link->next_dial;
+	}
+	return max_size(link->next_dial,
+			container_of(node, struct verbs_connection, node)->since + DIAL_PATIENCE);
+}
+
+/* Leaves the connection queued if queue pairs are short, and idle after an error. */
+static int start(struct verbs_connection *connection)
+{
+	int error = qp_open(connection);
+
+	if (error == -EAGAIN) {
+		connection->link->next_dial = clock_now() + SHORTAGE_PAUSE;
+		return 0;
+	}
+	if (!error)
+		error = resolve(connection);
+	if (error)
+		verbs_abandon_dial(&connection->base);
+	else
+		connection_enter(connection, CONNECTION_DIALLING);
+	return error;
 }
 
 int verbs_dial(struct connection *connection, const struct address *from, const struct address *to,
 	       const void *words)
 {
 	struct verbs_connection *self = connection_of(connection);
-	int error = qp_open(self);
+	struct verbs_link *link = self->link;
+	bool first = list_empty(&link->queued);
 
-	if (!error)
-		error = resolve(self, to);
-	if (error) {
-		qp_close(self);
-		return error;
-	}
+	if (to->family != from->family)
+		return log_error(-EAFNOSUPPORT, "%s and the domain differ in their IP version",
+				 address_text(to).text);
+	self->from = *from;
+	self->from.port = 0;
+	self->to = *to;
 	memcpy(self->words, words, LINK_CONNREQ_SIZE);
-	self->state = CONNECTION_DIALLING;
-	return 0;
+	connection_enter(self, CONNECTION_QUEUED);
+
+	int error = first && next_turn(link) <= self->since ? start(self) : 0;
+
+	if (first && self->state == CONNECTION_QUEUED)
+		events_wake(link);
+	return error;
+}
+
+bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64_t *next)
+{
+	while (!list_empty(&link->queued)) {
+		struct verbs_connection *connection =
+			list_first(&link->queued, struct verbs_connection, node);
+		uint64_t turn = next_turn(link);
+		uint64_t now = clock_now();
+		/* Only while the queue moves: dials to hosts that are down must time out. */
+		bool delayed = now - connection->since > QUEUE_PATIENCE &&
+			       now - link->answered_at < QUEUE_PATIENCE;
+		int error = -EAGAIN;
+
+		if (turn <= now) {
+			error = start(connection);
+		} else if (delayed) {
+			verbs_abandon_dial(&connection->base);
+		} else {
+			*next = min_size(*next, turn);
+			break;
+		}
+		if (error) {
+			*event = (struct link_event){.type = LINK_FAILED,
+						     .owner = connection->base.owner,
+						     .error = error};
+			return true;
+		}
+	}
+	return false;
 }
 
 static int check_device(const struct verbs_connection *connection)
@@ -107,8 +187,6 @@ static int answer_connreq(struct verbs_connection *connection, const void *answe
 {
 	int error = check_device(connection);
 
-	if (!error && !connection->qp)
-		error = qp_open(connection);
 	if (error)
 		return error;
 
@@ -125,22 +203,28 @@ static int answer_connreq(struct verbs_connection *connection, const void *answe
 
 int verbs_prepare(struct connection *connection)
 {
-	return qp_open(connection_of(connection));
+	int error = qp_open(connection_of(connection));
+
+	/* A shortage is for accept() to tell. */
+	return error == -EAGAIN ? 0 : error;
 }
 
 int verbs_accept(struct connection *connection, struct link_connreq *stranger, const void *answer)
 {
 	struct verbs_connection *self = connection_of(connection);
 	struct verbs_connreq *connreq = container_of(stranger, struct verbs_connreq, base);
+	int error = self->qp ? 0 : qp_open(self);
 
+	if (error) {
+		connreq_reject(connreq, NULL, error == -EAGAIN ? REJECTION_BUSY : REJECTION_SILENT);
+		return error;
+	}
 	self->id = connreq->id;
-
-	int error = answer_connreq(self, answer);
-
+	error = answer_connreq(self, answer);
 	if (error)
 		qp_close(self);
 	else
-		self->state = CONNECTION_ACCEPTED;
+		connection_enter(self, CONNECTION_ACCEPTED);
 	connreq_free(connreq);
 	return error;
 }
@@ -162,9 +246,15 @@ static int take_acceptance(struct verbs_connection *connection)
 		return error;
 	if (rdma_establish(connection->id))
 		return -EAGAIN;
-	connection->state = CONNECTION_ACCEPTED;
+	connection_enter(connection, CONNECTION_ACCEPTED);
 	connection_establish(connection);
 	return 0;
+}
+
+static bool is_rejection(const struct notice *notice, enum rejection_mark mark)
+{
+	return notice->type == RDMA_CM_EVENT_REJECTED && notice->status == REJECTED_BY_CONSUMER &&
+	       notice->answer[LINK_ANSWER_SIZE] == mark;
 }
 
 /* Takes a dial one step further. Returns the error that ends it, or 0. */
@@ -189,6 +279,8 @@ static int advance(struct verbs_connection *connection, const struct notice *not
 	default:
 		if (notice->type == RDMA_CM_EVENT_REJECTED && notice->status == REJECTED_NO_SERVICE)
 			return -ECONNREFUSED;
+		if (is_rejection(notice, REJECTION_BUSY))
+			return -EAGAIN;
 		/* A rejection that the protocol did not word may recur for ever, as silence may. */
 		log_info("a dial ended in %s (%d)", rdma_event_str(notice->type), notice->status);
 		return -ETIMEDOUT;
@@ -200,8 +292,10 @@ static bool handle_dialling(struct verbs_connection *connection, const struct no
 {
 	*event = (struct link_event){.owner = connection->base.owner};
 	memcpy(event->answer, notice->answer, LINK_ANSWER_SIZE);
-	if (notice->type == RDMA_CM_EVENT_REJECTED && notice->status == REJECTED_BY_CONSUMER &&
-	    notice->answer[LINK_ANSWER_SIZE] == REJECTION_MARK) {
+	if (notice->type == RDMA_CM_EVENT_REJECTED ||
+	    notice->type == RDMA_CM_EVENT_CONNECT_RESPONSE)
+		connection->link->answered_at = clock_now();
+	if (is_rejection(notice, REJECTION_WORDED)) {
 		event->type = LINK_REJECTED;
 	} else {
 		event->error = advance(connection, notice);

@@ -4,11 +4,32 @@
 #include <sys/epoll.h>
 
 #include "base/clock.h"
+#include "base/descriptor.h"
 #include "base/log.h"
 #include "link/verbs/state.h"
 
+/* A peer's disconnection can overtake its adapter's answer to a write. */
+#define END_GRACE SECOND
+/* Between looks at a connection that waits for completions. */
+#define TICK MILLISECOND
+
+int events_open_set(int *set, const int *members, size_t count)
+{
+	*set = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
+	if (*set < 0)
+		return log_errno("create an epoll set");
+	for (size_t i = 0; i < count; i++) {
+		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
+
+		if (epoll_ctl(*set, EPOLL_CTL_ADD, members[i], &event))
+			return log_errno("watch a descriptor");
+	}
+	return 0;
+}
+
 void events_wake(struct verbs_link *link)
 {
+	link->woken = true;
 	clock_set_timer(link->timer, 0);
 }
 
@@ -107,50 +128,88 @@ static void answer_alarm(struct verbs_link *link)
 	}
 }
 
-static bool awaits_write(const struct verbs_connection *connection)
+static bool awaits_answers(const struct verbs_connection *connection)
 {
+	if (connection->qp_failed)
+		return false;
+	if (connection->awaits_peer || (connection->retiring && connection->signals_pending))
+		return true;
 	for (struct transfer_work *work = connection->oldest_transfer;
 	     work != connection->unposted_transfer; work = work->next)
 		if (work->transfer.write)
-			return !connection->qp_failed;
+			return true;
 	return false;
 }
 
-/* Reports the first connection that has ended, or else sets the timer for the next to look at. */
-static bool next_ended(struct verbs_link *link, struct link_event *event)
+/* Takes it as far towards ENDED as it gets without waiting. Returns when to look again. */
+static uint64_t wind_down(struct verbs_connection *connection)
 {
-	uint64_t next = CLOCK_NEVER;
+	uint64_t now = clock_now();
 
-	/* From here on, whatever wakes the link leaves the descriptor readable. */
-	if (list_empty(&link->ending))
-		clock_set_timer(link->timer, CLOCK_NEVER);
-	if (atomic_exchange(&link->alarmed, false))
-		answer_alarm(link);
-	if (list_empty(&link->ending))
-		return false;
-	list_for_each (&link->ending, struct verbs_connection, connection, ending) {
-		if (connection->state == CONNECTION_ENDING &&
-		    (!awaits_write(connection) || clock_now() >= connection->end_by)) {
-			connection->state = CONNECTION_ENDED;
-			qp_close(connection);
-			next = 0;
-		}
-		if (connection->state == CONNECTION_ENDED && !connection->untaken) {
-			list_detach(&connection->ending);
-			connection->state = CONNECTION_IDLE;
+	if (connection->state == CONNECTION_ENDING) {
+		if (awaits_answers(connection) && now < connection->since + END_GRACE)
+			return connection->retiring && !connection->awaits_peer
+				       ? now + TICK
+				       : connection->since + END_GRACE;
+		connection_enter(connection, CONNECTION_DRAINING);
+		connection->drain_limit = now + qp_stop(connection);
+	}
+	if (connection->state == CONNECTION_DRAINING) {
+		if (!qp_is_drained(connection) && now < connection->drain_limit)
+			return now + TICK;
+		resume_record_arrival(connection);
+		qp_close(connection);
+		connection_enter(connection, CONNECTION_ENDED);
+		connection->link->next_dial = 0;
+	}
+	return 0;
+}
+
+static bool may_rest(const struct verbs_connection *connection)
+{
+	return connection->retiring && !connection->oldest && !connection->open &&
+	       !connection->transfers_broken && connection->error != -EPROTO;
+}
+
+/* Reports the first connection that has ended, or else lowers "next". */
+static bool next_ended(struct verbs_link *link, struct link_event *event, uint64_t *next)
+{
+	list_for_each_safe (&link->ending, struct verbs_connection, connection, node) {
+		uint64_t again = wind_down(connection);
+
+		if (connection->state != CONNECTION_ENDED || connection->untaken) {
+			*next = min_size(*next, again);
+		} else if (may_rest(connection)) {
+			connection_enter(connection, CONNECTION_RETIRED);
+		} else {
+			connection_enter(connection, CONNECTION_IDLE);
+			connection->retiring = false;
 			*event = (struct link_event){.type = LINK_BROKEN,
 						     .owner = connection->base.owner,
 						     .error = connection->error};
-			events_wake(link);
 			return true;
 		}
-		next = min_size(next,
-				connection->state == CONNECTION_ENDED ? 0 : connection->end_by);
 	}
-	clock_set_timer(link->timer, next);
-	if (link->alarmed)
-		events_wake(link);
 	return false;
+}
+
+static bool next_due(struct verbs_link *link, struct link_event *event)
+{
+	uint64_t next = CLOCK_NEVER;
+
+	link->woken = false;
+	if (atomic_exchange(&link->alarmed, false))
+		answer_alarm(link);
+	if (atomic_exchange(&link->pressed, false))
+		retire_some(link);
+
+	bool found = next_ended(link, event, &next) || dial_start_queued(link, event, &next);
+
+	clock_set_timer(link->timer, found ? 0 : next);
+	/* That may have undone a wake-up. */
+	if (link->woken)
+		clock_set_timer(link->timer, 0);
+	return found;
 }
 
 bool verbs_next_event(struct link *base, struct link_event *event)
@@ -175,6 +234,7 @@ bool verbs_next_event(struct link *base, struct link_event *event)
 				if (dial_handle_event(received, event))
 					return true;
 	}
-	return (timer_rang || link->alarmed || !list_empty(&link->ending)) &&
-	       next_ended(link, event);
+	return (timer_rang || link->woken || !list_empty(&link->ending) ||
+		!list_empty(&link->queued)) &&
+	       next_due(link, event);
 }

@@ -2,7 +2,6 @@
 /* Opens and closes a link: its queues, its channels and the descriptor that stands for them. */
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
 
 #include "base/descriptor.h"
@@ -27,44 +26,25 @@ static int open_descriptors(struct verbs_link *link)
 	link->timer = descriptor_mark_private(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 	if (link->timer < 0)
 		return log_errno("create a timer");
-	link->base.descriptor = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
-	if (link->base.descriptor < 0)
-		return log_errno("create an epoll set");
 
 	int members[] = {link->channel->fd, link->completion_channel->fd, link->timer,
 			 link->device->context->async_fd};
 
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
-		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
-
-		if (epoll_ctl(link->base.descriptor, EPOLL_CTL_ADD, members[i], &event))
-			return log_errno("watch a descriptor");
-	}
-	return 0;
+	return events_open_set(&link->base.descriptor, members, ARRAY_SIZE(members));
 }
 
-static struct ibv_cq *create_cq(struct verbs_link *link, size_t entries)
-{
-	return ibv_create_cq(link->device->context, (int)min_size(entries, link->cq_max), link,
-			     link->completion_channel, 0);
-}
-
-/* Only trying tells whether an adapter can enlarge the queue. hns and qedr cannot. */
+/* Never by trying: bnxt_re frees the live ring when the kernel refuses to resize it. */
 static struct ibv_cq *open_cq(struct verbs_link *link)
 {
+	size_t entries = FIRST_COMPLETIONS;
+
 	link->cq_max = (size_t)link->device->limits.max_cqe;
-
-	struct ibv_cq *queue = create_cq(link, FIRST_COMPLETIONS);
-
-	if (!queue || !ibv_resize_cq(queue, queue->cqe))
-		return queue;
-
-	size_t entries =
-		max_size(pin_window() / WINDOW_PER_FIXED_COMPLETION - 1, FIRST_COMPLETIONS);
-
-	ibv_destroy_cq(queue);
-	link->cq_max = min_size(link->cq_max, min_size(entries, FIXED_COMPLETIONS_MAX));
-	return create_cq(link, link->cq_max);
+	if (!link->device->quirks.resizes_cq) {
+		entries = max_size(pin_window() / WINDOW_PER_FIXED_COMPLETION - 1, entries);
+		link->cq_max = min_size(link->cq_max, min_size(entries, FIXED_COMPLETIONS_MAX));
+	}
+	return ibv_create_cq(link->device->context, (int)min_size(entries, link->cq_max), link,
+			     link->completion_channel, 0);
 }
 
 static bool create_queues(struct verbs_link *link)
@@ -74,8 +54,9 @@ static bool create_queues(struct verbs_link *link)
 
 	if (!link->cq)
 		link->cq = open_cq(link);
-	if (link->cq)
-		link->srq = ibv_create_srq(link->device->pd, &receives);
+	if (!link->cq || !link->device->limits.max_srq)
+		return link->cq;
+	link->srq = ibv_create_srq(link->device->pd, &receives);
 	return link->srq;
 }
 
@@ -99,19 +80,20 @@ int verbs_link_open(struct link_device *base, struct trace_subject subject, stru
 
 	if (!link)
 		return log_error(-ENOMEM, "out of memory for a verbs link");
-	*link = (struct verbs_link){
-		.base = {&verbs_link_type, -1},
-		.inline_size = INLINE_MAX,
-		.shared_completions = SHARED_COMPLETIONS,
-		.arrived_end = &link->arrived,
-		.offset = sizeof(struct packet_header),
-		.receive_max = min_size(RECEIVE_BUFFERS_MAX, device->limits.max_srq_wr),
-		.results_end = &link->results,
-		.device = device,
-		.subject = {.endpoint = subject.endpoint, .link = LINK_VERBS},
-
-		.timer = -1};
+	*link = (struct verbs_link){.base = {&verbs_link_type, -1},
+				    .inline_size = INLINE_MAX,
+				    .shared_completions = SHARED_COMPLETIONS,
+				    .arrived_end = &link->arrived,
+				    .offset = sizeof(struct packet_header),
+				    .results_end = &link->results,
+				    .device = device,
+				    .subject = {.endpoint = subject.endpoint, .link = LINK_VERBS},
+				    .dials_max = DIALS_MAX,
+				    .timer = -1};
 	list_init(&link->holding);
+	list_init(&link->queued);
+	list_init(&link->dialling);
+	list_init(&link->accepted);
 	list_init(&link->ending);
 	list_init(&link->node);
 	pool_open(&link->inline_buffers, sizeof(struct buffer) + INLINE_MAX);

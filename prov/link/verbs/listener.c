@@ -1,15 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Listens at an address and hands out the requests for connections. */
+/*
+ * Listens at an address and hands out the requests for connections. When its backlog is full, the
+ * kernel drops a request without a word, and the dialler waits for seconds. So requests move to a
+ * queue here as soon as they are seen, which costs far less than answering them.
+ */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 
+#include "base/descriptor.h"
 #include "base/log.h"
 #include "link/verbs/state.h"
 
 #define BACKLOG 1024
+#define QUEUE_MAX 65536
 
 struct verbs_listener {
-	struct link_listener base;
+	struct link_listener base; /* its descriptor is an epoll set */
+	int bell;		   /* readable while the queue is not empty */
+	struct list queue;
+	unsigned int queued;
 	struct rdma_event_channel *channel;
 	struct rdma_cm_id *id;
 	atomic_uint references; /* the owner's and each request's, whose id is on the channel */
@@ -22,6 +32,8 @@ static struct verbs_listener *listener_of(struct link_listener *listener)
 
 static void destroy(struct verbs_listener *listener)
 {
+	descriptor_close(listener->base.descriptor);
+	descriptor_close(listener->bell);
 	if (listener->channel)
 		device_close_channel(listener->channel);
 	free(listener);
@@ -41,6 +53,15 @@ static int start_listening(struct verbs_listener *listener, const struct address
 	listener->channel = device_open_channel();
 	if (!listener->channel)
 		return log_errno("open the RDMA connection manager");
+	listener->bell = descriptor_mark_private(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (listener->bell < 0)
+		return log_errno("create an eventfd");
+
+	int error = events_open_set(&listener->base.descriptor,
+				    (int[]){listener->channel->fd, listener->bell}, 2);
+
+	if (error)
+		return error;
 	if (rdma_create_id(listener->channel, &listener->id, NULL, RDMA_PS_TCP))
 		return log_errno("create an RDMA connection id");
 	if (!rdma_bind_addr(listener->id, &local.any) && !rdma_listen(listener->id, BACKLOG))
@@ -54,12 +75,14 @@ int verbs_listener_open(const struct address *address, struct link_listener **op
 
 	if (!listener)
 		return log_error(-ENOMEM, "out of memory for a listener");
+	listener->base = (struct link_listener){.type = &verbs_link_type, .descriptor = -1};
+	listener->bell = -1;
+	list_init(&listener->queue);
 	listener->references = 1;
 
 	int error = start_listening(listener, address);
 
 	if (!error) {
-		listener->base = (struct link_listener){&verbs_link_type, listener->channel->fd};
 		*opened = &listener->base;
 		return 0;
 	}
@@ -74,6 +97,11 @@ void verbs_listener_close(struct link_listener *base)
 	struct verbs_listener *listener = listener_of(base);
 
 	rdma_destroy_id(listener->id);
+	list_for_each_safe (&listener->queue, struct verbs_connreq, connreq, node) {
+		rdma_destroy_id(connreq->id);
+		free(connreq);
+		listener->references--;
+	}
 	release(listener);
 }
 
@@ -105,35 +133,58 @@ void connreq_free(struct verbs_connreq *connreq)
 }
 
 /* Other events need no answer: accepting a request whose dialler has given up fails by itself. */
-struct link_connreq *verbs_listener_next(struct link_listener *base)
+static void fill_queue(struct verbs_listener *listener)
 {
-	struct verbs_listener *listener = listener_of(base);
 	struct rdma_cm_event *event;
 
-	while (!rdma_get_cm_event(listener->channel, &event)) {
+	while (listener->queued < QUEUE_MAX && !rdma_get_cm_event(listener->channel, &event)) {
 		struct rdma_cm_id *id = event->id;
 		bool is_connreq = event->event == RDMA_CM_EVENT_CONNECT_REQUEST;
 		struct verbs_connreq *connreq = is_connreq ? connreq_open(listener, event) : NULL;
 
 		rdma_ack_cm_event(event);
-		if (connreq)
-			return &connreq->base;
-		if (is_connreq) {
+		if (connreq) {
+			list_append(&listener->queue, &connreq->node);
+			listener->queued++;
+		} else if (is_connreq) {
 			log_warn("out of memory for a peer's request; it will dial again");
 			rdma_destroy_id(id);
 		}
 	}
-	return NULL;
+}
+
+struct link_connreq *verbs_listener_next(struct link_listener *base)
+{
+	struct verbs_listener *listener = listener_of(base);
+	bool rang = listener->queued;
+
+	fill_queue(listener);
+	if (!listener->queued)
+		return NULL;
+
+	struct verbs_connreq *connreq = list_first(&listener->queue, struct verbs_connreq, node);
+
+	list_remove(&connreq->node);
+	if (--listener->queued && !rang)
+		eventfd_write(listener->bell, 1);
+	else if (!listener->queued && rang)
+		eventfd_read(listener->bell, &(eventfd_t){0});
+	return &connreq->base;
+}
+
+void connreq_reject(struct verbs_connreq *connreq, const void *answer, enum rejection_mark mark)
+{
+	uint8_t words[LINK_ANSWER_SIZE + 1] = {[LINK_ANSWER_SIZE] = mark};
+
+	if (answer)
+		memcpy(words, answer, LINK_ANSWER_SIZE);
+	rdma_reject(connreq->id, words, sizeof(words));
+	rdma_destroy_id(connreq->id);
+	connreq_free(connreq);
 }
 
 void verbs_reject(struct link_connreq *stranger, const void *answer)
 {
-	struct verbs_connreq *connreq = container_of(stranger, struct verbs_connreq, base);
-	uint8_t words[LINK_ANSWER_SIZE + 1];
-
-	memcpy(words, answer, LINK_ANSWER_SIZE);
-	words[LINK_ANSWER_SIZE] = REJECTION_MARK;
-	rdma_reject(connreq->id, words, sizeof(words));
-	rdma_destroy_id(connreq->id);
-	connreq_free(connreq);
+	connreq_reject(container_of(stranger, struct verbs_connreq, base), answer,
+		       REJECTION_WORDED);
 }

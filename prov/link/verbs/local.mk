@@ -10,6 +10,8 @@ liblink_la_SOURCES += \
 	prov/link/verbs/post.c \
 	prov/link/verbs/qp.c \
 	prov/link/verbs/receive.c \
+	prov/link/verbs/resume.c \
+	prov/link/verbs/retire.c \
 	prov/link/verbs/send.c \
 	prov/link/verbs/state.h \
 	prov/link/verbs/transfer.c \

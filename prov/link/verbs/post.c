@@ -14,35 +14,59 @@ static bool has_room(const struct verbs_connection *connection)
 {
 	unsigned int outstanding = wrs_outstanding(connection);
 
-	if (unlikely(!connection->sending || connection->read_alone))
+	if (unlikely(!connection->sending))
 		return false;
 	return likely(outstanding < OWN_COMPLETIONS) ||
 	       (outstanding < SEND_QUEUE_DEPTH && connection->link->shared_completions);
 }
 
-/* The request's id has its flags. It counts as posted even if that fails, which ends the pair. */
-ALWAYS_INLINE void post(struct verbs_connection *connection, struct ibv_send_wr *wr)
+ALWAYS_INLINE void ask_for_completion(struct verbs_connection *connection, struct ibv_send_wr *wr)
 {
-	struct ibv_send_wr *refused;
+	wr->wr_id |= WR_SIGNALLED;
+	wr->send_flags |= IBV_SEND_SIGNALED;
+	connection->unsignalled = 0;
+	connection->signals_pending++;
+}
 
+/* The request's id has its flags. It counts as posted even if that fails, which ends the pair. */
+ALWAYS_INLINE void count(struct verbs_connection *connection, struct ibv_send_wr *wr)
+{
 	if (unlikely(wrs_outstanding(connection) >= OWN_COMPLETIONS))
 		connection->link->shared_completions--;
 	wr->wr_id |= WR_SEND | ++connection->wrs_posted |
 		     (uint64_t)connection->next_to_post << WR_NUMBER_SHIFT;
-	if (wr->wr_id & WR_SIGNALLED || ++connection->unsignalled == SIGNAL_INTERVAL) {
-		wr->wr_id |= WR_SIGNALLED;
-		wr->send_flags |= IBV_SEND_SIGNALED;
-		connection->unsignalled = 0;
-		connection->signals_pending++;
-	}
+	if (wr->wr_id & WR_SIGNALLED || ++connection->unsignalled == SIGNAL_INTERVAL)
+		ask_for_completion(connection, wr);
+}
 
-	int error = ibv_post_send(connection->qp, wr, &refused);
+/* Of a request that is not empty. */
+static void count_psns(struct verbs_connection *connection, size_t length)
+{
+	connection->extra_psns += (length - 1) >> connection->mtu_shift;
+}
 
-	if (unlikely(error)) {
-		connection->signals_pending -= !connection->unsignalled;
-		log_warn("cannot post a work request: %s", strerror(error));
-		connection_fail(connection, -EIO);
-	}
+static COLD void note_refusal(struct verbs_connection *connection,
+			      const struct ibv_send_wr *refused, int error)
+{
+	for (; refused; refused = refused->next)
+		connection->signals_pending -= !!(refused->wr_id & WR_SIGNALLED);
+	log_warn("cannot post a work request: %s", strerror(error));
+	connection_fail(connection, -EIO);
+}
+
+ALWAYS_INLINE void ring(struct verbs_connection *connection, struct ibv_send_wr *chain)
+{
+	struct ibv_send_wr *refused = chain;
+	int error = ibv_post_send(connection->qp, chain, &refused);
+
+	if (unlikely(error))
+		note_refusal(connection, refused, error);
+}
+
+ALWAYS_INLINE void post(struct verbs_connection *connection, struct ibv_send_wr *wr)
+{
+	count(connection, wr);
+	ring(connection, wr);
 }
 
 static uint16_t advertise(struct verbs_connection *connection)
@@ -58,23 +82,37 @@ static void post_packet(struct verbs_connection *connection)
 	struct packet_header header = {.number = htole16(connection->next_to_post++),
 				       .consumed = htole16(advertise(connection))};
 	struct ibv_sge piece = {(uintptr_t)packet->bytes, packet->length, packet->key};
-	struct ibv_send_wr wr = {.wr_id = packet->pinned ? WR_SIGNALLED : 0,
-				 .sg_list = &piece,
+	struct ibv_send_wr wr = {.sg_list = &piece,
 				 .num_sge = 1,
 				 .opcode = IBV_WR_SEND,
-				 .send_flags = packet->pinned ? 0 : IBV_SEND_INLINE};
+				 .send_flags = IBV_SEND_INLINE};
 
+	/* An inline packet is shorter than any MTU. */
+	if (unlikely(packet->pinned)) {
+		wr.wr_id = WR_SIGNALLED;
+		wr.send_flags = 0;
+		count_psns(connection, packet->length);
+	}
 	memcpy(packet->bytes, &header, sizeof(header));
 	connection->unposted = packet->next;
 	post(connection, &wr);
 }
 
-static void post_credit(struct verbs_connection *connection)
+static void post_credit(struct verbs_connection *connection, uint32_t flags)
 {
-	struct ibv_send_wr wr = {.opcode = IBV_WR_SEND_WITH_IMM,
-				 .imm_data = htobe32(advertise(connection))};
+	struct ibv_send_wr wr = {.wr_id = flags ? WR_SIGNALLED : 0,
+				 .opcode = IBV_WR_SEND_WITH_IMM,
+				 .imm_data = htobe32(advertise(connection) | flags)};
 
 	post(connection, &wr);
+}
+
+bool post_retirement(struct verbs_connection *connection)
+{
+	if (!has_room(connection) || connection->unposted || connection->reading)
+		return false;
+	post_credit(connection, IMMEDIATE_RETIRE);
+	return true;
 }
 
 /* An empty write needs no key and no receive buffer: the peer's adapter alone answers it. */
@@ -87,39 +125,76 @@ static void post_signal(struct verbs_connection *connection)
 
 /*
  * Soft-RoCE can take the acknowledgement of another request for a part of a read, and report
- * success for bytes that never came. There, a read has its send queue to itself.
+ * success for bytes that never came. There, reads have the send queue to themselves.
  */
-static bool post_transfer(struct verbs_connection *connection)
+static bool may_post(const struct verbs_connection *connection, const struct transfer_work *work)
 {
-	struct transfer_work *work = connection->unposted_transfer;
+	if (!work || work->after != connection->next_to_post || !has_room(connection))
+		return false;
+	if (work->transfer.write)
+		return !connection->reading;
+	return !connection->link->device->soft_roce || connection->reading ||
+	       !wrs_outstanding(connection);
+}
+
+static void describe_transfer(struct verbs_connection *connection, struct transfer_work *work,
+			      struct ibv_send_wr *wr, struct ibv_sge *piece)
+{
 	const struct transfer *transfer = &work->transfer;
 	struct buffer *buffer = work->buffer;
-	struct ibv_sge piece = {.addr = (uintptr_t)(buffer ? buffer->bytes : transfer->local),
-				.length = transfer->length,
-				.lkey = buffer ? buffer->key : work->pin->mr->lkey};
-	struct ibv_send_wr wr = {
-		.wr_id = WR_SIGNALLED | WR_TRANSFER,
-		.sg_list = &piece,
-		.num_sge = 1,
-		.opcode = transfer->write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ,
-		.send_flags = buffer && !buffer->pinned ? IBV_SEND_INLINE : 0,
-		.wr.rdma = {.remote_addr = transfer->remote, .rkey = transfer->rkey}};
 
+	*piece = buffer ? (struct ibv_sge){(uintptr_t)buffer->bytes, transfer->length, buffer->key}
+			: pin_piece(work->pin, transfer->local, transfer->length);
+	/* Field by field: the rest, which is most of it, is for other operations. */
+	wr->wr_id = WR_TRANSFER | (transfer->write && buffer ? 0 : WR_SIGNALLED);
+	wr->next = wr + 1;
+	wr->sg_list = piece;
+	wr->num_sge = 1;
+	wr->opcode = transfer->write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
+	wr->send_flags = buffer && !buffer->pinned ? IBV_SEND_INLINE : 0;
+	wr->imm_data = 0;
+	wr->wr.rdma.remote_addr = transfer->remote;
+	wr->wr.rdma.rkey = transfer->rkey;
 	if (!transfer->write && connection->link->device->soft_roce) {
-		if (connection->unsignalled)
-			post_signal(connection);
-		if (wrs_outstanding(connection))
-			return false;
-		connection->read_alone = true;
+		connection->reading = true;
 	} else if (!transfer->write) {
 		connection->fence_due |= !transfer->flush;
 	} else if (connection->fence_due) {
 		/* A write that passed a read would not be safe to repeat if that were refused. */
-		wr.send_flags |= IBV_SEND_FENCE;
+		wr->send_flags |= IBV_SEND_FENCE;
 		connection->fence_due = false;
 	}
-	connection->unposted_transfer = work->next;
-	post(connection, &wr);
+	work->psn = psns_posted(connection);
+	count(connection, wr);
+	count_psns(connection, transfer->length);
+	work->wr = connection->wrs_posted;
+}
+
+/* Posts a chain with one doorbell. Its last completion stands for its small writes. */
+static NOINLINE bool post_transfers(struct verbs_connection *connection)
+{
+	struct ibv_send_wr wrs[POST_BATCH];
+	struct ibv_sge pieces[POST_BATCH];
+	unsigned int length = 0;
+
+	for (; length < POST_BATCH && may_post(connection, connection->unposted_transfer);
+	     length++) {
+		struct transfer_work *work = connection->unposted_transfer;
+
+		describe_transfer(connection, work, &wrs[length], &pieces[length]);
+		connection->unposted_transfer = work->next;
+	}
+	if (!length) {
+		/* A read waits for the queue to empty, which only a completion shows. */
+		if (connection->unsignalled)
+			post_signal(connection);
+		return false;
+	}
+	if (connection->unsignalled)
+		ask_for_completion(connection, &wrs[length - 1]);
+	wrs[length - 1].next = NULL;
+	connection->transfers_held = 0;
+	ring(connection, wrs);
 	return true;
 }
 
@@ -129,12 +204,15 @@ void post_waiting(struct verbs_connection *connection)
 		struct transfer_work *work = connection->unposted_transfer;
 		bool transfer_next = unlikely(work) && work->after == connection->next_to_post;
 
-		if (connection->unposted && !transfer_next) {
+		if (unlikely(connection->reading)) {
+			if (connection->credit_due || !post_transfers(connection))
+				return;
+		} else if (connection->unposted && !transfer_next) {
 			post_packet(connection);
 		} else if (unlikely(connection->credit_due)) {
-			post_credit(connection);
+			post_credit(connection, 0);
 		} else if (transfer_next) {
-			if (!post_transfer(connection))
+			if (!post_transfers(connection))
 				return;
 		} else if (unlikely(connection->signal_due)) {
 			connection->signal_due = false;

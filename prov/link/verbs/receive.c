@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "link/verbs/state.h"
 
-#define POST_BATCH 16
 /* Far longer than an adapter retries the pieces of one packet. */
 #define LOST_AFTER (120 * SECOND)
 
@@ -19,12 +18,59 @@ static size_t frame_length(const struct buffer *packet, size_t offset)
 	return le16toh(prefix);
 }
 
+ALWAYS_INLINE void describe(struct verbs_link *link, struct buffer *buffer, struct ibv_recv_wr *wr,
+			    struct ibv_sge *piece)
+{
+	buffer->posted = true;
+	buffer->turn = ++link->turns_posted;
+	*piece = (struct ibv_sge){(uintptr_t)buffer->bytes, BUFFER_SIZE, buffer->key};
+	*wr = (struct ibv_recv_wr){
+		.wr_id = buffer->index, .next = wr + 1, .sg_list = piece, .num_sge = 1};
+	trace_event(BUFFER_POST, link->subject, 0, 0, 0, buffer->index);
+}
+
+/* Without an SRQ, a batch is one buffer: its queue pair may have no other. */
+static NOINLINE void post_to_owner(struct verbs_link *link)
+{
+	struct buffer *buffer = link->spent;
+	struct verbs_connection *owner = buffer->owner;
+	struct ibv_recv_wr *refused;
+	struct ibv_recv_wr wr;
+	struct ibv_sge piece;
+
+	link->spent = NULL;
+	link->spent_count = 0;
+	buffer->from = NULL;
+	if (!owner) {
+		buffer->next = link->spare;
+		link->spare = buffer;
+		link->spare_count++;
+		return;
+	}
+	if (owner->qp_failed)
+		return;
+	describe(link, buffer, &wr, &piece);
+	wr.next = NULL;
+
+	int error = ibv_post_recv(owner->qp, &wr, &refused);
+
+	if (error) {
+		log_warn("cannot post a receive buffer: %s", strerror(error));
+		events_fail(link);
+	}
+}
+
 void receive_post_spent(struct verbs_link *link)
 {
 	struct ibv_recv_wr wrs[POST_BATCH];
 	struct ibv_sge pieces[POST_BATCH];
 	struct ibv_recv_wr *refused;
 
+	if (unlikely(!link->srq)) {
+		if (link->spent)
+			post_to_owner(link);
+		return;
+	}
 	if (unlikely(link->turns_posted + link->spent_count >= link->next_growth))
 		buffers_grow_receives(link);
 	while (link->spent) {
@@ -34,15 +80,7 @@ void receive_post_spent(struct verbs_link *link)
 			struct buffer *buffer = link->spent;
 
 			link->spent = buffer->next;
-			buffer->posted = true;
-			buffer->turn = ++link->turns_posted;
-			pieces[count] = (struct ibv_sge){(uintptr_t)buffer->bytes, BUFFER_SIZE,
-							 buffer->key};
-			wrs[count] = (struct ibv_recv_wr){.wr_id = buffer->index,
-							  .next = &wrs[count + 1],
-							  .sg_list = &pieces[count],
-							  .num_sge = 1};
-			trace_event(BUFFER_POST, link->subject, 0, 0, 0, buffer->index);
+			describe(link, buffer, &wrs[count], &pieces[count]);
 		}
 		wrs[count - 1].next = NULL;
 
@@ -56,12 +94,17 @@ void receive_post_spent(struct verbs_link *link)
 	link->spent_count = 0;
 }
 
-static void spend(struct verbs_link *link, struct buffer *buffer)
+ALWAYS_INLINE void spend(struct verbs_link *link, struct buffer *buffer)
 {
 	buffer->next = link->spent;
 	link->spent = buffer;
-	if (++link->spent_count >= min_size(link->receive_count / 8, POST_BATCH))
+	if (++link->spent_count >= link->spent_max)
 		receive_post_spent(link);
+}
+
+void receive_spend(struct verbs_link *link, struct buffer *buffer)
+{
+	spend(link, buffer);
 }
 
 static bool take_credit(struct verbs_connection *connection, uint16_t consumed)
@@ -129,6 +172,8 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 			 packet->length, connection->expected);
 		connection_fail(connection, -EPROTO);
 		connection->error = -EPROTO;
+	} else if (be32toh(completion->imm_data) & IMMEDIATE_RETIRE) {
+		retire_agree(connection);
 	}
 	spend(link, packet);
 }
@@ -188,15 +233,16 @@ void receive_discard(struct verbs_connection *connection)
 }
 
 /*
- * Soft-RoCE never returns the buffer that a queue pair was filling when it failed. It takes buffers
- * in order, so one that a later one has overtaken is either lost or being filled. It is lost if no
- * queue pair is left, or if it was overtaken long ago.
+ * Some adapters never return the buffer that a queue pair was filling when it failed. They take
+ * buffers in order, so one that a later one has overtaken is either lost or being filled. It is
+ * lost if no queue pair is left, or if it was overtaken long ago.
  */
 void receive_recover_lost(struct verbs_link *link)
 {
 	uint64_t now = clock_now();
 
-	if (!link->device->soft_roce || (link->qps.count && now - link->suspect_time < LOST_AFTER))
+	if (!link->srq || !link->device->quirks.loses_receives ||
+	    (link->qps.count && now - link->suspect_time < LOST_AFTER))
 		return;
 
 	uint64_t before = link->qps.count ? link->suspect_turn : link->latest_turn;

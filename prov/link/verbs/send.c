@@ -5,9 +5,18 @@
 #include "base/clock.h"
 #include "link/verbs/state.h"
 
-/* A burst's first packets go out at once. A longer pause than this begins a new burst. */
-#define BURST_PACKETS 3
+/*
+ * A burst's first frames go out at once. A longer pause than this begins a new burst. The first
+ * frame after a push reads no clock, so it may belong to the burst before, and doesn't count.
+ */
+#define BURST_FRAMES 16
 #define BURST_PAUSE (200 * MICROSECOND)
+/* A push this long after a packet began to wait is late: the caller had stopped sending. */
+#define PUSH_LATE (100 * MICROSECOND)
+/* The lengths of bursts are forgotten after this many more have been held. */
+#define BURST_MEMORY 1024
+/* How long a retired connection goes without a probe, which costs a queue pair. */
+#define RETIRED_PROBE_INTERVAL (10 * SECOND)
 
 static size_t capacity(const struct verbs_link *link, const struct buffer *packet)
 {
@@ -36,10 +45,8 @@ ALWAYS_INLINE void seal(struct verbs_connection *connection)
 
 void send_seal(struct verbs_connection *connection)
 {
-	if (!connection->open)
-		return;
-	list_detach(&connection->holding);
-	seal(connection);
+	if (connection->open)
+		seal(connection);
 }
 
 /* Makes room in the open packet, by moving it to a larger buffer if need be. */
@@ -72,7 +79,11 @@ void *verbs_reserve(struct connection *connection, size_t length)
 			return self->open->bytes + self->open->length + FRAME_PREFIX;
 		send_seal(self);
 	}
-	if (unlikely(!self->sending || distance(self->peer_consumed, self->next_number) >= CREDITS))
+	if (unlikely(!self->sending)) {
+		retire_cancel(self);
+		return NULL;
+	}
+	if (unlikely(distance(self->peer_consumed, self->next_number) >= CREDITS))
 		return NULL;
 
 	struct buffer *packet = buffer_take(self, sizeof(struct packet_header) + size);
@@ -84,18 +95,48 @@ void *verbs_reserve(struct connection *connection, size_t length)
 	return packet->bytes + sizeof(struct packet_header) + FRAME_PREFIX;
 }
 
-/* Whether several sends were posted just now, with no chance for any to be seen to finish. */
-static bool behind_burst(struct verbs_connection *connection)
+static uint64_t burst_bit(const struct verbs_connection *connection)
 {
-	if (connection->burst_epoch != connection->link->epoch) {
-		connection->burst_epoch = connection->link->epoch;
-		connection->burst = 0;
+	return UINT64_C(1) << connection->burst % 64;
+}
+
+/* Counts a frame that is not the first since the last push. Returns whether it should wait. */
+static bool waits_in_burst(struct verbs_connection *connection, bool first_of_packet)
+{
+	if (first_of_packet) {
+		uint64_t now = clock_now();
+
+		if (now > connection->burst_time + BURST_PAUSE)
+			connection->burst = 0;
+		connection->burst_time = now;
 	}
-	if (likely(connection->burst < BURST_PACKETS))
+	if (++connection->burst <= BURST_FRAMES)
 		return false;
-	if (clock_now() - connection->burst_time < BURST_PAUSE)
+	if (first_of_packet && ++connection->bursts_held % BURST_MEMORY == 0)
+		connection->burst_ends = 0;
+	/* Behind the last credit, frames would wait for the peer instead of a push. */
+	return !(connection->burst_ends & burst_bit(connection)) ||
+	       distance(connection->peer_consumed, connection->next_number) == CREDITS - 1;
+}
+
+static NOINLINE bool commit_in_run(struct verbs_connection *connection, size_t length, bool more)
+{
+	struct buffer *packet = connection->open;
+	bool first = packet->length == sizeof(struct packet_header) + FRAME_PREFIX + length;
+	/* The frame that ends a run under "more" goes at once, with the rest. */
+	bool waits = more || (!connection->promised_more && waits_in_burst(connection, first));
+
+	/* A packet that has no room for another such frame gains nothing by waiting. */
+	if (waits && packet->length + FRAME_PREFIX + length <= BUFFER_SIZE) {
+		connection->promised_more = more;
+		if (list_empty(&connection->holding))
+			list_append(&connection->link->holding, &connection->holding);
 		return true;
-	connection->burst = 0;
+	}
+	connection->promised_more = false;
+	seal(connection);
+	if (!more)
+		connection->burst_time = clock_now();
 	return false;
 }
 
@@ -104,29 +145,36 @@ bool verbs_commit(struct connection *connection, size_t length, bool more)
 	struct verbs_connection *self = connection_of(connection);
 	struct buffer *packet = self->open;
 	uint16_t prefix = htole16(length);
-	bool held = !list_empty(&self->holding);
 
 	memcpy(packet->bytes + packet->length, &prefix, sizeof(prefix));
 	packet->length += FRAME_PREFIX + length;
-
-	/* A packet that has no room for another such frame gains nothing by waiting. */
-	bool roomy = packet->length + FRAME_PREFIX + length <= BUFFER_SIZE;
-	/* The frame that ends a run under "more" goes at once, with the rest. */
-	bool in_burst = held ? self->burst >= BURST_PACKETS : behind_burst(self);
-
-	if (roomy && (more || (in_burst && !self->promised_more))) {
-		self->promised_more = more;
-		if (!held)
-			list_append(&self->link->holding, &self->holding);
-		return true;
-	}
+	if (self->burst_epoch == self->link->epoch)
+		return commit_in_run(self, length, more);
+	self->burst_epoch = self->link->epoch;
+	self->burst = 0;
 	self->promised_more = false;
-	if (held)
-		list_detach(&self->holding);
+	if (unlikely(more))
+		return commit_in_run(self, length, more);
 	seal(self);
-	if (++self->burst >= BURST_PACKETS)
-		self->burst_time = clock_now();
 	return false;
+}
+
+/* A program that computes after a burst tends to send the same again: its last frame won't wait. */
+static NOINLINE void push_held(struct verbs_link *link)
+{
+	while (!list_empty(&link->holding)) {
+		struct verbs_connection *connection =
+			list_first(&link->holding, struct verbs_connection, holding);
+
+		list_detach(&connection->holding);
+		if (connection->open && !connection->promised_more &&
+		    clock_now() > connection->burst_time + PUSH_LATE)
+			connection->burst_ends |= burst_bit(connection);
+		if (connection->open)
+			seal(connection);
+		else
+			post_waiting(connection);
+	}
 }
 
 void verbs_push(struct link *base)
@@ -134,8 +182,8 @@ void verbs_push(struct link *base)
 	struct verbs_link *link = link_of(base);
 
 	link->epoch++;
-	while (unlikely(!list_empty(&link->holding)))
-		send_seal(list_first(&link->holding, struct verbs_connection, holding));
+	if (unlikely(!list_empty(&link->holding)))
+		push_held(link);
 }
 
 bool verbs_drained(struct connection *connection)
@@ -156,6 +204,8 @@ void verbs_probe(struct connection *connection)
 {
 	struct verbs_connection *self = connection_of(connection);
 
+	if (self->state == CONNECTION_RETIRED && clock_now() - self->since > RETIRED_PROBE_INTERVAL)
+		retire_cancel(self);
 	if (self->sending && !self->signals_pending) {
 		self->signal_due = true;
 		post_waiting(self);

@@ -16,7 +16,9 @@ _Static_assert(CREDITS == TRACE_UNACKNOWLEDGED_MAX, "traces are checked against 
 /* Entries of the completion queue that each connection owns: enough to hold a signalled request. */
 #define OWN_COMPLETIONS (SIGNAL_INTERVAL + 4)
 #define SHARED_COMPLETIONS 512
-#define RECEIVE_BUFFERS_MAX 256
+#define RECEIVE_BUFFERS_MAX 4095
+#define POST_BATCH 16
+#define DIALS_MAX 64
 /* With it, a send fills four of mlx5's 64-byte blocks. */
 #define INLINE_MAX 220
 
@@ -25,6 +27,9 @@ struct packet_header {
 	uint16_t number;
 	uint16_t consumed; /* the number of the next packet that the sender will consume */
 };
+
+/* An empty send returns credits in the low half of its immediate data. */
+#define IMMEDIATE_RETIRE (1U << 16) /* the sender gives this queue pair up, and sends no more */
 
 #define FRAME_PREFIX sizeof(uint16_t)
 #define BUFFER_SIZE (LINK_FRAME_MAX + CACHE_LINE)
@@ -38,9 +43,12 @@ struct buffer {
 	bool pinned;
 	/* Of receive buffers. */
 	bool posted;
-	uint16_t index;
+	uint32_t index;
 	uint64_t turn; /* counts postings */
 	struct verbs_connection *from;
+	/* Without an SRQ: whose queue pair it belongs to, and that one's next buffer. */
+	struct verbs_connection *owner;
+	struct buffer *sibling;
 };
 
 struct transfer_work {
@@ -48,17 +56,31 @@ struct transfer_work {
 	struct verbs_connection *connection;
 	struct transfer transfer;
 	uint16_t after; /* the number of the first packet that comes behind it */
+	bool broken;	/* it was unfinished when its queue pair failed */
+	enum transfer_status status;
+	uint32_t wr;  /* wrs_posted, with it */
+	uint32_t psn; /* psns_posted(), without it */
 	struct pin *pin;
 	struct buffer *buffer;
-	enum transfer_status status;
 };
 
+/* docs/verbs.md draws them. The link keeps a list for most. */
 enum connection_state {
 	CONNECTION_IDLE,
+	CONNECTION_QUEUED, /* its dial waits for its turn, or for a queue pair */
 	CONNECTION_DIALLING,
 	CONNECTION_ACCEPTED,
-	CONNECTION_ENDING, /* waits for the fate of its writes, then loses its queue pair */
-	CONNECTION_ENDED,  /* waits until its frames and results have been taken */
+	CONNECTION_ENDING,   /* waits for the answers to its work requests */
+	CONNECTION_DRAINING, /* its queue pair is in the error state, and may still complete */
+	CONNECTION_ENDED,    /* waits until its frames and results have been taken */
+	CONNECTION_RETIRED,  /* has no queue pair, which the protocol learns when it needs one */
+};
+
+/* How far the peer's work requests got on the last queue pair that any of them reached. */
+struct arrival_record {
+	uint32_t psns; /* modulo 2^24 */
+	uint16_t era;  /* the peer's */
+	bool unknown;
 };
 
 struct verbs_connection {
@@ -68,8 +90,8 @@ struct verbs_connection {
 	bool sending; /* accepted, established and resumed */
 	bool credit_due;
 	bool signal_due;
-	bool read_alone; /* nothing may be posted until the present read completes */
-	bool fence_due;	 /* the next write must wait for the reads before it */
+	bool reading;	/* on Soft-RoCE: only reads may be posted until the present ones complete */
+	bool fence_due; /* the next write must wait for the reads before it */
 
 	/* Packet numbers, in the order in which a packet passes them. */
 	uint16_t next_number;
@@ -82,8 +104,10 @@ struct verbs_connection {
 	uint16_t advertised;
 
 	/* Work requests on the present queue pair. */
-	uint16_t wrs_posted;
-	uint16_t wrs_finished;
+	uint32_t wrs_posted;
+	uint32_t wrs_finished;
+	uint32_t extra_psns; /* beyond the one that each takes */
+	uint8_t mtu_shift;
 	uint16_t unsignalled; /* since the last signalled one */
 	uint16_t signals_pending;
 
@@ -95,37 +119,58 @@ struct verbs_connection {
 	unsigned int pinned_buffers;
 
 	bool promised_more; /* by the last frame */
-	unsigned int burst; /* packets sent since the link's last push */
+	unsigned int burst; /* frames since the link's last push, or the last pause */
 	uint64_t burst_epoch;
 	uint64_t burst_time;
-	struct list holding;
+	uint64_t burst_ends; /* a bit for each length, modulo 64, after which a push came late */
+	unsigned int bursts_held;
+	struct list holding; /* while a packet or a transfer waits for a push */
 
 	struct transfer_work *oldest_transfer;
 	struct transfer_work *unposted_transfer;
 	struct transfer_work *newest_transfer;
 	unsigned int transfers;
-	unsigned int untaken; /* packets and results that wait for the protocol */
+	unsigned int transfers_held;
+	unsigned int transfers_broken; /* whose results have not been taken */
+	unsigned int untaken;	       /* packets and results that wait for the protocol */
 	struct trace_subject subject;
 
+	/* What a resume needs. An era is the time in which one queue pair sends. */
+	struct transfer_work *in_doubt;
+	uint32_t doubt_psns; /* psns_posted() at the break */
+	uint8_t doubt_mtu_shift;
+	uint16_t era;
+	uint64_t peer_cursor;
+	uint32_t first_rq_psn;
+	struct arrival_record arrival;
+
 	enum connection_state state;
+	struct list node;
+	uint64_t since; /* when it entered the state */
 	bool established;
 	bool resumed;
 	bool closing;
 	bool qp_failed;
-	bool refused;		/* the peer refused a transfer, and ran nothing behind it */
+	bool refused;	  /* the peer refused a transfer, and ran nothing behind it */
+	bool retiring;	  /* it ends by agreement, and the protocol has not asked for it since */
+	bool awaits_peer; /* this side asked to retire, and the peer is to disconnect */
+	uint16_t first_expected;
+	uint32_t traffic;	/* as the last search for idle connections found it */
 	atomic_bool alarmed;	/* by an asynchronous event, which any link's thread may read */
 	atomic_bool last_taken; /* the queue pair will take no more receive buffers */
 	int error;
-	uint64_t end_by;
+	uint64_t drain_limit;
+	struct buffer *receives; /* without an SRQ */
 	struct rdma_cm_id *id;
-	struct list ending;
+	struct address from;
+	struct address to;
 	uint8_t words[LINK_CONNREQ_SIZE];
 };
 
 struct verbs_link {
 	struct link base; /* its descriptor is an epoll set */
 	struct ibv_cq *cq;
-	struct ibv_srq *srq;
+	struct ibv_srq *srq;		 /* NULL if the adapter has none */
 	struct verbs_connection *recent; /* whose completion came last */
 	uint32_t recent_number;
 	struct hash qps; /* from a queue pair's number to its connection */
@@ -145,6 +190,7 @@ struct verbs_link {
 	size_t offset;
 	struct buffer *spent; /* to be posted again */
 	unsigned int spent_count;
+	unsigned int spent_max;
 	unsigned int receive_count;
 	unsigned int receive_max;
 	uint64_t turns_posted;
@@ -152,7 +198,9 @@ struct verbs_link {
 	uint64_t next_growth; /* a turn */
 	uint64_t suspect_turn;
 	uint64_t suspect_time;
-	struct buffer *receive_buffers[RECEIVE_BUFFERS_MAX];
+	struct buffer **receive_buffers;
+	struct buffer *spare; /* without an SRQ: those that no queue pair has */
+	unsigned int spare_count;
 
 	struct transfer_work *results;
 	struct transfer_work **results_end;
@@ -166,9 +214,20 @@ struct verbs_link {
 	struct rdma_event_channel *channel;
 
 	int timer;
-	struct list ending;
+	/* Connections by their state, each list in the order of their entry. */
+	struct list queued;
+	struct list dialling;
+	struct list accepted;
+	struct list ending; /* also draining and ended */
+	unsigned int dials_max;
+	uint64_t next_dial;   /* while queue pairs are short */
+	uint64_t answered_at; /* when a dial last got an answer */
+	uint64_t next_retirement;
+
 	struct list node; /* in the device's list */
+	atomic_bool woken;
 	atomic_bool alarmed;
+	atomic_bool pressed; /* another link of the device is short of queue pairs */
 	atomic_bool failed;
 };
 
@@ -176,16 +235,23 @@ struct verbs_connreq {
 	struct link_connreq base;
 	struct verbs_listener *listener;
 	struct rdma_cm_id *id;
+	struct list node;
 };
 
 /* Follows the answer in a rejection, which the kernel also sends by itself, filled with zeros. */
-#define REJECTION_MARK 'w'
+enum rejection_mark {
+	REJECTION_SILENT = 0,
+	REJECTION_WORDED = 'w', /* by the protocol */
+	REJECTION_BUSY = 'b',	/* for want of a queue pair, for now */
+};
 
 /* A send request's id. A receive's is the index of its buffer, so that it has none of the flags. */
-#define WR_NUMBER_SHIFT 16 /* below it requests_posted, above it next_to_post */
-#define WR_SEND (UINT64_C(1) << 32)
-#define WR_SIGNALLED (UINT64_C(1) << 33)
-#define WR_TRANSFER (UINT64_C(1) << 34)
+#define WR_NUMBER_SHIFT 32 /* below it wrs_posted, above it next_to_post */
+#define WR_SEND (UINT64_C(1) << 48)
+#define WR_SIGNALLED (UINT64_C(1) << 49)
+#define WR_TRANSFER (UINT64_C(1) << 50)
+
+#define PSN_MASK 0xffffffU
 
 static inline struct verbs_link *link_of(struct link *link)
 {
@@ -205,7 +271,13 @@ static inline unsigned int distance(uint16_t from, uint16_t to)
 
 static inline unsigned int wrs_outstanding(const struct verbs_connection *connection)
 {
-	return distance(connection->wrs_finished, connection->wrs_posted);
+	return connection->wrs_posted - connection->wrs_finished;
+}
+
+/* A work request takes a packet sequence number for each MTU of its bytes, and at least one. */
+static inline uint32_t psns_posted(const struct verbs_connection *connection)
+{
+	return connection->wrs_posted + connection->extra_psns;
 }
 
 /* buffer.c. Pins the least that works. */
@@ -213,6 +285,12 @@ int buffers_open(struct verbs_link *link);
 void buffers_close(struct verbs_link *link);
 /* Adds receive buffers, to the spent ones, if the peers could fill more and there is room. */
 void buffers_grow_receives(struct verbs_link *link);
+/* The same before a peer's first packet, where the memlock limit has much to spare. */
+void buffers_expect_peer(struct verbs_link *link);
+/* Without an SRQ: gives a connection receive buffers of its own. Returns how many, or an error. */
+int buffers_assign(struct verbs_connection *connection);
+/* Takes them back, once its queue pair has gone. */
+void buffers_unassign(struct verbs_connection *connection);
 /* NULL if the connection has its share already. */
 struct buffer *buffer_take_pinned(struct verbs_connection *connection);
 
@@ -245,12 +323,16 @@ static inline void buffer_give(struct verbs_connection *connection, struct buffe
 
 /* cq.c. Returns the number of completions that it has handled. */
 int cq_reap(struct verbs_link *link);
+/* Handles all that is there at the start. */
+void cq_reap_all(struct verbs_link *link);
 /* Takes note that the requests up to this count have left the send queue. */
-void cq_finish_wrs(struct verbs_connection *connection, uint16_t finished);
+void cq_finish_wrs(struct verbs_connection *connection, uint32_t finished);
 /* Frees the packets before this number. */
 void cq_finish_packets(struct verbs_connection *connection, uint16_t number);
 
-/* connection.c. Starts to end an accepted connection. */
+/* connection.c */
+void connection_enter(struct verbs_connection *connection, enum connection_state state);
+/* Starts to end an accepted connection. */
 void connection_end(struct verbs_connection *connection, int error);
 /* The same, when the queue pair will complete nothing more. */
 void connection_fail(struct verbs_connection *connection, int error);
@@ -259,8 +341,12 @@ void connection_establish(struct verbs_connection *connection);
 
 /* dial.c. Returns whether the connection manager's event gives one for the protocol. */
 bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event);
+/* Starts the queued dials whose turn has come. True if one has failed; else may lower "next". */
+bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64_t *next);
 
-/* event.c. Makes the descriptor readable. */
+/* event.c. Makes an epoll set, which the caller closes, also after an error. */
+int events_open_set(int *set, const int *members, size_t count);
+/* Makes the descriptor readable. */
 void events_wake(struct verbs_link *link);
 /* Ends every connection of the link, for good. Safe from any thread, as is events_wake(). */
 void events_fail(struct verbs_link *link);
@@ -270,28 +356,57 @@ void events_read_device(struct verbs_device *device);
 
 /* listener.c. Frees the connreq, but not its id. */
 void connreq_free(struct verbs_connreq *connreq);
+/* Rejects it and frees it. The answer may be NULL. */
+void connreq_reject(struct verbs_connreq *connreq, const void *answer, enum rejection_mark mark);
 
-/* qp.c */
+/* qp.c. -EAGAIN if queue pairs are short, and some are being retired. */
 int qp_open(struct verbs_connection *connection);
 /* Makes it ready to send, and sets the numbers of reads that were agreed on. */
 int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *parameters);
-/* Destroys the queue pair and the id, if any, and gives every transfer its result. */
+/* Moves it to the error state. Returns for how long its last completions are worth waiting. */
+uint64_t qp_stop(struct verbs_connection *connection);
+/* Whether a stopped queue pair has given them. */
+bool qp_is_drained(struct verbs_connection *connection);
+/* Destroys the queue pair and the id, if any, without waiting. */
 void qp_close(struct verbs_connection *connection);
 
 /* post.c. Posts what waits, as far as the send queue allows. */
 void post_waiting(struct verbs_connection *connection);
+/* Posts the last work request of a queue pair that is to retire. False if others wait. */
+bool post_retirement(struct verbs_connection *connection);
 
 /* receive.c. The connection is NULL if the packet is to be dropped. */
 void receive_complete(struct verbs_link *link, struct verbs_connection *connection,
 		      const struct ibv_wc *completion);
+/* Posts a buffer again, now or with the next batch. */
+void receive_spend(struct verbs_link *link, struct buffer *buffer);
 void receive_post_spent(struct verbs_link *link);
 void receive_discard(struct verbs_connection *connection);
 /* After a queue pair has gone. */
 void receive_recover_lost(struct verbs_link *link);
 
+/* resume.c. Notes how far the peer got, on a drained queue pair. */
+void resume_record_arrival(struct verbs_connection *connection);
+/* Starts to send, if the connection is accepted, established and resumed. */
+void resume_sending(struct verbs_connection *connection);
+
+/* retire.c. Whether retiring can help a link that is short of queue pairs. If so, starts it. */
+bool retire_for_shortage(struct verbs_link *link);
+/* Retires some of this link's queue pairs. */
+void retire_some(struct verbs_link *link);
+/* The peer has asked for it. */
+void retire_agree(struct verbs_connection *connection);
+/* The protocol needs the connection, so it must learn that the queue pair has gone. */
+COLD void retire_cancel(struct verbs_connection *connection);
+
 /* send.c. Closes the open packet, if any, and posts it. */
 void send_seal(struct verbs_connection *connection);
 
-/* transfer.c. Gives the oldest transfer its result. */
-void transfer_finish(struct verbs_connection *connection, enum ibv_wc_status status);
+/* transfer.c. The work request with this count has ended, and all before it have succeeded. */
+void transfer_complete(struct verbs_connection *connection, uint32_t wr,
+		       enum transfer_status status);
+/* The queue pair has gone. If a write was in flight, the results wait for the peer's cursor. */
+void transfer_break(struct verbs_connection *connection);
+/* Gives those their results, from the number of PSNs that the peer's adapter has taken. */
+void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool known);
 void transfer_discard_results(struct verbs_connection *connection);

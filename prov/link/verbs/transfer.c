@@ -5,6 +5,10 @@
 #define TRANSFERS_MAX 64
 /* Up to here a copy costs less than finding a registration. */
 #define COPY_MAX (8 * KIB)
+/* A full send queue must not wrap the 24-bit sequence numbers. */
+#define TRANSFER_PSNS_MAX ((size_t)1 << 17)
+/* What the packets in a send queue can take, at the smallest MTU. */
+#define PACKET_PSNS_MAX (SEND_QUEUE_DEPTH * (BUFFER_SIZE / 256 + 1))
 
 static bool holds_pins(const struct verbs_connection *connection)
 {
@@ -21,7 +25,8 @@ static bool stage(struct verbs_connection *connection, struct transfer_work *wor
 	struct transfer *transfer = &work->transfer;
 
 	if (transfer->length > COPY_MAX) {
-		transfer->length = min_size(transfer->length, device->message_max);
+		transfer->length = min_size(min_size(transfer->length, device->message_max),
+					    TRANSFER_PSNS_MAX << connection->mtu_shift);
 		work->pin = cache_acquire(device, transfer->local, &transfer->length,
 					  transfer->write ? 0 : IBV_ACCESS_LOCAL_WRITE);
 		/* An earlier transfer is about to make room. */
@@ -41,8 +46,11 @@ size_t verbs_transfer(struct connection *connection, const struct transfer *tran
 	struct verbs_connection *self = connection_of(connection);
 	struct pool *works = &self->link->transfer_works;
 
-	send_seal(self);
-	if (!self->sending || self->transfers == TRANSFERS_MAX)
+	if (unlikely(self->open))
+		send_seal(self);
+	if (unlikely(!self->sending))
+		retire_cancel(self);
+	if (!self->sending || self->transfers_broken || self->transfers == TRANSFERS_MAX)
 		return 0;
 
 	struct transfer_work *work = pool_get(works);
@@ -62,48 +70,116 @@ size_t verbs_transfer(struct connection *connection, const struct transfer *tran
 	self->newest_transfer = work;
 	if (!self->unposted_transfer)
 		self->unposted_transfer = work;
-	post_waiting(self);
+	if (!transfer->more || work->pin || ++self->transfers_held == POST_BATCH)
+		post_waiting(self);
+	else if (list_empty(&self->holding))
+		list_append(&self->link->holding, &self->holding);
 	return work->transfer.length;
 }
 
-static enum transfer_status judge(struct verbs_connection *connection,
-				  const struct transfer_work *work, enum ibv_wc_status status)
+/* Takes the oldest transfer off its connection. The adapter has done with its memory. */
+static struct transfer_work *take_oldest(struct verbs_connection *connection,
+					 enum transfer_status status)
 {
-	if (status == IBV_WC_SUCCESS)
-		return TRANSFER_DONE;
-	if (status == IBV_WC_REM_ACCESS_ERR) {
-		connection->refused = true;
-		return TRANSFER_REFUSED;
-	}
-	if (!work->transfer.write || connection->refused || work == connection->unposted_transfer)
-		return TRANSFER_NOT_RUN;
-	return TRANSFER_UNKNOWN;
-}
-
-void transfer_finish(struct verbs_connection *connection, enum ibv_wc_status status)
-{
-	struct verbs_link *link = connection->link;
 	struct transfer_work *work = connection->oldest_transfer;
 
-	work->status = judge(connection, work, status);
+	work->status = status;
 	if (work->pin) {
 		cache_release(work->pin);
 	} else {
-		if (!work->transfer.write && work->status == TRANSFER_DONE && !connection->closing)
+		if (!work->transfer.write && status == TRANSFER_DONE && !connection->closing)
 			memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
 		buffer_give(connection, work->buffer);
 	}
-	if (connection->unposted_transfer == work)
-		connection->unposted_transfer = work->next;
+	if (unlikely(status != TRANSFER_DONE)) {
+		work->broken = true;
+		connection->transfers_broken++;
+	}
 	connection->oldest_transfer = work->next;
 	connection->transfers--;
-	connection->read_alone = false;
-	connection->untaken++;
+	return work;
+}
+
+static void report(struct transfer_work *work, size_t moved)
+{
+	struct verbs_link *link = work->connection->link;
+
+	work->transfer.length = moved;
+	work->connection->untaken++;
 	work->next = NULL;
 	*link->results_end = work;
 	link->results_end = &work->next;
+}
+
+void transfer_complete(struct verbs_connection *connection, uint32_t wr,
+		       enum transfer_status status)
+{
+	while (connection->oldest_transfer != connection->unposted_transfer &&
+	       !connection->refused && (int32_t)(connection->oldest_transfer->wr - wr) <= 0) {
+		connection->refused =
+			status == TRANSFER_REFUSED && connection->oldest_transfer->wr == wr;
+
+		struct transfer_work *work =
+			take_oldest(connection, connection->refused ? status : TRANSFER_DONE);
+
+		report(work, connection->refused ? 0 : work->transfer.length);
+	}
+	connection->reading = connection->reading && wrs_outstanding(connection);
 	if (unlikely(connection->state == CONNECTION_ENDING))
-		events_wake(link);
+		events_wake(connection->link);
+}
+
+void transfer_break(struct verbs_connection *connection)
+{
+	struct transfer_work **end = &connection->in_doubt;
+	bool posted = true;
+	bool doubt = false;
+
+	if (!connection->transfers)
+		return;
+	connection->doubt_psns = psns_posted(connection);
+	connection->doubt_mtu_shift = connection->mtu_shift;
+	while (connection->transfers) {
+		struct transfer_work *work = connection->oldest_transfer;
+
+		posted = posted && work != connection->unposted_transfer;
+
+		bool unknown = posted && work->transfer.write && !connection->refused;
+
+		doubt |= unknown;
+		*end = take_oldest(connection, unknown ? TRANSFER_UNKNOWN : TRANSFER_NOT_RUN);
+		end = &work->next;
+	}
+	connection->unposted_transfer = NULL;
+	connection->transfers_held = 0;
+	if (!doubt)
+		transfer_settle(connection, 0, false);
+}
+
+void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool known)
+{
+	uint32_t missed = (connection->doubt_psns - psns) & PSN_MASK;
+	uint32_t reached = connection->doubt_psns - missed;
+
+	/* The peer's adapter cannot lack what it has acknowledged, nor have more than was sent. */
+	known = known &&
+		missed <= connection->doubt_psns - connection->in_doubt->psn + PACKET_PSNS_MAX;
+	while (connection->in_doubt) {
+		struct transfer_work *work = connection->in_doubt;
+		int32_t taken = (int32_t)(reached - work->psn);
+		size_t moved = 0;
+
+		if (known && work->status == TRANSFER_UNKNOWN) {
+			if (taken > 0)
+				moved = min_size((size_t)taken << connection->doubt_mtu_shift,
+						 work->transfer.length);
+			work->status =
+				moved == work->transfer.length ? TRANSFER_DONE : TRANSFER_NOT_RUN;
+		}
+		connection->in_doubt = work->next;
+		report(work, moved);
+	}
+	events_wake(connection->link);
 }
 
 bool verbs_next_result(struct link *base, struct transfer_result *result)
@@ -116,9 +192,9 @@ bool verbs_next_result(struct link *base, struct transfer_result *result)
 	link->results = work->next;
 	if (!link->results)
 		link->results_end = &link->results;
-	*result = (struct transfer_result){
-		work->transfer.token, work->status == TRANSFER_DONE ? work->transfer.length : 0,
-		work->status};
+	*result =
+		(struct transfer_result){work->transfer.token, work->transfer.length, work->status};
+	work->connection->transfers_broken -= work->broken;
 	work->connection->untaken--;
 	pool_put(&link->transfer_works, work);
 	return true;
@@ -129,6 +205,8 @@ void transfer_discard_results(struct verbs_connection *connection)
 	struct verbs_link *link = connection->link;
 	struct transfer_work **place = &link->results;
 
+	if (connection->in_doubt)
+		transfer_settle(connection, 0, false);
 	while (*place) {
 		struct transfer_work *work = *place;
 

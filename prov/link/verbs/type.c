@@ -8,6 +8,7 @@ const struct link_type verbs_link_type = {
 	.traits = {.resumes = true, .eager_max = 16 * KIB},
 	.device_open = verbs_device_open,
 	.device_close = verbs_device_close,
+	.device_set_dscp = verbs_device_set_dscp,
 	.listener_open = verbs_listener_open,
 	.listener_close = verbs_listener_close,
 	.next_connreq = verbs_listener_next,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * The verbs link: RC queue pairs over one SRQ and one CQ. link.h says what each call does.
+ * The verbs link: RC queue pairs over one CQ and, if there is one, an SRQ. link.h says what each
+ * call does.
  *
  * A connection outlives its queue pairs. It numbers its packets and keeps each until it is known
  * to have arrived, so that after LINK_BROKEN it can be dialled or accepted again and lose nothing.
@@ -14,6 +15,7 @@ extern const struct link_rdma verbs_rdma;
 
 int verbs_device_open(const struct address *address, struct link_device **opened);
 void verbs_device_close(struct link_device *base);
+void verbs_device_set_dscp(struct link_device *base, uint8_t dscp);
 void verbs_device_flush_target(struct link_device *base, uint64_t *address, uint32_t *rkey);
 
 int verbs_listener_open(const struct address *address, struct link_listener **opened);
@@ -41,7 +43,6 @@ int verbs_prepare(struct connection *connection);
 int verbs_accept(struct connection *connection, struct link_connreq *stranger, const void *answer);
 void verbs_abandon_dial(struct connection *connection);
 void verbs_disconnect(struct connection *connection);
-/* The number of the next packet to arrive. */
 uint64_t verbs_cursor(struct connection *connection);
 bool verbs_resume(struct connection *connection, uint64_t cursor);
 /* Posts an empty write, unless a signalled work request is outstanding: a dead peer fails either.

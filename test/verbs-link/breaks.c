@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What becomes of writes when their queue pair fails. */
+#include <sched.h>
+
+#include "link/verbs/state.h"
+#include "pair.h"
+
+#define SIZE (256 * KIB)
+
+TestSuite(breaks, .init = pair_set_up, .fini = pair_tear_down);
+
+static uint8_t source[SIZE];
+static uint8_t target[SIZE];
+static struct link_mr *exposed;
+
+static void prepare(void)
+{
+	memset(source, 1, SIZE);
+	memset(target, 0, SIZE);
+	exposed = verbs_rdma.expose(device, target, SIZE, true, true);
+	cr_assert_not_null(exposed);
+	connect_sides(&dialler, &acceptor);
+	/* Packets of one and of several MTUs, and credits, all take sequence numbers. */
+	for (size_t i = 0; i < 40; i++) {
+		await(side_send(&dialler, i % 2 ? LINK_FRAME_MAX : 8, false, NULL));
+		await(side_send(&acceptor, 8, false, NULL));
+	}
+	await(verbs_drained(dialler.connection) && acceptor.received == dialler.sent);
+	await(!wrs_outstanding(connection_of(dialler.connection)) ||
+	      (verbs_probe(dialler.connection), false));
+	await(verbs_drained(acceptor.connection) &&
+	      !connection_of(acceptor.connection)->signals_pending);
+}
+
+static size_t write_at(size_t offset, size_t length)
+{
+	return verbs_transfer(dialler.connection,
+			      &(struct transfer){.write = true,
+						 .local = source + offset,
+						 .length = length,
+						 .remote = (uintptr_t)target + offset,
+						 .rkey = exposed->rkey});
+}
+
+static void stop_qp(struct side *side)
+{
+	struct ibv_qp_attr attributes = {.qp_state = IBV_QPS_ERR};
+
+	cr_assert_eq(ibv_modify_qp(connection_of(side->connection)->qp, &attributes, IBV_QP_STATE),
+		     0);
+}
+
+/* Two writes arrive and a third does not, and the dialler sees no answer to any. */
+static void lose_answers(void)
+{
+	cr_assert_eq(write_at(0, 8), 8);
+	cr_assert_eq(write_at(8, 40000), 40000);
+	while (!*(volatile uint8_t *)&target[40007])
+		sched_yield();
+	stop_qp(&acceptor);
+	cr_assert_eq(write_at(50000, 5000), 5000);
+	traits.hides_sends = true;
+	cr_assert_eq(side_await_event(&dialler).type, LINK_BROKEN);
+	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	traits.hides_sends = false;
+	cr_assert_eq(dialler.result_count, 0);
+}
+
+static void check_result(unsigned int index, enum transfer_status status, size_t length)
+{
+	cr_assert_eq(dialler.results[index].status, status, "result %u", index);
+	cr_assert_eq(dialler.results[index].length, length, "result %u", index);
+}
+
+static void check_fates(void)
+{
+	await(dialler.result_count == 3);
+	check_result(0, TRANSFER_DONE, 8);
+	check_result(1, TRANSFER_DONE, 40000);
+	check_result(2, TRANSFER_NOT_RUN, 0);
+	cr_assert_eq(target[50000], 0);
+	verbs_rdma.withdraw(exposed);
+}
+
+Test(breaks, the_resume_tells_which_writes_ran_and_none_starts_before_that_is_taken)
+{
+	prepare();
+	lose_answers();
+	dialler.result_count = RESULTS_MAX;
+	connect_sides(&dialler, &acceptor);
+	cr_assert_eq(write_at(0, 8), 0);
+	dialler.result_count = 0;
+	check_fates();
+}
+
+Test(breaks, a_resume_that_only_the_peer_saw_loses_no_fate)
+{
+	uint64_t words[LINK_ANSWER_SIZE / 8] = {0};
+
+	prepare();
+	lose_answers();
+	words[0] = verbs_cursor(dialler.connection);
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
+	cr_assert_eq(verbs_accept(acceptor.connection, await_connreq(), words), 0);
+	cr_assert(verbs_resume(acceptor.connection, words[0]));
+	verbs_abandon_dial(dialler.connection);
+	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	connect_sides(&dialler, &acceptor);
+	check_fates();
+}
+
+Test(breaks, the_count_of_an_earlier_queue_pair_proves_nothing)
+{
+	connect_sides(&dialler, &acceptor);
+	exposed = verbs_rdma.expose(device, target, SIZE, true, true);
+	memset(source, 1, SIZE);
+	cr_assert_eq(write_at(0, 8), 8);
+	await(dialler.result_count == 1);
+	verbs_disconnect(dialler.connection);
+	await_break_and_connect();
+	await(connection_of(acceptor.connection)->sending);
+	stop_qp(&acceptor);
+	cr_assert_eq(write_at(8, 8), 8);
+	stop_qp(&dialler);
+	await_break_and_connect();
+	await(dialler.result_count == 2);
+	check_result(1, TRANSFER_NOT_RUN, 0);
+	verbs_rdma.withdraw(exposed);
+}
+
+Test(breaks, a_write_that_is_cut_short_says_exactly_how_far_it_got)
+{
+	prepare();
+	for (int round = 0; round < 4; round++) {
+		size_t started = 0;
+		size_t moved = 0;
+		unsigned int count = 0;
+
+		memset(target, 0, SIZE);
+		dialler.result_count = 0;
+		for (; started < SIZE; count++) {
+			size_t length = write_at(started, SIZE - started);
+
+			cr_assert_gt(length, 0);
+			started += length;
+		}
+		stop_qp(round % 2 ? &acceptor : &dialler);
+		stop_qp(round % 2 ? &dialler : &acceptor);
+		await_break_and_connect();
+		await(dialler.result_count == count);
+		for (unsigned int i = 0; i < count; i++) {
+			cr_assert_neq(dialler.results[i].status, TRANSFER_UNKNOWN);
+			moved += dialler.results[i].length;
+		}
+		cr_assert_eq(moved, strnlen((char *)target, SIZE));
+	}
+	verbs_rdma.withdraw(exposed);
+}
+
+Test(breaks, an_adapter_that_does_not_count_leaves_the_fate_unknown)
+{
+	pair_reopen(traits_of("irdma"));
+	prepare();
+	lose_answers();
+	connect_sides(&dialler, &acceptor);
+	await(dialler.result_count == 3);
+	for (unsigned int i = 0; i < 3; i++)
+		check_result(i, TRANSFER_UNKNOWN, 0);
+	verbs_rdma.withdraw(exposed);
+}
+
+/* The event that ends the wait is withheld, and yet the call returns. */
+Test(breaks, no_call_waits_for_a_queue_pair_to_drain)
+{
+	struct link_event event;
+
+	connect_sides(&dialler, &acceptor);
+	stop_qp(&dialler);
+	traits.omits_last_wqe = true;
+	verbs_disconnect(dialler.connection);
+	cr_assert(!verbs_next_event(dialler.link, &event));
+	cr_assert_eq(connection_of(dialler.connection)->state, CONNECTION_DRAINING);
+	await_break_and_connect();
+}

@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Many connections at once: the pace of dials, the listener's queue and receive buffers. */
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/memlock.h"
+#include "link/verbs/state.h"
+#include "pair.h"
+
+#define CROWD 64
+
+TestSuite(crowd, .init = pair_set_up, .fini = pair_tear_down);
+
+static struct side from[2 * CROWD];
+static struct side to[CROWD];
+
+static void open_connection(struct side *side, const struct side *on)
+{
+	cr_assert_eq(
+		verbs_connection_open(on->link, side, (struct trace_subject){0}, &side->connection),
+		0);
+}
+
+static bool is_readable(int descriptor)
+{
+	return poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, 0);
+}
+
+Test(crowd, dials_take_turns_and_every_request_is_heard)
+{
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
+	struct link_event event;
+	size_t rejected = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
+		open_connection(&from[i], &dialler);
+		cr_assert_eq(verbs_dial(from[i].connection, &listening_at, &listening_at, words),
+			     0);
+		/* However slow this host is, they are recent. */
+		connection_of(from[i].connection)->since = clock_now() + 3600 * SECOND;
+	}
+	cr_assert_eq(census.qps, DIALS_MAX);
+	/* One request for each wake-up: the descriptor must speak for those that are queued. */
+	for (uint64_t limit = clock_now() + 600 * SECOND; rejected < ARRAY_SIZE(from);) {
+		struct link_connreq *connreq =
+			is_readable(listener->descriptor) ? verbs_listener_next(listener) : NULL;
+
+		cr_assert_lt(clock_now(), limit);
+		if (connreq)
+			verbs_reject(connreq, words);
+		while (verbs_next_event(dialler.link, &event)) {
+			struct side *side = event.owner;
+
+			if (event.type == LINK_REJECTED)
+				rejected++;
+			else
+				cr_assert(event.error == -EAGAIN &&
+					  !verbs_dial(side->connection, &listening_at,
+						      &listening_at, words));
+		}
+	}
+	cr_assert(!is_readable(listener->descriptor));
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++)
+		verbs_connection_close(from[i].connection);
+}
+
+/* Soft-RoCE's name for it. */
+static unsigned long receivers_not_ready(void)
+{
+	char text[IBV_SYSFS_PATH_MAX + 64];
+
+	(void)snprintf(text, sizeof(text), "%s/ports/1/hw_counters/send_rnr_err",
+		       device_of(device)->context->device->ibdev_path);
+	/* The kernel keeps a count for 10 ms. */
+	usleep(30000);
+
+	FILE *file = fopen(text, "re");
+
+	cr_assert(file && fgets(text, sizeof(text), file));
+	(void)fclose(file);
+	return strtoul(text, NULL, 10);
+}
+
+/* The receiver does not even poll until all has been sent. test/verbs-link/run runs this alone. */
+Test(crowd, with_memlock_to_spare_an_incast_finds_a_buffer_for_every_packet)
+{
+	if (memlock_limit() < GIB || !device_of(device)->soft_roce || !getenv("WEFT_TEST_ALONE"))
+		cr_skip_test("it needs Soft-RoCE to itself, and no memlock limit");
+	for (size_t i = 0; i < CROWD; i++) {
+		open_connection(&from[i], &dialler);
+		open_connection(&to[i], &acceptor);
+		connect_sides(&from[i], &to[i]);
+	}
+
+	unsigned long before = receivers_not_ready();
+
+	for (size_t i = 0; i < CROWD; i++) {
+		while (side_send(&from[i], 8, false, NULL))
+			verbs_push(dialler.link);
+		cr_assert_eq(from[i].sent, CREDITS);
+		while (!verbs_drained(from[i].connection) && receivers_not_ready() == before)
+			verbs_poll(dialler.link);
+	}
+	cr_assert_eq(receivers_not_ready(), before);
+	for (size_t i = 0; i < CROWD; i++)
+		await(to[i].received == CREDITS);
+	for (size_t i = 0; i < CROWD; i++) {
+		verbs_connection_close(from[i].connection);
+		verbs_connection_close(to[i].connection);
+	}
+}
