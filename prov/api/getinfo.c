@@ -82,14 +82,28 @@ static int read_query(const char *node, const char *service, uint64_t flags,
 	return error;
 }
 
-static bool place(struct fi_info *info, const struct network *network,
-		  const struct address *destination)
+/* A passive endpoint that is given only a port hears every address. */
+static struct address source_of(const struct network *network, const struct network_filter *asked,
+				enum fi_ep_type type)
 {
+	struct address source = network->address;
+
+	if (type == FI_EP_MSG && asked->address.port && address_is_wildcard(&asked->address) &&
+	    !asked->fabric && !asked->domain)
+		memset(source.ip, 0, sizeof(source.ip));
+	return source;
+}
+
+static bool place(struct fi_info *info, const struct network *network, const struct query *query)
+{
+	struct address source = source_of(network, &query->source, info->ep_attr->type);
+	const struct address *destination = &query->destination;
+
 	info->addr_format = network->address.family == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
 	info->fabric_attr->name = strdup(network->fabric);
 	info->domain_attr->name = strdup(network->domain);
 	return info->fabric_attr->name && info->domain_attr->name &&
-	       network_store(&network->address, &info->src_addr, &info->src_addrlen) &&
+	       network_store(&source, &info->src_addr, &info->src_addrlen) &&
 	       (!destination->family ||
 		network_store(destination, &info->dest_addr, &info->dest_addrlen));
 }
@@ -164,7 +178,7 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 
 	for (size_t i = 0; i < type_count * count; i++, next = &(*next)->next) {
 		*next = offer_make(hints, chosen[i / count], version);
-		if (!*next || !place(*next, &networks[i % count], &query.destination)) {
+		if (!*next || !place(*next, &networks[i % count], &query)) {
 			fi_freeinfo(first);
 			free(networks);
 			return log_error(-FI_ENOMEM, "out of memory for fi_getinfo()'s answer");

@@ -71,7 +71,7 @@ static bool describe(const struct ifaddrs *interface, const struct network_filte
 	(void)snprintf(network->interface, sizeof(network->interface), "%s", interface->ifa_name);
 	if (!network->rdma)
 		memcpy(network->domain, network->interface, sizeof(network->interface));
-	return (network->rdma || settings.links & SETTING_LINK_SHM) &&
+	return (network->rdma || settings.links & ~SETTING_LINK_VERBS) &&
 	       (!filter->fabric || !strcmp(filter->fabric, network->fabric)) &&
 	       (!filter->domain || !strcmp(filter->domain, network->domain) ||
 		!strcmp(filter->domain, network->interface));
@@ -89,7 +89,7 @@ static void explain_no_match(const struct network_filter *filter)
 
 	log_info("no interface is up with %s%s %s, fabric_attr->name %.64s and domain_attr->name "
 		 "%.64s; \"fi_info -p weft\" lists what is offered",
-		 settings.links & SETTING_LINK_SHM ? "" : "an RDMA device (FI_WEFT_LINKS), ",
+		 settings.links & ~SETTING_LINK_VERBS ? "" : "an RDMA device (FI_WEFT_LINKS), ",
 		 family == AF_INET6 ? "IPv6 address" : "address",
 		 filter->address.family ? address_text(&filter->address).text : "(any)",
 		 filter->fabric ? filter->fabric : "(any)",

@@ -144,7 +144,7 @@ static void check_value(const struct setting *setting, const char *name, const c
 		finding(FINDING_PROBLEM, TOPIC, remedy, "%s=%s is not understood, so %s holds",
 			name, value, setting->fallback);
 		free(remedy);
-	} else if (!strcmp(name, PREFIX "AUTH_KEY")) {
+	} else if (!strcmp(name, PREFIX "AUTH_KEY") || !strcmp(name, PREFIX "SECRET")) {
 		finding_ok(TOPIC, "%s is set", name);
 	} else if (check_meaning(name, value)) {
 		finding_ok(TOPIC, "%s=%s", name, value);

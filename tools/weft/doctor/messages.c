@@ -158,7 +158,7 @@ void check_links(const struct rdma_ports *ports, uint64_t timeout)
 		check_exchange((struct exchange){.links = "shm"}, "shared memory",
 			       "allow memfd_create and Unix sockets; FI_LOG_LEVEL=warn shows more",
 			       timeout);
-	else if (!ports->count)
+	else if (settings.links == SETTING_LINK_VERBS && !ports->count)
 		finding(FINDING_PROBLEM, TOPIC, "unset FI_WEFT_LINKS",
 			"FI_WEFT_LINKS allows only verbs, and no RDMA port is usable");
 	for (size_t i = 0; i < ports->count && settings.links & SETTING_LINK_VERBS; i++)
