@@ -5,6 +5,8 @@
 #include <rdma/fi_cm.h>
 
 #include "api/endpoint.h"
+#include "api/outposts.h"
+#include "proto/connect/caller.h"
 
 struct passive {
 	struct fid_pep pep;
@@ -13,8 +15,10 @@ struct passive {
 	struct fi_info *info;
 	struct network network;	 /* has the name, once it listens */
 	struct station *station; /* NULL once an endpoint has taken it over */
+	struct outposts outposts;
 	struct api_eq *eq;
 	pid_t opener;
+	bool wildcard; /* it was asked for all addresses */
 	bool listening;
 };
 
@@ -93,34 +97,70 @@ static int connreq_close(struct fid *fid)
 
 static struct fi_ops connreq_fid_ops = OBJECT_OPS(connreq_close, UNSUPPORTED, UNSUPPORTED);
 
+static const struct network *network_at(const struct passive *passive, const struct address *name)
+{
+	const struct network *outpost = outposts_find(&passive->outposts, name);
+
+	return outpost ? outpost : &passive->network;
+}
+
+static bool open_connreq(struct passive *passive, struct event *event)
+{
+	struct connreq *connreq = object_allocate(sizeof(*connreq), "a request");
+	const struct network *network = network_at(passive, caller_listener(event->caller));
+
+	if (!connreq)
+		return false;
+	*connreq = (struct connreq){.fid = {FI_CLASS_CONNREQ, NULL, &connreq_fid_ops},
+				    .fabric = passive->fabric,
+				    .caller = event->caller,
+				    .from = event->from,
+				    .listener = network->address,
+				    .rdma = network->rdma};
+	lock_handles();
+	list_append(&connreqs, &connreq->node);
+	unlock_handles();
+	event->context = &connreq->fid;
+	return true;
+}
+
+/* The one that the request came in on. It may have been rejected since it was peeked at. */
+static const struct network *network_of_request(struct passive *passive, const struct fid *handle)
+{
+	lock_handles();
+
+	const struct connreq *connreq = find_connreq(handle);
+	const struct network *network =
+		connreq ? network_at(passive, &connreq->listener) : &passive->network;
+
+	unlock_handles();
+	return network;
+}
+
+static bool replace_name(char **name, const char *text)
+{
+	free(*name);
+	*name = strdup(text);
+	return *name;
+}
+
 /* An event that is peeked at keeps its request in "context". */
 struct fi_info *connreq_describe(struct event *event)
 {
 	struct passive *passive = passive_of(event->fid);
-	const struct address *name = &passive->network.address;
+
+	if (!event->context && !open_connreq(passive, event))
+		return NULL;
+
+	const struct network *network = network_of_request(passive, event->context);
 	struct fi_info *info = fi_dupinfo(passive->info);
 
-	if (!info || !network_store(name, &info->src_addr, &info->src_addrlen) ||
-	    !network_store(&event->from, &info->dest_addr, &info->dest_addrlen)) {
+	if (!info || !network_store(&network->address, &info->src_addr, &info->src_addrlen) ||
+	    !network_store(&event->from, &info->dest_addr, &info->dest_addrlen) ||
+	    (info->fabric_attr && !replace_name(&info->fabric_attr->name, network->fabric)) ||
+	    (info->domain_attr && !replace_name(&info->domain_attr->name, network->domain))) {
 		fi_freeinfo(info);
 		return log_error(NULL, "out of memory for a request's info");
-	}
-	if (!event->context) {
-		struct connreq *connreq = object_allocate(sizeof(*connreq), "a request");
-
-		if (!connreq) {
-			fi_freeinfo(info);
-			return NULL;
-		}
-		*connreq = (struct connreq){.fid = {FI_CLASS_CONNREQ, NULL, &connreq_fid_ops},
-					    .fabric = passive->fabric,
-					    .caller = event->caller,
-					    .from = event->from,
-					    .listener = *name};
-		lock_handles();
-		list_append(&connreqs, &connreq->node);
-		unlock_handles();
-		event->context = &connreq->fid;
 	}
 	info->handle = event->context;
 	return info;
@@ -202,6 +242,23 @@ static int check_idle(const struct passive *passive)
 	return log_error(-FI_EOPBADSTATE, "the passive endpoint listens, or gave its name away");
 }
 
+static bool is_wildcard(const void *name, size_t length)
+{
+	struct address address;
+
+	return name && address_from_socket(&address, name, length) && address_is_wildcard(&address);
+}
+
+static struct station_attributes attributes_of(const struct passive *passive)
+{
+	struct station_attributes attributes = {.address = passive->network.address,
+						.rdma = passive->network.rdma,
+						.type = FI_EP_MSG};
+
+	endpoint_choose_key(passive->info, passive->info, &attributes);
+	return attributes;
+}
+
 static int passive_set_name(struct fid *fid, void *name, size_t length)
 {
 	struct passive *passive = passive_of(fid);
@@ -210,7 +267,11 @@ static int passive_set_name(struct fid *fid, void *name, size_t length)
 
 	if (!error)
 		error = network_choose_name(&passive->network, name, length, &address);
-	return error ? error : station_move(passive->station, &address);
+	if (!error)
+		error = station_move(passive->station, &address);
+	if (!error)
+		passive->wildcard = is_wildcard(name, length);
+	return error;
 }
 
 static int passive_get_name(struct fid *fid, void *name, size_t *length)
@@ -232,6 +293,14 @@ static int passive_listen(struct fid_pep *pep)
 	if (!passive->eq)
 		return log_error(-FI_ENOEQ, "the passive endpoint needs an event queue");
 	passive->network.address = *station_address(passive->station);
+	if (passive->wildcard) {
+		struct station_attributes attributes = attributes_of(passive);
+
+		error = outposts_open(&passive->outposts, &attributes);
+		if (error)
+			return error;
+		outposts_listen(&passive->outposts, &passive->eq->queue, &pep->fid);
+	}
 	station_listen(passive->station, &passive->eq->queue, &pep->fid);
 	passive->listening = true;
 	return 0;
@@ -268,8 +337,10 @@ static int passive_close(struct fid *fid)
 	unlock_handles();
 	if (passive->station)
 		station_close(passive->station);
+	outposts_stop(&passive->outposts);
 	if (passive->eq)
 		eq_withdraw(passive->eq, fid);
+	outposts_free(&passive->outposts);
 	eq_release(passive->eq);
 	fi_freeinfo(passive->info);
 	passive->fabric->users--;
@@ -295,11 +366,9 @@ static struct fi_ops_cm passive_ops = {
 static int open_station(struct passive *passive)
 {
 	int error = network_of_info(passive->info, &passive->network);
-	struct station_attributes attributes = {.address = passive->network.address,
-						.rdma = passive->network.rdma,
-						.type = FI_EP_MSG};
+	struct station_attributes attributes = attributes_of(passive);
 
-	endpoint_choose_key(passive->info, passive->info, &attributes);
+	passive->wildcard = is_wildcard(passive->info->src_addr, passive->info->src_addrlen);
 	return error ? error : station_open(&attributes, &passive->station);
 }
 

@@ -14,6 +14,7 @@ struct connreq {
 	struct caller *caller; /* NULL once it has been answered */
 	struct address from;
 	struct address listener;
+	bool rdma; /* whether the listener's address has a device */
 	bool held; /* by an endpoint, which then frees it */
 };
 

@@ -2,146 +2,9 @@
 /* FI_EP_MSG and FI_EP_DGRAM. */
 #include <pthread.h>
 
-#include "parts.h"
+#include "ends.h"
 
-#define DATA_SIZE 96
 #define CALLERS 3
-
-/* One end: its node lends the domain. */
-struct end {
-	struct node *node;
-	struct fid_eq *eq;
-	struct fid_cq *cq;
-	struct fid_ep *ep;
-	struct fid_pep *listener;
-	struct sockaddr_storage name; /* the listener's */
-	size_t name_size;
-};
-
-struct event {
-	struct fid *fid;
-	struct fi_info *info;
-	char data[DATA_SIZE];
-};
-
-static void ask_for_connections(struct fi_info *hints)
-{
-	hints->ep_attr->type = FI_EP_MSG;
-}
-
-static struct fi_info *connection_info(void)
-{
-	return info_get(&(struct options){.caps = DEFAULT_CAPS & ~FI_DIRECTED_RECV,
-					  .threading = FI_THREAD_SAFE,
-					  .adjust = ask_for_connections});
-}
-
-static struct end end_open(void)
-{
-	struct end end = {.node = node_open(&(struct options){.threading = FI_THREAD_SAFE})};
-
-	end.eq = part_eq(end.node, FI_WAIT_UNSPEC, NULL);
-	end.cq = part_cq(end.node, FI_WAIT_UNSPEC, NULL);
-	return end;
-}
-
-/* Frees the info. */
-static void open_active(struct end *end, struct fi_info *info)
-{
-	end->ep = part_endpoint(end->node, info, NULL, end->cq);
-	check_ok(fi_ep_bind(end->ep, &end->eq->fid, 0));
-	fi_freeinfo(info);
-}
-
-static void open_passive(struct end *end)
-{
-	struct fi_info *info = connection_info();
-
-	check_ok(fi_passive_ep(end->node->fabric, info, &end->listener, NULL));
-	part_keep(&end->listener->fid);
-	fi_freeinfo(info);
-	end->name_size = sizeof(end->name);
-	check_ok(fi_getname(&end->listener->fid, &end->name, &end->name_size));
-}
-
-static struct end server_open(void)
-{
-	struct end server = end_open();
-
-	open_passive(&server);
-	check_equal(fi_listen(server.listener), -FI_ENOEQ);
-	check_ok(fi_pep_bind(server.listener, &server.eq->fid, 0));
-	check_ok(fi_listen(server.listener));
-	return server;
-}
-
-static struct event await_event(struct end *end, uint32_t type, struct fid *fid, size_t data_size)
-{
-	struct event event;
-	uint32_t found;
-
-	check_equal(fi_eq_sread(end->eq, &found, &event, sizeof(event), PATIENCE_MS, 0),
-		    sizeof(struct fi_eq_cm_entry) + data_size);
-	check_equal(found, type);
-	check(event.fid == fid);
-	return event;
-}
-
-static struct fi_eq_err_entry await_refusal(struct end *client)
-{
-	struct fi_eq_err_entry error = {0};
-	struct event event;
-	uint32_t type;
-
-	check_equal(fi_eq_sread(client->eq, &type, &event, sizeof(event), PATIENCE_MS, 0),
-		    -FI_EAVAIL);
-	check_equal(fi_eq_readerr(client->eq, &error, 0), sizeof(error));
-	check_equal(error.err, FI_ECONNREFUSED);
-	check(error.fid == &client->ep->fid);
-	return error;
-}
-
-/* Returns the request's info. */
-static struct fi_info *dial(struct end *client, struct end *server)
-{
-	check_ok(fi_connect(client->ep, &server->name, NULL, 0));
-	return await_event(server, FI_CONNREQ, &server->listener->fid, 0).info;
-}
-
-static void answer(struct end *client, struct end *server)
-{
-	check_ok(fi_accept(server->ep, NULL, 0));
-	await_event(server, FI_CONNECTED, &server->ep->fid, 0);
-	await_event(client, FI_CONNECTED, &client->ep->fid, 0);
-}
-
-static void join(struct end *client, struct end *server)
-{
-	open_active(client, connection_info());
-	open_active(server, dial(client, server));
-	answer(client, server);
-}
-
-static void check_name(struct fid_ep *ep, bool of_peer, const struct end *listener)
-{
-	struct sockaddr_storage name;
-	size_t size = sizeof(name);
-
-	check_ok(of_peer ? fi_getpeer(ep, &name, &size) : fi_getname(&ep->fid, &name, &size));
-	check(size == listener->name_size && !memcmp(&name, &listener->name, size));
-}
-
-/* The address is one that a connected endpoint has to ignore. */
-static void transfer(struct end *from, struct end *to, size_t size)
-{
-	void *room = buffer_new(size);
-
-	post(fi_trecv(to->ep, room, size, NULL, 5, 9, 0, room));
-	post(fi_tsend(from->ep, buffer_patterned(size, size), size, NULL, 5, 9, from));
-	check_equal(await(to->cq, room).size, size);
-	await(from->cq, from);
-	check_pattern(room, size, size);
-}
 
 parts_test(connections, data_travels_with_the_request_and_the_answer)
 {
@@ -207,11 +70,11 @@ parts_test(connections, a_connection_carries_messages_rma_and_atomics_beyond_its
 {
 	struct end server = server_open(), client = end_open();
 
-	join(&client, &server);
+	end_join(&client, &server);
 	part_close(&server.listener->fid);
 	for_few_sizes (size) {
-		transfer(&client, &server, size);
-		transfer(&server, &client, size);
+		end_transfer(&client, &server, size);
+		end_transfer(&server, &client, size);
 	}
 
 	struct region *region = region_new(server.node, 64 * KIB);
@@ -237,7 +100,7 @@ parts_test(connections, a_request_that_is_rejected_or_dropped_is_refused)
 	uint32_t type;
 
 	open_active(&client, connection_info());
-	request = dial(&client, &server);
+	request = end_dial(&client, &server);
 	check_ok(fi_reject(server.listener, request->handle, "no", 3));
 	check_equal(fi_reject(server.listener, request->handle, NULL, 0), -FI_EINVAL);
 	fi_freeinfo(request);
@@ -249,7 +112,7 @@ parts_test(connections, a_request_that_is_rejected_or_dropped_is_refused)
 
 	in_case("the endpoint that was opened for it closes");
 	open_active(&client, connection_info());
-	open_active(&server, dial(&client, &server));
+	open_active(&server, end_dial(&client, &server));
 	part_close(&server.ep->fid);
 	await_refusal(&client);
 	part_close(&client.ep->fid);
@@ -274,7 +137,7 @@ parts_test(connections, an_error_entry_can_be_used_again_without_being_cleared)
 
 		open_active(&client, connection_info());
 
-		struct fi_info *request = dial(&client, &server);
+		struct fi_info *request = end_dial(&client, &server);
 
 		check_ok(fi_reject(server.listener, request->handle, reasons[i], size));
 		fi_freeinfo(request);
@@ -292,7 +155,7 @@ parts_test(connections, the_peer_hears_of_a_shutdown_or_a_close_after_the_last_m
 		char last[4];
 
 		in_case("%s", closing ? "close" : "shutdown");
-		join(&client, &server);
+		end_join(&client, &server);
 		post(fi_recv(server.ep, last, sizeof(last), NULL, 0, last));
 		post(fi_inject(client.ep, "bye", 4, 0));
 		if (!closing) {
@@ -322,10 +185,10 @@ parts_test(connections, an_endpoint_takes_over_the_name_of_a_passive_one)
 	open_active(&client, info);
 	part_close(&client.listener->fid);
 	check_name(client.ep, false, &client);
-	open_active(&server, dial(&client, &server));
-	answer(&client, &server);
+	open_active(&server, end_dial(&client, &server));
+	end_answer(&client, &server);
 	check_name(server.ep, true, &client);
-	transfer(&client, &server, 100);
+	end_transfer(&client, &server, 100);
 }
 
 struct callers {
@@ -378,9 +241,9 @@ parts_test(connections, connections_share_a_receive_context)
 		post(fi_recv(shared, &room[i], sizeof(int), NULL, 0, &room[i]));
 	for (int i = 0; i < 2; i++) {
 		open_active(&client, connection_info());
-		open_active(&server, dial(&client, &server));
+		open_active(&server, end_dial(&client, &server));
 		check_ok(fi_ep_bind(server.ep, &shared->fid, 0));
-		answer(&client, &server);
+		end_answer(&client, &server);
 		post(fi_inject(client.ep, &i, sizeof(i), 0));
 		await(server.cq, &room[i]);
 		check_equal(room[i], i);
@@ -427,7 +290,7 @@ parts_test(connections, two_threads_may_shut_down_at_once)
 	void *bytes = buffer_new(4 * KIB);
 	pthread_t other;
 
-	join(&client, &server);
+	end_join(&client, &server);
 	for (int i = 0; i < 500; i++)
 		post(fi_inject(client.ep, bytes, 4 * KIB, 0));
 	check_ok(pthread_create(&other, NULL, shut_down, client.ep));

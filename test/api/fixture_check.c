@@ -50,9 +50,24 @@ static const char *setting(const char *name, const char *fallback)
 	return value && *value ? value : fallback;
 }
 
+static const char *test_link(void)
+{
+	return setting("WEFT_TEST_LINK", "shm");
+}
+
+bool on_shm(void)
+{
+	return !strcmp(test_link(), "shm");
+}
+
 bool on_verbs(void)
 {
-	return !strcmp(setting("WEFT_TEST_LINK", "shm"), "verbs");
+	return !strcmp(test_link(), "verbs");
+}
+
+bool on_tcp(void)
+{
+	return !strcmp(test_link(), "tcp");
 }
 
 bool long_forms(void)
@@ -183,13 +198,13 @@ void fixture_end(void)
 /* Criterion starts each test by finding this symbol in a new process. */
 __attribute__((visibility("default"))) int main(int argc, char **argv)
 {
-	const char *link = setting("WEFT_TEST_LINK", "shm");
+	const char *link = test_link();
 	struct criterion_test_set *tests;
 	bool passed = true;
 
 	if (process_run_child(argc, argv))
 		return 0;
-	if (strcmp(link, "shm") != 0 && !on_verbs()) {
+	if (!on_shm() && !on_verbs()) {
 		fprintf(stderr, "WEFT_TEST_LINK is \"%s\": use shm or verbs\n", link);
 		return 2;
 	}

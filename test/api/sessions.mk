@@ -3,4 +3,7 @@ test_api_api_SOURCES += \
 	test/api/confinement.c \
 	test/api/connections.c \
 	test/api/crossing.c \
-	test/api/strangers.c
+	test/api/ends.c test/api/ends.h \
+	test/api/namespace.c test/api/namespace.h \
+	test/api/strangers.c \
+	test/api/wildcard.c

@@ -74,6 +74,35 @@ api_test(strangers, a_process_without_a_key_cannot_reach_one_with)
 	check_equal(server_echo(&server, 8, 1), FI_EACCES);
 }
 
+static void exchange(struct pair pair)
+{
+	void *room = buffer_new(RENDEZVOUS_SIZE);
+
+	post(fi_recv(pair.a->ep, room, RENDEZVOUS_SIZE, NULL, pair.to_b, room));
+	post(fi_send(pair.a->ep, buffer_patterned(RENDEZVOUS_SIZE, 1), RENDEZVOUS_SIZE, NULL,
+		     pair.to_b, NULL));
+	await(pair.a->receive_cq, room);
+	await(pair.a->send_cq, NULL);
+	check_pattern(room, RENDEZVOUS_SIZE, 1);
+}
+
+/* Both users call it, and both dial. */
+static void meet_other_user(struct process *other)
+{
+	struct pair pair = {.a = node_open(NULL)};
+	size_t mappings = holdings_now().mappings;
+
+	pair.to_b = process_connect(other, pair.a);
+	if (on_shm()) {
+		run_failing(FI_EACCES, SEND, pair, NULL, 0);
+		check_log("belongs to another user");
+	} else {
+		exchange(pair);
+		check_equal(holdings_now().mappings, mappings);
+	}
+	process_meet(other);
+}
+
 static void be_another_user(struct process *parent, long unused)
 {
 	/* That user may be unable to read the provider. */
@@ -84,26 +113,20 @@ static void be_another_user(struct process *parent, long unused)
 
 	check_ok(prctl(PR_SET_DUMPABLE, 1));
 	process_tell(parent, &error, sizeof(error));
-	if (error)
-		return;
-
-	struct pair pair = {.a = node_open(NULL)};
-
-	pair.to_b = process_connect(parent, pair.a);
-	run_failing(FI_EACCES, SEND, pair, NULL, 0);
-	check_log("must all be user");
-	process_meet(parent);
+	if (!error)
+		meet_other_user(parent);
 }
 
-api_test(strangers, another_user_on_this_host_is_refused_both_ways)
+api_test(strangers, another_user_on_this_host_is_left_to_the_next_link)
 {
-	if (on_verbs() || geteuid())
-		cr_skip_test("it takes root to be two users, and only the shm link knows of users");
+	if (geteuid())
+		cr_skip_test("it takes root to be two users");
+	if (!on_shm())
+		setenv("FI_WEFT_LINKS", on_verbs() ? "shm,verbs" : "shm,tcp", 1);
 	trouble_begin();
 	log_capture();
 
 	struct process *child = process_start(be_another_user, 0);
-	struct pair pair = {.a = node_open(NULL)};
 	int error;
 
 	process_hear(child, &error, sizeof(error));
@@ -111,10 +134,7 @@ api_test(strangers, another_user_on_this_host_is_refused_both_ways)
 		fixture_reset();
 		cr_skip_test("cannot become another user: %s", strerror(error));
 	}
-	pair.to_b = process_connect(child, pair.a);
-	run_failing(FI_EACCES, SEND, pair, NULL, 0);
-	check_log("user 65534");
-	process_meet(child);
+	meet_other_user(child);
 	process_join(child);
 }
 
@@ -160,7 +180,7 @@ api_test(strangers, another_wire_version_is_refused_by_name)
 	check_refused(pair, EPROTO);
 	check_log("wire version 99");
 	check_log("use one release of weft");
-	if (!on_verbs()) {
+	if (on_shm()) {
 		forgery = GREETING;
 		check_refused(pair, EPROTO);
 		check_log("shared-memory version");

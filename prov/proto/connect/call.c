@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "core/event_queue.h"
 #include "proto/connect/admit.h"
+#include "proto/connect/caller.h"
 #include "proto/connect/dial.h"
 #include "proto/connect/linger.h"
 #include "proto/connect/session.h"
@@ -22,6 +23,7 @@ struct caller {
 	struct link_connreq *connreq;
 	struct hello hello; /* the latest */
 	struct address address;
+	struct address listener;
 	uint8_t data[CONNECTION_DATA_SIZE];
 };
 
@@ -62,6 +64,7 @@ void call_receive(struct station *station, struct link_connreq *connreq, const s
 	size_t left = hello->data_length - hello->data_offset;
 
 	caller->hello = *hello;
+	caller->listener = station->address;
 	caller->address = connreq->from;
 	caller->address.port = hello->port;
 	memcpy(caller->data + hello->data_offset, hello->data, min_size(left, HELLO_DATA_SIZE));
@@ -78,6 +81,11 @@ void call_receive(struct station *station, struct link_connreq *connreq, const s
 		admit_refuse(connreq, VERDICT_FAILED, ENOMEM);
 		free(caller);
 	}
+}
+
+const struct address *caller_listener(const struct caller *caller)
+{
+	return &caller->listener;
 }
 
 void caller_reject(struct caller *caller, const void *data, size_t length)

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/settings.h"
+#include "proto/connect/search.h"
 #include "proto/connect/session.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/progress/poll.h"
@@ -48,20 +49,6 @@ static struct hello compose(struct peer *peer)
 	return hello;
 }
 
-static bool link_reaches(const struct peer *peer, enum link_kind kind)
-{
-	return peer->engine->domain->devices[kind] &&
-	       (link_types[kind]->traits.local || !address_is_loopback(&peer->address));
-}
-
-static bool network_reaches(const struct peer *peer)
-{
-	for_each_link_kind (kind)
-		if (!link_types[kind]->traits.local && link_reaches(peer, kind))
-			return true;
-	return false;
-}
-
 static void give_up(struct peer *peer, int error, const char *reason)
 {
 	if (peer->session.peer_nonce && !peer_is_waited_for(peer) && error == FI_ECONNRESET)
@@ -98,7 +85,7 @@ static void on_refusal(struct peer *peer)
 		give_up(peer, FI_ECONNRESET, "its endpoint has gone");
 	else if (!is_call(peer) && clock_now() - peer->session.heard_at < GRACE)
 		session_wait(peer);
-	else if (local || network_reaches(peer))
+	else if (local || search_leaves_host(peer))
 		give_up(peer, FI_ECONNREFUSED,
 			"no endpoint listens there on a link that both allow");
 	else
@@ -138,51 +125,64 @@ static void on_failure(struct peer *peer, int error)
 		on_silence(peer);
 	else if (error == -EAGAIN)
 		on_delay(peer);
+	else if (error == -EACCES)
+		give_up(peer, FI_EACCES,
+			"it belongs to another user, so shared memory is closed to it, and no other "
+			"link that both allow leads there");
 	else
 		give_up(peer, -error, fi_strerror(-error));
 }
 
-static int dial_connection(struct peer *peer, const struct hello *hello)
-{
-	return peer_link(peer)->dial(peer->session.connection, &peer->engine->station->address,
-				     &peer->address, hello);
-}
-
-/* A session stays on its link. A new one takes the first on which somebody listens. */
-static int dial_link(struct peer *peer)
+static int dial_connection(struct peer *peer)
 {
 	struct hello hello = compose(peer);
+	int error = peer_link(peer)->dial(peer->session.connection, &peer->engine->station->address,
+					  &peer->address, &hello);
 
-	if (peer->session.connection)
-		return dial_connection(peer, &hello);
-	for_each_link_kind (kind) {
-		if (!link_reaches(peer, kind))
-			continue;
-
-		int error = session_open_connection(peer, kind);
-
-		if (!error)
-			error = dial_connection(peer, &hello);
-		if (error != -ECONNREFUSED)
-			return error;
-		session_drop_connection(peer);
-	}
-	return -ECONNREFUSED;
+	/* On this host the kernel reports a death, and a stopped process may take its time. */
+	if (!error)
+		peer_set_timer(peer, peer_is_remote(peer) ? silence_deadline(peer) : CLOCK_NEVER);
+	return error;
 }
 
+/* For a session that has yet to begin: dials on that link, or else on a later one. */
+static void search_from(struct peer *peer, enum link_kind kind)
+{
+	for (int error; kind; kind = search_pass(peer, kind, error)) {
+		session_drop_connection(peer);
+		error = session_open_connection(peer, kind);
+		if (!error)
+			error = dial_connection(peer);
+		if (error == -EAGAIN)
+			on_delay(peer);
+		if (!error || error == -EAGAIN)
+			return;
+	}
+	on_failure(peer, search_error(peer));
+}
+
+/* A session stays on its link. */
 static void dial(struct peer *peer)
 {
 	trace_event(DIAL, peer->subject, 0, 0, 0, 0);
 	session_enter(peer, SESSION_DIALLING);
-
-	int error = dial_link(peer);
-
-	if (error) {
-		on_failure(peer, error);
+	if (!peer->session.peer_nonce) {
+		search_from(peer, search_begin(peer));
 		return;
 	}
-	/* On this host the kernel reports a death, and a stopped process may take its time. */
-	peer_set_timer(peer, peer_is_remote(peer) ? silence_deadline(peer) : CLOCK_NEVER);
+
+	int error = dial_connection(peer);
+
+	if (error)
+		on_failure(peer, error);
+}
+
+static void on_failed_dial(struct peer *peer, int error)
+{
+	if (peer->session.peer_nonce || error == -EAGAIN)
+		on_failure(peer, error);
+	else
+		search_from(peer, search_pass(peer, peer_link(peer)->kind, error));
 }
 
 void dial_peer(struct peer *peer)
@@ -235,7 +235,6 @@ static void on_call_answer(struct peer *peer, const struct answer *answer)
 		give_up(peer, EPROTO, "its answer is malformed");
 	} else if (answer->verdict == VERDICT_MORE) {
 		engine->call.offset += HELLO_DATA_SIZE;
-		session_drop_connection(peer);
 		dial(peer);
 	} else {
 		engine->call.rejected = true;
@@ -312,7 +311,7 @@ static void on_event(const struct link_event *event)
 	else if (event->type == LINK_REJECTED)
 		on_rejection(peer, &answer);
 	else if (event->type == LINK_FAILED)
-		on_failure(peer, event->error);
+		on_failed_dial(peer, event->error);
 	else
 		on_break(peer, event->error);
 }

@@ -232,7 +232,7 @@ int station_share(struct domain *domain, const struct station_attributes *attrib
 
 	pthread_mutex_lock(&domain->mutex);
 	list_for_each (&domain->stations, struct station, shared, domain_node)
-		if (shared->job == job)
+		if (shared->job == job && address_same_ip(&shared->address, &attributes->address))
 			found = shared;
 	if (!found) {
 		error = station_open(attributes, &found);

@@ -17,6 +17,11 @@ enum session_state {
 #undef X
 };
 
+/* How a session that has yet to begin is faring on the links. */
+struct search {
+	int16_t errors[LINK_KINDS]; /* why each was passed over in this round, or 0 */
+};
+
 /* The two nonces name a session, which lasts across the connections that carry it. */
 struct session {
 	struct connection *connection;
@@ -28,6 +33,7 @@ struct session {
 	uint32_t dial_serial;
 	uint64_t heard_at;
 	uint64_t backoff;
+	struct search search;
 };
 
 struct engine_call {
