@@ -11,6 +11,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "link/bulk.h"
 #include "link/remote_memory.h"
 #include "trace/event.h"
 
@@ -25,6 +26,7 @@ enum link_kind {
 	LINK_NONE,
 	LINK_SHM,
 	LINK_VERBS,
+	LINK_TCP,
 	LINK_KINDS
 };
 
@@ -81,6 +83,8 @@ enum link_event_type {
 	LINK_FAILED,
 	/* An accepted connection has ended. Its frames have been taken, but see link_drain(). */
 	LINK_BROKEN,
+	/* The same, on a link that resumes, for a connection that cannot be resumed. */
+	LINK_LOST,
 };
 
 struct link_event {
@@ -93,6 +97,8 @@ struct link_event {
 struct link_traits {
 	/* It reaches only this host. The kernel reports a peer's death, so silence is no fault. */
 	bool local;
+	/* Though it is not local, it reaches loopback addresses. */
+	bool loopback;
 	/* A connection that has broken can be dialled or accepted again, and loses nothing. */
 	bool resumes;
 	/* Beyond this length, copying a message twice costs more than a rendezvous. */
@@ -109,6 +115,13 @@ struct link_type {
 	/* Marks the packets of later connections with this DSCP. May be NULL. */
 	void (*device_set_dscp)(struct link_device *device, uint8_t dscp);
 
+	/*
+	 * Only a link of last resort has this: the user is told when it stands in for a better one.
+	 * Returns why a domain on this host should have had a better one, or NULL.
+	 */
+	const char *(*excuse)(void);
+	/* Whether only endpoints that have a key may use the link. NULL if any may. */
+	bool (*needs_key)(void);
 	/* -EADDRINUSE, not logged, if the name is taken. */
 	int (*listener_open)(const struct address *name, struct link_listener **listener);
 	/* Connection requests that were handed out stay valid. */
@@ -196,6 +209,7 @@ struct link_type {
 
 	const struct link_rdma *rdma; /* where connections have REACH_RDMA */
 	const struct link_copy *copy; /* where they may have REACH_COPY */
+	const struct link_bulk *bulk; /* may be NULL, as it is beside "rdma" */
 };
 
 /* By kind; NULL for LINK_NONE. */

@@ -204,8 +204,8 @@ __attribute__((visibility("default"))) int main(int argc, char **argv)
 
 	if (process_run_child(argc, argv))
 		return 0;
-	if (!on_shm() && !on_verbs()) {
-		fprintf(stderr, "WEFT_TEST_LINK is \"%s\": use shm or verbs\n", link);
+	if (!on_shm() && !on_verbs() && !on_tcp()) {
+		fprintf(stderr, "WEFT_TEST_LINK is \"%s\": use shm, verbs or tcp\n", link);
 		return 2;
 	}
 	setenv("FI_WEFT_LINKS", link, 1);

@@ -4,6 +4,11 @@ test_api_api_SOURCES += \
 	test/api/connections.c \
 	test/api/crossing.c \
 	test/api/ends.c test/api/ends.h \
+	test/api/fallback.c \
 	test/api/namespace.c test/api/namespace.h \
 	test/api/strangers.c \
+	test/api/tcp_calls.c \
+	test/api/tcp_faults.c \
 	test/api/wildcard.c
+
+EXTRA_DIST += test/fuzz/stream.c

@@ -12,6 +12,9 @@
 #define NOBODY 65534
 /* A greeting on shm begins with its own version, and ends with the hello in this many bytes. */
 #define GREETING_WORDS 136
+/* On TCP the hello follows so many. */
+#define OPENING_WORDS 8
+#define HELLO_SIZE 56
 
 static void check_refused(struct pair pair, int error)
 {
@@ -154,6 +157,13 @@ static ssize_t forge_greeting(int socket, const struct msghdr *message, int flag
 	return sendmsg(socket, message, flags);
 }
 
+static ssize_t forge_opening(int socket, uint8_t *bytes, size_t length, int flags)
+{
+	if (forgery && length == OPENING_WORDS + HELLO_SIZE)
+		bytes[OPENING_WORDS] = 99;
+	return send(socket, bytes, length, flags);
+}
+
 static int forge_request(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
 {
 	struct rdma_conn_param forged = *parameters;
@@ -172,7 +182,9 @@ api_test(strangers, another_wire_version_is_refused_by_name)
 	log_capture();
 	real_connect = undiverted("rdma_connect");
 	divert("rdma_connect", forge_request);
-	divert("sendmsg", forge_greeting);
+	divert("send", forge_opening);
+	if (on_shm())
+		divert("sendmsg", forge_greeting);
 
 	struct pair pair = pair_open(NULL);
 

@@ -31,6 +31,7 @@ static struct hello compose(struct peer *peer)
 			      .peer_context = peer->context,
 			      .port = station->address.port,
 			      .job = station->job,
+			      .flags = search_scouts(peer) ? HELLO_SCOUT : 0,
 			      .nonce = session->nonce,
 			      .serial = session->dial_serial = (uint32_t)random_draw()};
 
@@ -70,6 +71,7 @@ static void start_over(struct peer *peer)
 	trace_event(SESSION_END, peer->subject, 0, session_id(&peer->session), 0, 0);
 	peer->session.nonce = random_draw();
 	peer->session.peer_nonce = peer->session.backoff = 0;
+	peer->session.search = (struct search){0};
 	peer->session.heard_at = clock_now();
 	session_wait(peer);
 }
@@ -90,8 +92,10 @@ static void on_refusal(struct peer *peer)
 			"no endpoint listens there on a link that both allow");
 	else
 		give_up(peer, FI_EHOSTUNREACH,
-			"it is not on this host, and this domain has no verbs link "
-			"(it needs an RDMA device, and verbs in FI_WEFT_LINKS)");
+			"it is not on this host, and this endpoint has no link to others (it needs "
+			"an RDMA device and verbs in FI_WEFT_LINKS, or tcp there, which \"weft "
+			"run\" "
+			"or an auth key also turns on)");
 }
 
 static uint64_t silence_deadline(const struct peer *peer)
@@ -125,12 +129,22 @@ static void on_failure(struct peer *peer, int error)
 		on_silence(peer);
 	else if (error == -EAGAIN)
 		on_delay(peer);
-	else if (error == -EACCES)
+	else if (error == -EACCES && peer->session.search.errors[LINK_INLINED] == error)
 		give_up(peer, FI_EACCES,
-			"it belongs to another user, so shared memory is closed to it, and no other "
+			"it belongs to another user, so shared memory is closed to it, and no "
+			"other "
 			"link that both allow leads there");
 	else
 		give_up(peer, -error, fi_strerror(-error));
+}
+
+static uint64_t answer_deadline(const struct peer *peer)
+{
+	/* On this host the kernel reports a death, and a stopped process may take its time. */
+	uint64_t deadline = peer_is_remote(peer) ? silence_deadline(peer) : CLOCK_NEVER;
+
+	return search_scouts(peer) ? min_size(deadline, clock_now() + search_patience(peer))
+				   : deadline;
 }
 
 static int dial_connection(struct peer *peer)
@@ -139,9 +153,8 @@ static int dial_connection(struct peer *peer)
 	int error = peer_link(peer)->dial(peer->session.connection, &peer->engine->station->address,
 					  &peer->address, &hello);
 
-	/* On this host the kernel reports a death, and a stopped process may take its time. */
 	if (!error)
-		peer_set_timer(peer, peer_is_remote(peer) ? silence_deadline(peer) : CLOCK_NEVER);
+		peer_set_timer(peer, answer_deadline(peer));
 	return error;
 }
 
@@ -183,6 +196,16 @@ static void on_failed_dial(struct peer *peer, int error)
 		on_failure(peer, error);
 	else
 		search_from(peer, search_pass(peer, peer_link(peer)->kind, error));
+}
+
+static void on_no_answer(struct peer *peer)
+{
+	if (!search_scouts(peer) || clock_now() >= silence_deadline(peer))
+		on_silence(peer);
+	else if (search_is_queued(peer))
+		peer_set_timer(peer, answer_deadline(peer));
+	else
+		on_failed_dial(peer, -ETIMEDOUT);
 }
 
 void dial_peer(struct peer *peer)
@@ -244,6 +267,16 @@ static void on_call_answer(struct peer *peer, const struct answer *answer)
 	}
 }
 
+static void on_challenge(struct peer *peer, const struct answer *answer)
+{
+	if (!search_scouts(peer)) {
+		give_up(peer, EPROTO, "its answer is malformed");
+		return;
+	}
+	search_note_answer(peer, answer);
+	dial(peer);
+}
+
 static void on_rejection(struct peer *peer, const struct answer *answer)
 {
 	int error = answer->error && answer->error <= EHWPOISON ? answer->error : EPROTO;
@@ -271,6 +304,9 @@ static void on_rejection(struct peer *peer, const struct answer *answer)
 		break;
 	case VERDICT_GONE:
 		on_refusal(peer);
+		break;
+	case VERDICT_CHALLENGE:
+		on_challenge(peer, answer);
 		break;
 	case VERDICT_MORE:
 	case VERDICT_REJECTED:
@@ -306,12 +342,16 @@ static void on_event(const struct link_event *event)
 	struct answer answer;
 
 	memcpy(&answer, event->answer, sizeof(answer));
+	if (event->type == LINK_ACCEPTED || event->type == LINK_REJECTED)
+		search_note_traffic(peer->engine->station, peer_link(peer)->kind);
 	if (event->type == LINK_ACCEPTED)
 		on_acceptance(peer, &answer);
 	else if (event->type == LINK_REJECTED)
 		on_rejection(peer, &answer);
 	else if (event->type == LINK_FAILED)
 		on_failed_dial(peer, event->error);
+	else if (event->type == LINK_LOST)
+		give_up(peer, -event->error, fi_strerror(-event->error));
 	else
 		on_break(peer, event->error);
 }
@@ -357,7 +397,7 @@ uint64_t dial_run_timers(struct worker *worker)
 		else if (peer->session.state == SESSION_WAITING)
 			dial(peer);
 		else
-			on_silence(peer);
+			on_no_answer(peer);
 	}
 	return next;
 }

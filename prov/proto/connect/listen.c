@@ -9,6 +9,7 @@
 #include "base/settings.h"
 #include "proto/connect/admit.h"
 #include "proto/connect/call.h"
+#include "proto/connect/search.h"
 
 /* Random, so that a dead endpoint's name is unlikely to be another's soon. Dials use higher ones.
  */
@@ -68,6 +69,8 @@ static enum verdict screen(const struct station *station, struct engine *engine,
 	if (hello->job != station->job)
 		return log_error(VERDICT_JOB, "refused a peer at %s that has another auth key",
 				 address_text(&connreq->from).text);
+	if (hello->flags & HELLO_SCOUT)
+		return VERDICT_CHALLENGE;
 	if (hello->endpoint_type != station->type || !hello->nonce ||
 	    hello->kind != (connected ? HELLO_CALL : HELLO_NEW))
 		return log_error(VERDICT_TYPE, "refused a peer at %s of another endpoint type",
@@ -80,6 +83,15 @@ static enum verdict screen(const struct station *station, struct engine *engine,
 	return load_acquire(&engine->enabled) ? VERDICT_ACCEPTED : VERDICT_LATER;
 }
 
+static void challenge(struct station *station, struct link_connreq *connreq)
+{
+	struct answer answer = {.version = WIRE_VERSION,
+				.verdict = VERDICT_CHALLENGE,
+				.challenge = {station->link_kinds, search_busy_links(station)}};
+
+	connreq->type->reject(connreq, &answer);
+}
+
 static void answer(struct station *station, struct link_connreq *connreq)
 {
 	struct hello hello;
@@ -90,7 +102,10 @@ static void answer(struct station *station, struct link_connreq *connreq)
 	struct engine *engine = find_engine(station, connreq, &hello);
 	enum verdict verdict = screen(station, engine, connreq, &hello);
 
-	if (verdict != VERDICT_ACCEPTED) {
+	search_note_traffic(station, connreq->type->kind);
+	if (verdict == VERDICT_CHALLENGE) {
+		challenge(station, connreq);
+	} else if (verdict != VERDICT_ACCEPTED) {
 		admit_refuse(connreq, verdict, 0);
 	} else if (hello.kind == HELLO_CALL) {
 		call_receive(station, connreq, &hello);
@@ -193,13 +208,25 @@ static uint64_t digest_job(const void *key, size_t size)
 	return size ? hash_bytes(key, size) | 1 : 0;
 }
 
+static unsigned int choose_links(bool rdma)
+{
+	unsigned int kinds = link_kinds_allowed(rdma);
+
+	for_each_link_kind (kind)
+		if (kinds & 1U << kind && link_types[kind]->needs_key &&
+		    link_types[kind]->needs_key())
+			kinds &= ~(1U << kind);
+	return kinds;
+}
+
 int station_open(const struct station_attributes *attributes, struct station **station)
 {
-	unsigned int link_kinds = link_kinds_allowed(attributes->rdma);
+	unsigned int link_kinds = choose_links(attributes->rdma);
 
 	if (!link_kinds)
 		return log_error(-FI_ENODEV,
-				 "FI_WEFT_LINKS allows only verbs, and %s has no RDMA device",
+				 "FI_WEFT_LINKS leaves no link at %s: verbs needs an RDMA device, "
+				 "and keyed-tcp a key",
 				 address_text(&attributes->address).text);
 
 	struct station *opened = malloc(sizeof(*opened));

@@ -1,14 +1,42 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Goes through the links, and remembers why each was passed over. */
+/*
+ * Goes through the links, and remembers why each was passed over.
+ *
+ * A network that does not lead to a peer is silent, and so is a peer that is stopped or swamped.
+ * Where there is a choice of networks, scouts tell the two apart: a link is given up only if it
+ * stays silent after the peer has answered on another.
+ */
 #include "proto/connect/search.h"
 
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/settings.h"
 #include "proto/state/station.h"
+
+#define PATIENCE_FIRST (2 * SECOND)
+#define PATIENCE_DOUBLINGS 4
+/* The wait for a queue when there is no FI_WEFT_TIMEOUT. */
+#define QUEUE_WAIT (15 * SECOND)
 
 static bool is_candidate(const struct peer *peer, enum link_kind kind)
 {
-	return peer->engine->domain->devices[kind] &&
-	       peer->engine->station->link_kinds & 1U << kind &&
-	       (link_types[kind]->traits.local || !address_is_loopback(&peer->address));
+	if (!peer->engine->domain->devices[kind] ||
+	    !(peer->engine->station->link_kinds & 1U << kind))
+		return false;
+
+	const struct link_traits *traits = &link_types[kind]->traits;
+
+	return traits->local || traits->loopback || !address_is_loopback(&peer->address);
+}
+
+static unsigned int count_networks(const struct peer *peer)
+{
+	unsigned int count = 0;
+
+	for_each_link_kind (kind)
+		count += is_candidate(peer, kind) && !link_types[kind]->traits.local;
+	return count;
 }
 
 static enum link_kind candidate_after(const struct peer *peer, enum link_kind last)
@@ -21,14 +49,143 @@ static enum link_kind candidate_after(const struct peer *peer, enum link_kind la
 
 enum link_kind search_begin(struct peer *peer)
 {
-	peer->session.search = (struct search){0};
+	struct search *search = &peer->session.search;
+
+	if (search->chosen)
+		return search->chosen;
+	memset(search->errors, 0, sizeof(search->errors));
 	return candidate_after(peer, LINK_NONE);
 }
 
 enum link_kind search_pass(struct peer *peer, enum link_kind kind, int error)
 {
-	peer->session.search.errors[kind] = (int16_t)error;
-	return candidate_after(peer, kind);
+	struct search *search = &peer->session.search;
+
+	/* The peer may have gone, or changed: the next round starts afresh. */
+	if (search->chosen) {
+		*search = (struct search){0};
+		search->errors[kind] = (int16_t)error;
+		return LINK_NONE;
+	}
+	search->errors[kind] = (int16_t)error;
+	search->silences += error == -ETIMEDOUT && search->silences < PATIENCE_DOUBLINGS;
+
+	enum link_kind next = candidate_after(peer, kind);
+
+	search->rechecked &= next != LINK_NONE;
+	return next;
+}
+
+bool search_scouts(const struct peer *peer)
+{
+	return !peer->session.peer_nonce && !peer->session.search.chosen && peer_is_remote(peer) &&
+	       count_networks(peer) > 1;
+}
+
+static uint64_t first_patience(void)
+{
+	return settings.timeout ? min_size(PATIENCE_FIRST, settings.timeout / 8) : PATIENCE_FIRST;
+}
+
+uint64_t search_patience(const struct peer *peer)
+{
+	return first_patience() << peer->session.search.silences;
+}
+
+void search_note_traffic(struct station *station, enum link_kind kind)
+{
+	store_relaxed(&station->heard_at[kind], clock_now());
+}
+
+unsigned int search_busy_links(struct station *station)
+{
+	uint64_t now = clock_now();
+	unsigned int links = 0;
+
+	for_each_link_kind (kind)
+		if (load_relaxed(&station->heard_at[kind]) + first_patience() > now)
+			links |= 1U << kind;
+	return links;
+}
+
+/* The rest of the time is for the other links. */
+static bool may_queue(const struct peer *peer)
+{
+	return clock_now() - peer->session.heard_at <
+	       (settings.timeout ? settings.timeout / 2 : QUEUE_WAIT);
+}
+
+bool search_is_queued(const struct peer *peer)
+{
+	return may_queue(peer) &&
+	       search_busy_links(peer->engine->station) & 1U << peer_link(peer)->kind;
+}
+
+/* Those that the peer has, and may have opened or got round to only since they were dialled. */
+static unsigned int doubtful_links(const struct peer *peer, unsigned int links)
+{
+	bool near = address_same_ip(&peer->address, &peer->engine->station->address);
+	unsigned int doubtful = 0;
+
+	for_each_link_kind (kind) {
+		int error = peer->session.search.errors[kind];
+
+		if ((error == -ETIMEDOUT || error == -ECONNREFUSED) &&
+		    (near || !link_types[kind]->traits.local))
+			doubtful |= 1U << kind;
+	}
+	return doubtful & links;
+}
+
+void search_note_answer(struct peer *peer, const struct answer *answer)
+{
+	struct search *search = &peer->session.search;
+	unsigned int doubtful = doubtful_links(peer, answer->challenge.links);
+
+	if (search->chosen)
+		return;
+	if (!doubtful ||
+	    (search->rechecked && !(doubtful & answer->challenge.busy_links && may_queue(peer))))
+		search->chosen = peer_link(peer)->kind;
+	search->rechecked = true;
+}
+
+static const char *explain(int error)
+{
+	if (!error)
+		return "the peer has passed it over";
+	if (error == -ECONNREFUSED)
+		return "the peer does not listen on it";
+	return error == -ETIMEDOUT ? "the peer does not answer on it" : fi_strerror(-error);
+}
+
+/* A job may have thousands of such peers, so only the first gets a line whatever the log level. */
+void search_report(const struct peer *peer)
+{
+	static atomic_flag told = ATOMIC_FLAG_INIT;
+	const struct link_type *type = peer_link(peer);
+	const char *reason = NULL;
+	char text[128];
+
+	if (!type->excuse)
+		return;
+	for_each_link_kind (kind) {
+		if (kind < type->kind && is_candidate(peer, kind) &&
+		    !link_types[kind]->traits.local) {
+			(void)snprintf(text, sizeof(text), "%s is of no use: %s",
+				       link_types[kind]->name,
+				       explain(peer->session.search.errors[kind]));
+			reason = text;
+		}
+	}
+	reason = reason ? reason : type->excuse();
+	if (reason)
+		log_write(
+			atomic_flag_test_and_set(&told) ? LOG_LEVEL_WARN : LOG_LEVEL_ALERT,
+			__func__, __LINE__,
+			"falling back to %s, which is slow, for %s, since %s; \"weft doctor HOST\" "
+			"tests the paths",
+			type->name, peer_name(peer).text, reason);
 }
 
 /* Silence may pass, and that nobody listens on one link says least. */
@@ -47,8 +204,5 @@ int search_error(const struct peer *peer)
 
 bool search_leaves_host(const struct peer *peer)
 {
-	for_each_link_kind (kind)
-		if (is_candidate(peer, kind) && !link_types[kind]->traits.local)
-			return true;
-	return false;
+	return count_networks(peer);
 }

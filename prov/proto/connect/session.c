@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "core/event_queue.h"
+#include "proto/connect/search.h"
 #include "proto/message/arrival.h"
 #include "proto/rma/exposure.h"
 #include "proto/rma/rdma.h"
@@ -66,6 +67,7 @@ void session_connect(struct peer *peer, uint64_t peer_nonce, const void *data, s
 		peer_note_begin(peer);
 		trace_event(SESSION_BEGIN, peer->subject, 0, session_id(session), 0, 0);
 		log_info("connected to %s over %s", peer_name(peer).text, peer_link(peer)->name);
+		search_report(peer);
 		if (peer == peer->engine->call.partner && bindings->events)
 			event_queue_write_connection(bindings->events, FI_CONNECTED, bindings->fid,
 						     data, length);

@@ -20,6 +20,9 @@ enum session_state {
 /* How a session that has yet to begin is faring on the links. */
 struct search {
 	int16_t errors[LINK_KINDS]; /* why each was passed over in this round, or 0 */
+	uint8_t chosen;		    /* the link on which the peer has answered a scout */
+	uint8_t silences;
+	bool rechecked; /* the better links have been tried again since the peer first answered */
 };
 
 /* The two nonces name a session, which lasts across the connections that carry it. */

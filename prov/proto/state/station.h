@@ -14,6 +14,7 @@ struct station {
 	uint64_t job;		 /* a digest of the auth key; 0 without one */
 	unsigned int link_kinds; /* a bit for each */
 	struct listeners *listeners;
+	_Atomic uint64_t heard_at[LINK_KINDS]; /* the last request or answer on each link */
 
 	/* Of one that accepted connections share. The domain's mutex guards the last two. */
 	struct domain *domain;

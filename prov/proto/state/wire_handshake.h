@@ -15,6 +15,10 @@ enum hello_kind {
 	HELLO_CALL, /* to a passive endpoint, with a part of the connection data */
 };
 
+enum hello_flag {
+	HELLO_SCOUT = 1, /* it only asks whether the link leads there, and is never accepted */
+};
+
 enum verdict {
 	VERDICT_ACCEPTED,
 	VERDICT_VERSION,
@@ -26,6 +30,7 @@ enum verdict {
 	VERDICT_MORE, /* dial again with the next part of the connection data */
 	VERDICT_REJECTED,
 	VERDICT_FAILED,
+	VERDICT_CHALLENGE, /* to a scout: dial again */
 };
 
 /* A request for a connection. Its first three fields stay in every version, as in an answer. */
@@ -41,7 +46,8 @@ struct PACKED hello {
 	uint32_t serial;
 	uint8_t data_length;
 	uint8_t data_offset;
-	uint16_t unused;
+	uint8_t flags;
+	uint8_t unused;
 	union PACKED {
 		struct PACKED {
 			uint64_t peer_nonce;
@@ -61,7 +67,13 @@ struct PACKED answer {
 	uint64_t nonce;
 	uint64_t cursor;
 	uint8_t unused[16];
-	uint8_t data[CONNECTION_DATA_SIZE];
+	union PACKED {
+		uint8_t data[CONNECTION_DATA_SIZE];
+		struct PACKED {
+			uint8_t links;	    /* a bit for each kind that it listens on */
+			uint8_t busy_links; /* those on which others have got through just now */
+		} challenge;
+	};
 };
 
 _Static_assert(sizeof(struct hello) == LINK_CONNREQ_SIZE, "a hello fills the link's connreq");

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Keeps outgoing bytes in a list of chunks. */
+#include "link/tcp/backlog.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* About what the kernel lets one socket have in flight. */
+#define STOCK_MAX 128
+
+static void stock_put(struct stock *stock, struct chunk *chunk)
+{
+	if (stock->count == STOCK_MAX) {
+		free(chunk);
+		return;
+	}
+	chunk->next = stock->first;
+	stock->first = chunk;
+	stock->count++;
+}
+
+static struct chunk *stock_take(struct stock *stock)
+{
+	struct chunk *chunk = stock->first;
+
+	stock->first = chunk->next;
+	stock->count--;
+	return chunk;
+}
+
+bool stock_fill(struct stock *stock, size_t count)
+{
+	assert(count <= STOCK_MAX);
+	while (stock->count < count) {
+		struct chunk *chunk = malloc(sizeof(*chunk));
+
+		if (!chunk)
+			return false;
+		stock_put(stock, chunk);
+	}
+	return true;
+}
+
+void stock_clear(struct stock *stock)
+{
+	while (stock->first)
+		free(stock_take(stock));
+}
+
+static size_t span(const struct chunk *chunk)
+{
+	return chunk->length + chunk->loan.iov_len;
+}
+
+void backlog_extend(struct backlog *backlog, struct stock *stock)
+{
+	struct chunk *chunk = stock_take(stock);
+
+	chunk->next = NULL;
+	chunk->length = 0;
+	chunk->loan = (struct iovec){0};
+	if (backlog->newest)
+		backlog->newest->next = chunk;
+	else
+		backlog->oldest = backlog->sending = chunk;
+	backlog->newest = chunk;
+}
+
+void backlog_copy(struct backlog *backlog, struct stock *stock, struct iovec bytes)
+{
+	for (size_t done = 0, length; done < bytes.iov_len; done += length) {
+		if (!backlog_room(backlog))
+			backlog_extend(backlog, stock);
+		length = min_size(backlog_room(backlog), bytes.iov_len - done);
+		memcpy(backlog_tail(backlog), (uint8_t *)bytes.iov_base + done, length);
+		backlog_grow(backlog, length);
+	}
+}
+
+void backlog_lend(struct backlog *backlog, struct iovec loan)
+{
+	assert(!backlog->newest->loan.iov_len);
+	backlog->newest->loan = loan;
+	backlog->end += loan.iov_len;
+}
+
+size_t backlog_gather(const struct backlog *backlog, struct iovec *pieces, size_t limit)
+{
+	size_t skip = backlog->sent - backlog->sending_at;
+	size_t count = 0;
+
+	for (struct chunk *chunk = backlog->sending; chunk && count + 2 <= limit;
+	     chunk = chunk->next, skip = 0) {
+		size_t loan_skip = skip - min_size(skip, chunk->length);
+
+		if (skip < chunk->length)
+			pieces[count++] = (struct iovec){chunk->bytes + skip, chunk->length - skip};
+		if (loan_skip < chunk->loan.iov_len)
+			pieces[count++] = (struct iovec){(char *)chunk->loan.iov_base + loan_skip,
+							 chunk->loan.iov_len - loan_skip};
+	}
+	return count;
+}
+
+void backlog_seek(struct backlog *backlog, uint64_t sent)
+{
+	assert(backlog->oldest_at <= sent && sent <= backlog->end);
+	if (sent < backlog->sending_at) {
+		backlog->sending = backlog->oldest;
+		backlog->sending_at = backlog->oldest_at;
+	}
+	backlog->sent = sent;
+	while (backlog->sending != backlog->newest &&
+	       backlog->sending_at + span(backlog->sending) <= sent) {
+		backlog->sending_at += span(backlog->sending);
+		backlog->sending = backlog->sending->next;
+	}
+}
+
+void backlog_release(struct backlog *backlog, struct stock *stock, uint64_t arrived)
+{
+	for (struct chunk *chunk; (chunk = backlog->oldest) != backlog->sending &&
+				  backlog->oldest_at + span(chunk) <= arrived;) {
+		backlog->oldest_at += span(chunk);
+		backlog->oldest = chunk->next;
+		stock_put(stock, chunk);
+	}
+}
+
+void backlog_clear(struct backlog *backlog, struct stock *stock)
+{
+	for (struct chunk *chunk; (chunk = backlog->oldest);) {
+		backlog->oldest = chunk->next;
+		stock_put(stock, chunk);
+	}
+}

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Polls the sockets with as few system calls as their traffic allows, and reports events. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#include "base/descriptor.h"
+#include "base/log.h"
+#include "link/tcp/state.h"
+
+/* For so many polls after its last bytes, a hot connection is read without asking epoll first. */
+#define HOT_POLLS 256
+/* Meanwhile the others are looked at in one poll of so many. */
+#define OTHERS_INTERVAL 4
+/* After so many polls without traffic, the bell and the service thread do most of the looking. */
+#define DORMANT_POLLS 16384
+#define DORMANT_INTERVAL 256
+#define EVENTS_AT_ONCE 1024
+
+static int watch(struct tcp_link *link, int *fd, uint32_t events)
+{
+	struct epoll_event event = {.events = events, .data.ptr = fd};
+
+	return epoll_ctl(link->base.descriptor, EPOLL_CTL_ADD, *fd, &event);
+}
+
+static bool open_descriptors(struct tcp_link *link)
+{
+	link->base.descriptor = epoll_create1(EPOLL_CLOEXEC);
+	if (link->base.descriptor >= 0)
+		link->streams = epoll_create1(EPOLL_CLOEXEC);
+	if (link->streams >= 0)
+		link->waker = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return link->waker >= 0 && !watch(link, &link->waker, EPOLLIN) &&
+	       !watch(link, &link->streams, 0);
+}
+
+int tcp_link_open(struct link_device *device, struct trace_subject subject, struct link **opened)
+{
+	struct tcp_link *link = calloc(1, sizeof(*link));
+
+	if (!link)
+		return log_error(-ENOMEM, "out of memory for a link");
+	link->base.type = device->type;
+	link->device = container_of(device, struct tcp_device, base);
+	link->streams = link->waker = -1;
+	list_init(&link->holding);
+	list_init(&link->laden);
+	list_init(&link->ended);
+
+	int error = open_descriptors(link) ? 0 : log_errno("open the TCP link");
+
+	if (error)
+		tcp_link_close(&link->base);
+	else
+		*opened = &link->base;
+	return error;
+}
+
+void tcp_link_close(struct link *base)
+{
+	struct tcp_link *link = tcp_link_of(base);
+
+	descriptor_close(link->base.descriptor);
+	descriptor_close(link->streams);
+	descriptor_close(link->waker);
+	stock_clear(&link->stock);
+	free(link->intake.spare_stash);
+	free(link);
+}
+
+static void ask_epoll(struct tcp_link *link)
+{
+	struct intake *intake = &link->intake;
+	struct epoll_event events[READY_MAX];
+	int count = epoll_wait(link->streams, events, READY_MAX, 0);
+
+	for (int i = 0; i < count; i++) {
+		struct tcp_connection *connection = events[i].data.ptr;
+
+		if (events[i].events & ~EPOLLOUT)
+			intake->ready[intake->count++] = connection;
+		if (events[i].events & EPOLLOUT)
+			tcp_flush(connection);
+	}
+	intake->fruitful = count > 0;
+}
+
+/* In the middle of a payload only epoll can tell whether there is anything to place. */
+static bool is_worth_a_guess(struct tcp_link *link)
+{
+	return link->hot && link->quiet < HOT_POLLS && !link->hot->bulk_left &&
+	       !link->blocked_count && (link->stream_count == 1 || ++link->polls % OTHERS_INTERVAL);
+}
+
+static bool has_intake(const struct intake *intake)
+{
+	return intake->reading || intake->next < intake->count;
+}
+
+bool tcp_poll(struct link *base)
+{
+	struct tcp_link *link = tcp_link_of(base);
+	struct intake *intake = &link->intake;
+
+	if (unlikely(has_intake(intake)))
+		return true;
+	if (!link->stream_count)
+		return false;
+	if (link->quiet >= DORMANT_POLLS) {
+		tcp_set_bell(link, true);
+		if (++link->polls % DORMANT_INTERVAL)
+			return false;
+	}
+	intake->next = intake->count = 0;
+	intake->fruitful = false;
+	if (is_worth_a_guess(link)) {
+		intake->ready[intake->count++] = link->hot;
+		tcp_read_next(link);
+	} else {
+		ask_epoll(link);
+	}
+	if (intake->fruitful) {
+		tcp_note_traffic(link);
+		return true;
+	}
+	intake->reading = NULL;
+	link->quiet += link->quiet < DORMANT_POLLS;
+	return false;
+}
+
+bool tcp_arm(struct link *base)
+{
+	struct tcp_link *link = tcp_link_of(base);
+
+	link->armed = true;
+	tcp_set_bell(link, true);
+	return !has_intake(&link->intake);
+}
+
+void tcp_disarm(struct link *base)
+{
+	struct tcp_link *link = tcp_link_of(base);
+
+	link->armed = false;
+	if (link->quiet < DORMANT_POLLS)
+		tcp_set_bell(link, false);
+}
+
+static bool report_end(struct tcp_link *link, struct link_event *event)
+{
+	struct tcp_connection *connection =
+		list_first(&link->ended, struct tcp_connection, ended_node);
+
+	*event = (struct link_event){.type = connection->final ? LINK_LOST : LINK_BROKEN,
+				     .owner = connection->base.owner,
+				     .error = connection->error};
+	tcp_abandon(&connection->base);
+	return true;
+}
+
+bool tcp_next_event(struct link *base, struct link_event *event)
+{
+	struct tcp_link *link = tcp_link_of(base);
+	struct epoll_event ready;
+	eventfd_t count;
+
+	for (int left = EVENTS_AT_ONCE; left; left--) {
+		if (!list_empty(&link->ended))
+			return report_end(link, event);
+		if (epoll_wait(base->descriptor, &ready, 1, 0) != 1)
+			break;
+		if (ready.data.ptr == &link->waker) {
+			eventfd_read(link->waker, &count);
+		} else if (ready.data.ptr == &link->streams) {
+			link->bell = false;
+			link->quiet = 0;
+		} else if (tcp_advance(ready.data.ptr, event)) {
+			return true;
+		}
+	}
+	return false;
+}

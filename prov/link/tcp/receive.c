@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Reads sockets into the link's one buffer, and cuts the stream into frames. A connection keeps
+ * memory of its own only while a record is half there.
+ */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "link/tcp/socket.h"
+#include "link/tcp/state.h"
+
+/* Enough for a frame and the head of a bulk frame behind it, whose payload has a better place. */
+#define READ_MIN (RECORD_MAX + KIB)
+#define GAP_MIN (8 * KIB)
+/* Then other connections have their turn. */
+#define READS_AT_ONCE 4
+
+/* Returns 0 if there was nothing. A connection that has ended is no longer intake->reading. */
+static size_t receive(struct tcp_connection *connection, void *place, size_t room)
+{
+	struct tcp_link *link = connection->link;
+	ssize_t length = recv(connection->socket, place, room, 0);
+
+	if ((size_t)length != room)
+		link->intake.turns = 0;
+	if (length < 0 && (errno == EAGAIN || errno == EINTR))
+		return 0;
+	link->intake.fruitful = true;
+	if (length <= 0) {
+		if (length < 0 && errno == EFAULT)
+			tcp_end(connection,
+				log_error(-EFAULT, "a receive's buffer is not all mapped"), true);
+		else
+			tcp_end(connection, length ? -errno : -ECONNRESET, false);
+		return 0;
+	}
+	connection->received += length;
+	link->hot = link->last == connection ? connection : NULL;
+	link->last = connection;
+	return length;
+}
+
+/* Nothing is read unless what it may leave over can be kept. */
+static void read_buffer(struct intake *intake)
+{
+	struct tcp_connection *connection = intake->reading;
+	uint8_t *start = intake->buffer + BULK_HEAD_MAX;
+	size_t room = max_size(connection->appetite, READ_MIN);
+
+	if (unlikely(!intake->spare_stash && !connection->stash)) {
+		intake->spare_stash = malloc(RECORD_MAX);
+		if (!intake->spare_stash)
+			return;
+	}
+
+	size_t length = receive(connection, start + connection->stashed, room);
+
+	if (!length)
+		return;
+	connection->appetite = length >= READ_MIN ? READ_MAX : 0;
+	intake->at = start;
+	intake->end = start + connection->stashed + length;
+	if (!connection->stash)
+		return;
+	memcpy(start, connection->stash, connection->stashed);
+	free(intake->spare_stash);
+	intake->spare_stash = connection->stash;
+	connection->stash = NULL;
+	connection->stashed = 0;
+}
+
+static void stash_rest(struct intake *intake)
+{
+	struct tcp_connection *connection = intake->reading;
+
+	connection->stashed = intake->end - intake->at;
+	connection->stash = memcpy(intake->spare_stash, intake->at, connection->stashed);
+	intake->spare_stash = NULL;
+}
+
+bool tcp_read_next(struct tcp_link *link)
+{
+	struct intake *intake = &link->intake;
+
+	if (intake->reading && intake->at != intake->end)
+		stash_rest(intake);
+	intake->at = intake->end;
+	if (!intake->turns)
+		intake->reading = NULL;
+	while (!intake->reading) {
+		if (intake->next == intake->count)
+			return false;
+		intake->reading = intake->ready[intake->next++];
+		intake->turns = READS_AT_ONCE;
+	}
+	intake->turns--;
+	intake->gap = intake->reading->bulk_left >= GAP_MIN;
+	if (intake->gap)
+		return false;
+	read_buffer(intake);
+	return true;
+}
+
+/* The bytes before a piece of payload have been consumed, or are the buffer's headroom. */
+static void cut_payload(struct intake *intake, struct frame *frame)
+{
+	struct tcp_connection *connection = intake->reading;
+
+	intake->peeked = min_size(connection->bulk_left, intake->end - intake->at);
+	*frame = (struct frame){connection->base.owner,
+				memcpy(intake->at - connection->head_length, connection->head,
+				       connection->head_length),
+				connection->head_length + intake->peeked};
+}
+
+static bool refuse(struct tcp_connection *connection)
+{
+	tcp_end(connection, log_error(-EPROTO, "a peer broke the rules of the TCP link's stream"),
+		true);
+	return false;
+}
+
+/* Returns whether it has taken the record up to its payload. */
+static bool begin_bulk(struct intake *intake, size_t head_length)
+{
+	struct tcp_connection *connection = intake->reading;
+	struct bulk_record record;
+
+	if (!head_length || head_length > BULK_HEAD_MAX)
+		return refuse(connection);
+	if ((size_t)(intake->end - intake->at) < sizeof(record) + head_length)
+		return false;
+	memcpy(&record, intake->at, sizeof(record));
+	if (!record.length)
+		return refuse(connection);
+	memcpy(connection->head, intake->at + sizeof(record), head_length);
+	connection->head_length = head_length;
+	connection->bulk_left = record.length;
+	connection->appetite = 0;
+	intake->at += sizeof(record) + head_length;
+	return true;
+}
+
+/* Finds the next whole frame in the buffer. */
+static bool parse(struct intake *intake, struct frame *frame)
+{
+	struct tcp_connection *connection = intake->reading;
+
+	for (size_t left; (left = intake->end - intake->at);) {
+		uint16_t prefix;
+
+		if (unlikely(connection->bulk_left)) {
+			cut_payload(intake, frame);
+			return true;
+		}
+		if (left < RECORD_PREFIX)
+			break;
+		memcpy(&prefix, intake->at, RECORD_PREFIX);
+		if (likely(prefix && prefix <= LINK_FRAME_MAX)) {
+			intake->peeked = RECORD_PREFIX + prefix;
+			*frame = (struct frame){connection->base.owner, intake->at + RECORD_PREFIX,
+						prefix};
+			return intake->peeked <= left;
+		}
+		if (prefix == RECORD_NUDGE) {
+			socket_set(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 1);
+			intake->at += RECORD_PREFIX;
+		} else if (!begin_bulk(intake, prefix ^ RECORD_BULK)) {
+			break;
+		}
+	}
+	return false;
+}
+
+bool tcp_peek(struct link *base, struct frame *frame)
+{
+	struct tcp_link *link = tcp_link_of(base);
+	struct intake *intake = &link->intake;
+
+	while (!intake->reading || !parse(intake, frame))
+		if (intake->gap || !tcp_read_next(link))
+			return false;
+	return true;
+}
+
+/* A reply to the frame may have ended its connection. */
+void tcp_consume(struct link *base)
+{
+	struct intake *intake = &tcp_link_of(base)->intake;
+
+	if (unlikely(!intake->reading))
+		return;
+	intake->at += intake->peeked;
+	if (unlikely(intake->reading->bulk_left))
+		intake->reading->bulk_left -= intake->peeked;
+}
+
+bool tcp_next_gap(struct link *base, struct frame *head)
+{
+	struct intake *intake = &tcp_link_of(base)->intake;
+	struct tcp_connection *connection = intake->reading;
+
+	if (intake->gap)
+		*head = (struct frame){connection->base.owner, connection->head,
+				       connection->head_length};
+	return intake->gap;
+}
+
+size_t tcp_fill(struct link *base, struct iovec place)
+{
+	struct intake *intake = &tcp_link_of(base)->intake;
+	struct tcp_connection *connection = intake->reading;
+
+	intake->gap = false;
+	if (!place.iov_len) {
+		connection->appetite = READ_MAX;
+		read_buffer(intake);
+		return 0;
+	}
+
+	size_t length =
+		receive(connection, place.iov_base, min_size(place.iov_len, connection->bulk_left));
+
+	connection->bulk_left -= length;
+	connection->appetite = 0;
+	/* The application should hear of a whole message before more is looked for. */
+	if (!connection->bulk_left)
+		intake->turns = 0;
+	return length;
+}
+
+/* Half a record stays in the stash, and the next socket brings the rest. */
+uint64_t tcp_cursor(struct connection *connection)
+{
+	return tcp_of(connection)->received;
+}

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Puts records into the backlog, decides when they wait for more, and hands them to the socket. */
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "link/tcp/state.h"
+
+/* A burst's first frames go out at once. A longer pause than this begins a new burst. */
+#define BURST_SENDS 2
+#define BURST_PAUSE (200 * MICROSECOND)
+/* More than this gains nothing by waiting. */
+#define UNSENT_MAX (64 * KIB)
+#define LOAN_MAX MIB
+#define COPY_MAX (256 * KIB)
+/* Chunks that are used again soon are still in the cache. */
+#define CHECK_INTERVAL (256 * KIB)
+#define PIECES_MAX 32
+/* So many retransmissions or window probes without an answer take at least 1.4 s. */
+#define UNANSWERED_MAX 3
+#define CONFIRMATION_WAIT (10 * SECOND)
+
+static size_t transmit(struct tcp_connection *connection, struct iovec *pieces, size_t count)
+{
+	struct msghdr message = {.msg_iov = pieces, .msg_iovlen = count};
+	ssize_t sent = count == 1 ? send(connection->socket, pieces->iov_base, pieces->iov_len,
+					 MSG_NOSIGNAL)
+				  : sendmsg(connection->socket, &message, MSG_NOSIGNAL);
+
+	if (likely(sent >= 0))
+		return sent;
+	if (errno == EFAULT)
+		tcp_end(connection, log_error(-EFAULT, "a buffer to be sent is not all mapped"),
+			true);
+	else if (errno != EAGAIN && errno != EINTR)
+		tcp_shut(connection, -errno);
+	return 0;
+}
+
+/* Whatever a send has left waits until the socket reports room. */
+static void note_sent(struct tcp_connection *connection, size_t sent)
+{
+	struct backlog *backlog = &connection->backlog;
+
+	backlog_seek(backlog, backlog->sent + sent);
+	list_detach(&connection->holding_node);
+	tcp_set_blocked(connection, connection->sending && backlog_unsent(backlog));
+	tcp_note_traffic(connection->link);
+}
+
+void tcp_flush(struct tcp_connection *connection)
+{
+	struct iovec pieces[PIECES_MAX];
+	size_t count = backlog_gather(&connection->backlog, pieces, PIECES_MAX);
+
+	note_sent(connection,
+		  count && connection->sending ? transmit(connection, pieces, count) : 0);
+}
+
+/* Asks the kernel how far the peer's has acknowledged, and gives those chunks back. */
+static void check_arrival(struct tcp_connection *connection)
+{
+	struct backlog *backlog = &connection->backlog;
+	int outstanding;
+
+	if (connection->sending && !ioctl(connection->socket, SIOCOUTQ, &outstanding) &&
+	    backlog->sent > connection->arrived + (unsigned int)outstanding)
+		connection->arrived = backlog->sent - (unsigned int)outstanding;
+	connection->checked_at = backlog->end;
+	backlog_release(backlog, &connection->link->stock, connection->arrived);
+	list_detach(&connection->laden_node);
+	if (backlog->oldest != backlog->newest)
+		list_append(&connection->link->laden, &connection->laden_node);
+}
+
+/* Before memory grows, the connection that was asked longest ago gives back what it can. */
+static NOINLINE bool provide_chunks(struct tcp_connection *connection, size_t count)
+{
+	struct tcp_link *link = connection->link;
+
+	if (connection->backlog.end - connection->checked_at >= CHECK_INTERVAL)
+		check_arrival(connection);
+	if (link->stock.count < count && !list_empty(&link->laden))
+		check_arrival(list_first(&link->laden, struct tcp_connection, laden_node));
+	if (list_empty(&connection->laden_node))
+		list_append(&link->laden, &connection->laden_node);
+	if (stock_fill(&link->stock, count))
+		return true;
+	/* Nothing reports that there is memory again. */
+	tcp_wake(link);
+	return false;
+}
+
+static uint8_t *find_room(struct tcp_connection *connection, size_t size)
+{
+	struct backlog *backlog = &connection->backlog;
+
+	if (unlikely(!connection->sending || backlog_unsent(backlog) >= UNSENT_MAX))
+		return NULL;
+	if (unlikely(backlog_room(backlog) < size)) {
+		if (!provide_chunks(connection, 1))
+			return NULL;
+		backlog_extend(backlog, &connection->link->stock);
+	}
+	return backlog_tail(backlog);
+}
+
+void *tcp_reserve(struct connection *connection, size_t length)
+{
+	uint8_t *record = find_room(tcp_of(connection), RECORD_PREFIX + length);
+
+	return record ? record + RECORD_PREFIX : NULL;
+}
+
+static void add_record(struct backlog *backlog, uint16_t length)
+{
+	memcpy(backlog_tail(backlog), &length, RECORD_PREFIX);
+	backlog_grow(backlog, RECORD_PREFIX + length);
+}
+
+/* Whether several sends were made just now, with no poll in between. */
+static bool is_in_burst(struct tcp_connection *connection)
+{
+	if (connection->burst_epoch != connection->link->epoch) {
+		connection->burst_epoch = connection->link->epoch;
+		connection->burst = 0;
+	}
+	if (connection->burst < BURST_SENDS)
+		return false;
+	if (!list_empty(&connection->holding_node) ||
+	    clock_now() - connection->burst_time < BURST_PAUSE)
+		return true;
+	connection->burst = 0;
+	return false;
+}
+
+bool tcp_commit(struct connection *base, size_t length, bool more)
+{
+	struct tcp_connection *connection = tcp_of(base);
+
+	add_record(&connection->backlog, length);
+	if (connection->blocked)
+		return false;
+	if ((is_in_burst(connection) || more) &&
+	    backlog_unsent(&connection->backlog) < UNSENT_MAX) {
+		if (list_empty(&connection->holding_node))
+			list_append(&connection->link->holding, &connection->holding_node);
+		return true;
+	}
+	tcp_flush(connection);
+	if (++connection->burst >= BURST_SENDS)
+		connection->burst_time = clock_now();
+	return false;
+}
+
+/* A payload that is not lent is copied for a resumption only once it is on its way. */
+size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
+		     struct iovec payload, bool lent)
+{
+	struct tcp_connection *connection = tcp_of(base);
+	struct backlog *backlog = &connection->backlog;
+
+	payload.iov_len = min_size(payload.iov_len, lent ? LOAN_MAX : COPY_MAX);
+
+	struct bulk_record record = {RECORD_BULK | head_length, payload.iov_len};
+	uint8_t *room =
+		connection->blocked ? NULL : find_room(connection, sizeof(record) + head_length);
+
+	if (!room || (!lent && !provide_chunks(connection, payload.iov_len / CHUNK_BYTES + 1)))
+		return 0;
+	memcpy(room, &record, sizeof(record));
+	memcpy(room + sizeof(record), head, head_length);
+	backlog_grow(backlog, sizeof(record) + head_length);
+
+	/* Less than UNSENT_MAX of the link's own bytes come first. */
+	struct iovec pieces[PIECES_MAX];
+	size_t count = backlog_gather(backlog, pieces, PIECES_MAX - 1);
+
+	pieces[count++] = payload;
+
+	size_t sent = transmit(connection, pieces, count);
+
+	if (lent || connection->final)
+		backlog_lend(backlog, payload);
+	else
+		backlog_copy(backlog, &connection->link->stock, payload);
+	note_sent(connection, sent);
+	return payload.iov_len;
+}
+
+void tcp_push(struct link *base)
+{
+	struct tcp_link *link = tcp_link_of(base);
+
+	link->epoch++;
+	while (!list_empty(&link->holding))
+		tcp_flush(list_first(&link->holding, struct tcp_connection, holding_node));
+}
+
+void tcp_start_sending(struct tcp_connection *connection)
+{
+	connection->sending =
+		connection->state == TCP_OPEN && connection->resumed && !connection->error;
+	if (connection->sending)
+		tcp_flush(connection);
+}
+
+bool tcp_resume(struct connection *base, uint64_t cursor)
+{
+	struct tcp_connection *connection = tcp_of(base);
+
+	if (cursor < connection->arrived || cursor > connection->backlog.end)
+		return false;
+	backlog_seek(&connection->backlog, cursor);
+	connection->arrived = cursor;
+	connection->resumed = true;
+	tcp_start_sending(connection);
+	return true;
+}
+
+static void nudge(struct tcp_connection *connection)
+{
+	if (!find_room(connection, RECORD_PREFIX))
+		return;
+	add_record(&connection->backlog, RECORD_NUDGE);
+	connection->nudged_at = connection->backlog.end;
+	tcp_flush(connection);
+}
+
+bool tcp_drained(struct connection *base)
+{
+	struct tcp_connection *connection = tcp_of(base);
+	uint64_t end = connection->backlog.end;
+	bool nudged = end && connection->nudged_at == end;
+
+	check_arrival(connection);
+	if (connection->arrived + (nudged ? RECORD_PREFIX : 0) >= end)
+		return true;
+	if (!nudged)
+		nudge(connection);
+	return false;
+}
+
+/*
+ * The kernel answers for a process that is stopped or busy, with a closed window if need be, so
+ * TCP_USER_TIMEOUT would not do: it takes a closed window for silence.
+ */
+void tcp_probe(struct connection *base)
+{
+	struct tcp_connection *connection = tcp_of(base);
+	struct tcp_info info;
+	socklen_t length = sizeof(info);
+
+	if (connection->state == TCP_ACCEPTING &&
+	    clock_now() - connection->accepted_at > CONFIRMATION_WAIT)
+		tcp_shut(connection, -ETIMEDOUT);
+	if (!connection->sending ||
+	    getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &length))
+		return;
+	check_arrival(connection);
+	if (info.tcpi_retransmits >= UNANSWERED_MAX || info.tcpi_probes >= UNANSWERED_MAX)
+		tcp_shut(connection, -ETIMEDOUT);
+	else if (connection->arrived == connection->backlog.end)
+		nudge(connection);
+}

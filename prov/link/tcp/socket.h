@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* TCP sockets, and the openings that cross them. */
+#pragma once
+
+#include "link/tcp/wire.h"
+
+/* A socket at that address, where port 0 leaves the port to connect(); or a negative errno. */
+int socket_open(const struct address *address);
+void socket_set(int socket, int level, int option, int value);
+/* words may be NULL. Returns 0 or a negative errno, not logged. */
+int socket_send_opening(int socket, enum opening_kind kind, int error, const void *words);

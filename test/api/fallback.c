@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* TCP stands in for verbs only where that cannot reach a peer, and never without a word. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <rdma/fi_ext_weft.h>
+#include <rdma/rdma_cma.h>
+
+#include "trouble.h"
+
+static int captured, original;
+
+static void fallback_begin(void)
+{
+	if (!on_verbs())
+		cr_skip_test("it takes an RDMA device to have a choice of networks");
+	trouble_begin();
+	unsetenv("FI_LOG_LEVEL");
+	setenv("FI_WEFT_LINKS", "verbs,tcp", 1);
+}
+
+static void capture_errors(void)
+{
+	captured = memfd_create("errors", MFD_CLOEXEC);
+	original = dup(STDERR_FILENO);
+	check(dup2(captured, STDERR_FILENO) >= 0);
+}
+
+/* Standard error has had one line of weft's, with that text; or none, for NULL. */
+static void check_errors(const char *reason)
+{
+	char text[2000] = "";
+
+	check(dup2(original, STDERR_FILENO) >= 0 &&
+	      pread(captured, text, sizeof(text) - 1, 0) >= 0);
+	close(captured);
+	close(original);
+	in_case("%s", text);
+
+	const char *line = strstr(text, "weft: ");
+
+	if (!reason)
+		check(!line);
+	else
+		check(line && strstr(line, "falling back to tcp") && strstr(line, reason) &&
+		      !strstr(line + 1, "weft: "));
+}
+
+static void count_link(const struct fi_weft_statistics *row, void *counts)
+{
+	((int *)counts)[row->link] += row->peer_name != NULL;
+}
+
+static int count_peers(struct node *node, enum fi_weft_link link)
+{
+	struct fi_weft_statistics_ops *statistics;
+	int counts[FI_WEFT_LINK_TCP + 1] = {0};
+
+	check_ok(fi_open_ops(&node->fabric->fid, FI_WEFT_STATISTICS_OPS, 0, (void **)&statistics,
+			     NULL));
+	check_ok(statistics->read(count_link, counts));
+	return counts[link];
+}
+
+static struct process *start_server(const char *links)
+{
+	setenv("FI_WEFT_LINKS", links, 1);
+	return process_start(serve, 0);
+}
+
+api_test(fallback, one_endpoint_takes_the_best_link_to_each_peer_and_says_so_once)
+{
+	fallback_begin();
+
+	struct process *children[] = {start_server("tcp"), start_server("tcp"),
+				      start_server("verbs,tcp"), start_server("shm,verbs,tcp")};
+	struct node *node = node_open(NULL);
+	struct server servers[COUNT_OF(children)];
+
+	capture_errors();
+	for (size_t i = 0; i < COUNT_OF(children); i++) {
+		servers[i] = server_meet(children[i], node);
+		check_ok(server_echo(&servers[i], RENDEZVOUS_SIZE, i));
+	}
+	check_errors("the peer does not listen on it");
+	check_equal(count_peers(node, FI_WEFT_LINK_SHM), 1);
+	check_equal(count_peers(node, FI_WEFT_LINK_VERBS), 1);
+	check_equal(count_peers(node, FI_WEFT_LINK_TCP), 2);
+}
+
+static int lose_request(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
+{
+	return 0;
+}
+
+api_test(fallback, a_fabric_that_swallows_requests_is_passed_over)
+{
+	fallback_begin();
+	divert("rdma_connect", lose_request);
+
+	struct pair pair = pair_open(NULL);
+
+	capture_errors();
+	pair_settle(&pair);
+	check_errors("verbs is of no use");
+	check_equal(count_peers(pair.a, FI_WEFT_LINK_TCP), 2);
+}
+
+/* It wakes while the dial is on TCP. */
+api_test(fallback, a_peer_that_was_only_stopped_is_reached_on_verbs)
+{
+	fallback_begin();
+
+	struct process *child = process_start(serve, 0);
+	struct node *node = node_open(NULL);
+	struct server server = server_meet(child, node);
+
+	capture_errors();
+	process_stop(child);
+	start(SEND, node, server.address, NULL, 0);
+	poll_for(3);
+	process_resume(child);
+	await(node->send_cq, NULL);
+	check_errors(NULL);
+	check_equal(count_peers(node, FI_WEFT_LINK_VERBS), 1);
+}
+
+api_test(fallback, a_domain_beside_the_adapter_is_told_of_it)
+{
+	fallback_begin();
+	setenv("WEFT_TEST_ADDRESS", "127.0.0.1", 1);
+
+	struct pair pair = pair_open(NULL);
+
+	capture_errors();
+	pair_settle(&pair);
+	check_errors("this host has an RDMA port");
+}

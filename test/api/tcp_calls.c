@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Counts the TCP link's system calls, and the bytes that it moves without a copy of its own. */
+#include <stdatomic.h>
+#include <sys/epoll.h>
+
+#include "trouble.h"
+
+static atomic_size_t sends, reads, looks, sent_in_place, read_in_place;
+static uint8_t *_Atomic user_bytes;
+static atomic_size_t user_size;
+
+static bool is_in_place(const void *bytes)
+{
+	return (uintptr_t)bytes - (uintptr_t)user_bytes < user_size;
+}
+
+static ssize_t count_sendmsg(int socket, const struct msghdr *message, int flags)
+{
+	ssize_t sent = sendmsg(socket, message, flags);
+	size_t left = sent > 0 ? sent : 0;
+
+	sends++;
+	for (const struct iovec *piece = message->msg_iov; left; piece++) {
+		size_t length = left < piece->iov_len ? left : piece->iov_len;
+
+		sent_in_place += is_in_place(piece->iov_base) ? length : 0;
+		left -= length;
+	}
+	return sent;
+}
+
+static ssize_t count_send(int socket, void *bytes, size_t length, int flags)
+{
+	return count_sendmsg(
+		socket,
+		&(struct msghdr){.msg_iov = &(struct iovec){bytes, length}, .msg_iovlen = 1},
+		flags);
+}
+
+static ssize_t count_recv(int socket, void *bytes, size_t room, int flags)
+{
+	ssize_t length = recv(socket, bytes, room, flags);
+
+	reads += length > 0;
+	looks += length <= 0;
+	read_in_place += length > 0 && is_in_place(bytes) ? length : 0;
+	return length;
+}
+
+static int count_epoll_wait(int set, struct epoll_event *events, int count, int timeout)
+{
+	looks += !timeout;
+	return epoll_wait(set, events, count, timeout);
+}
+
+static struct pair begin_counting(void)
+{
+	if (!on_tcp())
+		cr_skip_test("it is about the TCP link");
+	divert("send", count_send);
+	divert("sendmsg", count_sendmsg);
+	divert("recv", count_recv);
+	divert("epoll_wait", count_epoll_wait);
+
+	struct pair pair = pair_open(NULL);
+
+	pair_settle(&pair);
+	sends = reads = looks = 0;
+	return pair;
+}
+
+api_test(tcp, a_lone_message_takes_one_call_on_each_side)
+{
+	struct pair pair = begin_counting();
+	uint64_t word;
+
+	for (uint64_t i = 0; i < 100; i++) {
+		start(RECEIVE, pair.b, ANY, &word, 8);
+		post(fi_inject(pair.a->ep, &i, 8, pair.to_b));
+		nodes_poll();
+		await(pair.b->receive_cq, NULL);
+		check_equal(word, i);
+	}
+	check_equal(sends, 100);
+	check_equal(reads, 100);
+}
+
+/* Each pause of the test's thread begins a new burst, so the bound is far from the usual count. */
+api_test(tcp, a_burst_shares_its_calls)
+{
+	struct pair pair = begin_counting();
+	uint64_t *words = buffer_new(1000 * sizeof(*words));
+
+	for (uint64_t i = 0; i < 1000; i++)
+		start(RECEIVE, pair.b, ANY, &words[i], 8);
+	for (uint64_t i = 0; i < 1000; i++)
+		post(fi_inject(pair.a->ep, &i, 8, pair.to_b));
+	await_many(pair.b->receive_cq, 1000);
+	for (uint64_t i = 0; i < 1000; i++)
+		check_equal(words[i], i);
+	in_case("%zu sends and %zu reads", (size_t)sends, (size_t)reads);
+	check(sends <= 250 && reads <= 250);
+}
+
+api_test(tcp, a_long_payload_is_not_copied_on_its_way)
+{
+	static const size_t sizes[] = {256 * KIB, 8 * MIB};
+	struct pair pair = begin_counting();
+
+	for_each_of(size, sizes, COUNT_OF(sizes))
+	{
+		uint8_t *bytes = buffer_new(2 * size);
+
+		pattern_fill(bytes, size, size);
+		user_bytes = bytes;
+		user_size = 2 * size;
+		sent_in_place = read_in_place = 0;
+		start(RECEIVE, pair.b, ANY, bytes + size, size);
+		run(SEND, pair, bytes, size);
+		await(pair.b->receive_cq, NULL);
+		check_pattern(bytes + size, size, size);
+		in_case("of %zu bytes, %zu and %zu in place", size, (size_t)sent_in_place,
+			(size_t)read_in_place);
+		/* What a full socket leaves of an eager message goes out of the link's copy. */
+		check(sent_in_place >= (size > 256 * KIB ? size : 1));
+		check(read_in_place >= size / 4 * 3);
+	}
+}
+
+api_test(tcp, idle_connections_cost_a_poll_next_to_nothing)
+{
+	struct pair pair = begin_counting();
+
+	for (int i = 0; i < 8; i++) {
+		struct pair other =
+			pair_join(node_open(&(struct options){.unpolled = true}), pair.b);
+
+		pair_settle(&other);
+	}
+	for (int pass = 0; pass < 2; pass++) {
+		looks = 0;
+		for (int i = 0; i < 50000; i++)
+			fi_cq_read(pair.b->receive_cq, NULL, 0);
+	}
+	in_case("%zu calls in 50,000 polls", (size_t)looks);
+	check(looks < 2500);
+	pair_settle(&pair);
+}
