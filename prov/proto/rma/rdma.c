@@ -197,6 +197,23 @@ void rdma_take_flush_result(struct peer *peer, const struct transfer_result *res
 		peer_wake(peer);
 }
 
+uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind)
+{
+	struct link_device *device = domain->devices[kind];
+	uint64_t address;
+	uint32_t rkey = 0;
+
+	if (device && device->type->rdma)
+		device->type->rdma->flush_target(device, &address, &rkey);
+	return rkey;
+}
+
+void rdma_meet(struct peer *peer, uint32_t introduction)
+{
+	if (introduction)
+		peer->rma.flush.rkey = introduction;
+}
+
 void rdma_forget(struct peer *peer)
 {
 	peer->rma.flush = (struct flush){.token = TOKEN_FLUSH};

@@ -12,6 +12,9 @@ void rdma_take_result(struct request *request, const struct transfer_result *res
 /* Starts the flush that rdma_wants_flush() has found due. */
 void rdma_flush(struct peer *peer);
 void rdma_take_flush_result(struct peer *peer, const struct transfer_result *result);
+/* For the handshake: what this side's adapter tells a peer, and what a peer has told. Or 0. */
+uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind);
+void rdma_meet(struct peer *peer, uint32_t introduction);
 /* The peer's session has ended, and its requests with it. */
 void rdma_forget(struct peer *peer);
 
