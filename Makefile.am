@@ -12,7 +12,7 @@ check_LTLIBRARIES =
 noinst_LTLIBRARIES =
 dist_man_MANS = man/fi_weft.7
 CLEANFILES =
-EXTRA_DIST = autogen.sh .clang-format .gitignore docs/architecture.md docs/protocol.md
+EXTRA_DIST = autogen.sh .clang-format .gitignore NEWS.md docs/architecture.md docs/protocol.md
 
 include prov/base/local.mk
 include prov/trace/local.mk

@@ -38,3 +38,4 @@ include test/trace/local.mk
 include test/fuzz/local.mk
 include test/scale/local.mk
 include test/sim/local.mk
+include test/two-hosts/local.mk
