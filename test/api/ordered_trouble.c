@@ -4,14 +4,14 @@
 
 /* More than a link takes at once, so that some wait behind those that are under way. */
 #define BURST 150
-#define LINK_TRANSFERS 64
+
 #define SLOW_SIZE (512 * KIB)
 
 struct scene {
 	struct pair pair;
 	struct region *target;
 	struct region *other;
-	uint64_t values[BURST];
+	uint8_t bytes[BURST][BURST];
 };
 
 /* Manual progress keeps what the target says unread until the test polls. */
@@ -24,7 +24,7 @@ static void scene_open(struct scene *scene, enum region_mode mode)
 		&(struct options){.order = FI_ORDER_RMA_WAW | FI_ORDER_RMA_RAW | FI_ORDER_RMA_RAR,
 				  .progress = FI_PROGRESS_MANUAL,
 				  .mode = mode});
-	scene->target = region_new(scene->pair.b, 8);
+	scene->target = region_new(scene->pair.b, BURST);
 	scene->other = region_new(scene->pair.b, SLOW_SIZE);
 	for (int i = 0; i < 3; i++) {
 		run(WRITE, scene->pair, &zero, 8, .remote = scene->target->remote);
@@ -32,13 +32,20 @@ static void scene_open(struct scene *scene, enum region_mode mode)
 	}
 }
 
-static void start_burst(struct scene *scene, enum transfer_kind kind, size_t count)
+/* Each access reaches from its own byte to the end, so a write that passes any other leaves a mark.
+ */
+static void start_burst(struct scene *scene, enum transfer_kind kind)
 {
-	for (size_t i = 0; i < count; i++) {
-		scene->values[i] = i + 1;
-		start(kind, scene->pair.a, scene->pair.to_b, &scene->values[i], 8,
-		      .remote = scene->target->remote);
-	}
+	for (size_t i = 0; i < BURST; i++)
+		start(kind, scene->pair.a, scene->pair.to_b,
+		      memset(scene->bytes[i], (int)i + 1, BURST), BURST - i,
+		      .remote = scene->target->remote, .offset = i);
+}
+
+static void check_writes(const struct scene *scene)
+{
+	for (size_t i = 0; i < BURST; i++)
+		check(landed(scene->target->memory + i, scene->bytes[i], 1));
 }
 
 /* On verbs this breaks the queue pair under all that follows. */
@@ -52,17 +59,17 @@ static void start_doomed_write(struct scene *scene)
 	      .context = CONTEXT(1));
 }
 
-api_test(ordered_trouble, writes_behind_a_refused_one_all_end_and_the_last_stays)
+api_test(ordered_trouble, writes_behind_a_refused_one_all_end_in_order)
 {
 	for_each_mode (mode) {
 		struct scene scene;
 
 		scene_open(&scene, mode);
 		start_doomed_write(&scene);
-		start_burst(&scene, WRITE, BURST);
+		start_burst(&scene, WRITE);
 		await_error(scene.pair.a->send_cq, CONTEXT(1), FI_ENOKEY);
 		await_many(scene.pair.a->send_cq, BURST);
-		check(landed(scene.target->memory, &scene.values[BURST - 1], 8));
+		check_writes(&scene);
 		fixture_reset();
 	}
 }
@@ -74,10 +81,11 @@ api_test(ordered_trouble, reads_behind_a_refused_write_all_end)
 
 		scene_open(&scene, mode);
 		start_doomed_write(&scene);
-		start_burst(&scene, READ, BURST);
+		start_burst(&scene, READ);
 		await_error(scene.pair.a->send_cq, CONTEXT(1), FI_ENOKEY);
 		await_many(scene.pair.a->send_cq, BURST);
-		check_filled(scene.values, sizeof(scene.values), 0);
+		for (size_t i = 0; i < BURST; i++)
+			check_filled(scene.bytes[i], BURST - i, 0);
 		fixture_reset();
 	}
 }
@@ -93,13 +101,15 @@ api_test(ordered_trouble, a_write_that_has_heard_of_a_refresh_passes_none_that_h
 		struct pair pair = scene.pair;
 		uint8_t *slow = buffer_new(SLOW_SIZE);
 
-		check_ok(fi_mr_refresh(scene.target->mr, &(struct iovec){scene.target->memory, 8},
-				       1, 0));
+		/* With its buffer registered, the next is posted before the service thread would
+		 * poll. */
+		run(WRITE, pair, slow, SLOW_SIZE, .remote = scene.other->remote);
+		check_ok(fi_mr_refresh(scene.target->mr,
+				       &(struct iovec){scene.target->memory, BURST}, 1, 0));
 		start(WRITE, pair.a, pair.to_b, slow, SLOW_SIZE, .remote = scene.other->remote);
-		/* The last is the first that the verbs link has no room for. */
-		start_burst(&scene, WRITE, LINK_TRANSFERS);
-		await_many(pair.a->send_cq, 1 + LINK_TRANSFERS);
-		check(landed(scene.target->memory, &scene.values[LINK_TRANSFERS - 1], 8));
+		start_burst(&scene, WRITE);
+		await_many(pair.a->send_cq, 1 + BURST);
+		check_writes(&scene);
 		fixture_reset();
 	}
 }
