@@ -56,15 +56,60 @@ static int transmit(struct peer *peer, const struct post *post)
 	return error;
 }
 
-ssize_t engine_transmit(struct engine *engine, const struct post *post)
+/* Keeps the lock, unless it fails. */
+ALWAYS_INLINE int lock_and_resolve(struct engine *engine, fi_addr_t address, struct peer **peer)
 {
 	engine_lock(engine);
+	*peer = routes_peek(&engine->routes, address);
 
-	struct peer *peer = routes_peek(&engine->routes, post->address);
-	int error = likely(peer) ? 0 : peer_resolve(engine, post->address, &peer);
+	int error = likely(*peer) ? 0 : peer_resolve(engine, address, peer);
 
-	if (likely(!error))
-		error = transmit(peer, post);
+	if (unlikely(error))
+		engine_unlock(engine);
+	return error;
+}
+
+ssize_t engine_transmit(struct engine *engine, const struct post *post)
+{
+	struct peer *peer;
+	int error = lock_and_resolve(engine, post->address, &peer);
+
+	if (unlikely(error))
+		return error;
+	error = transmit(peer, post);
+	engine_unlock(engine);
+	return error;
+}
+
+static NOINLINE int transmit_buffer(struct peer *peer, const void *buffer, size_t length,
+				    uint64_t tag, uint64_t data, uint64_t flags, void *context)
+{
+	return transmit(peer, &(struct post){.flags = flags,
+					     .context = context,
+					     .iov = &(struct iovec){(void *)buffer, length},
+					     .iov_count = 1,
+					     .length = length,
+					     .tag = tag,
+					     .data = data});
+}
+
+ssize_t post_buffer_and_unlock(struct peer *peer, const void *buffer, size_t length, uint64_t tag,
+			       uint64_t data, uint64_t flags, void *context)
+{
+	struct engine *engine = peer->engine;
+	void *payload = NULL;
+	int error = 0;
+
+	if (likely(peer->tx.direct)) {
+		prepare(peer);
+		payload = send_begin_whole(peer, flags, tag, data, length);
+	}
+	if (likely(payload)) {
+		copy_bytes(payload, buffer, length);
+		send_end_whole(peer, flags, length, NULL, context);
+	} else {
+		error = transmit_buffer(peer, buffer, length, tag, data, flags, context);
+	}
 	engine_unlock(engine);
 	return error;
 }
@@ -73,31 +118,11 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
 				  void *context)
 {
-	engine_lock(engine);
+	struct peer *peer;
+	int error = lock_and_resolve(engine, address, &peer);
 
-	struct peer *peer = routes_peek(&engine->routes, address);
-	void *payload = NULL;
-
-	if (likely(peer && peer->tx.direct)) {
-		prepare(peer);
-		payload = send_begin_whole(peer, flags, tag, data, length);
-	}
-	if (likely(payload)) {
-		copy_bytes(payload, buffer, length);
-		send_end_whole(peer, flags, length, NULL, context);
-	}
-	engine_unlock(engine);
-	if (likely(payload))
-		return 0;
-	return engine_transmit(engine,
-			       &(struct post){.flags = flags,
-					      .context = context,
-					      .address = address,
-					      .iov = &(struct iovec){(void *)buffer, length},
-					      .iov_count = 1,
-					      .length = length,
-					      .tag = tag,
-					      .data = data});
+	return error ? error
+		     : post_buffer_and_unlock(peer, buffer, length, tag, data, flags, context);
 }
 
 void engine_cancel(struct engine *engine, void *context)

@@ -12,6 +12,10 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
 				  void *context);
 
+/* With the lock, which it releases. */
+ssize_t post_buffer_and_unlock(struct peer *peer, const void *buffer, size_t length, uint64_t tag,
+			       uint64_t data, uint64_t flags, void *context);
+
 /* engine_transmit() for a message in one buffer. Without the lock. */
 ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buffer, size_t length,
 					 fi_addr_t address, uint64_t tag, uint64_t data,
@@ -38,6 +42,9 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 			lock_release_biased(lock);
 			return 0;
 		}
+		if (likely(peer))
+			return post_buffer_and_unlock(peer, buffer, length, tag, data, flags,
+						      context);
 		lock_release_biased(lock);
 	}
 	return engine_send_buffer_slowly(engine, buffer, length, address, tag, data, flags,
