@@ -6,7 +6,7 @@
 list_stages() {
 	local script
 	{
-		printf '%s\n' api-verbs tsan two-hosts asan-verbs asan trace mpi-verbs tidy scale api libfabric2 unit
+		printf '%s\n' api-verbs tsan two-hosts asan-verbs asan trace mpi-verbs tidy scale api api-tcp libfabric2 unit
 		for script in "$root"/test/*/run; do
 			basename "${script%/run}"
 		done
@@ -81,6 +81,7 @@ run_stage() {
 	case $1 in
 	unit) use_build plain && run_unit ;;
 	api) use_build plain && run_api ;;
+	api-tcp) use_build plain && run_api env WEFT_TEST_LINK=tcp ;;
 	api-verbs) use_build plain && run_api "${verbs[@]}" ;;
 	asan-verbs)
 		local suites='*'
@@ -96,6 +97,8 @@ run_stage() {
 		run_unit
 		local status=$?
 		[[ $1 != asan ]] || run_sim || status=1
+		WEFT_TEST_LINK=tcp "$root/test/criterion" "$build/test/api/api" \
+			--filter '@(tcp|killed_peer|crossing|connections|threads)/*' || status=1
 		run_api && return "$status"
 		;;
 	libfabric2)

@@ -51,6 +51,7 @@ static int open_station(struct endpoint *endpoint)
 	/* The caller dials again at the IP address that it called. */
 	attributes.address = endpoint->connreq->listener;
 	attributes.address.port = 0;
+	attributes.rdma &= endpoint->connreq->rdma;
 	return station_share(domain->domain, &attributes, &endpoint->station);
 }
 

@@ -32,6 +32,7 @@ void iov_scatter(const struct iovec *iov, size_t count, size_t offset, const voi
 		step = min_size(piece.iov_len, length - done);
 		if (!step)
 			return;
-		copy_bytes(piece.iov_base, (const char *)from + done, step);
+		if (piece.iov_base != (const char *)from + done)
+			copy_bytes(piece.iov_base, (const char *)from + done, step);
 	}
 }

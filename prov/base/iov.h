@@ -36,7 +36,7 @@ static inline size_t iov_length(const struct iovec *iov, size_t count)
 
 /* The contiguous bytes from offset on; none if offset lies at or past the end. */
 struct iovec iov_piece(const struct iovec *iov, size_t count, size_t offset);
-/* These two stop at the vector's end. */
+/* These two stop at the vector's end. The second leaves bytes that already lie in their place. */
 void iov_gather(void *to, const struct iovec *iov, size_t count, size_t offset, size_t length);
 void iov_scatter(const struct iovec *iov, size_t count, size_t offset, const void *from,
 		 size_t length);

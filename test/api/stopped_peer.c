@@ -41,7 +41,7 @@ api_test(stopped_peer, outlasts_the_timeout_and_blocks_no_other)
 
 	struct process *first = process_start(serve, 0), *second = process_start(serve, 0);
 
-	setenv("FI_WEFT_TIMEOUT", on_verbs() ? "2s" : "100ms", 1);
+	setenv("FI_WEFT_TIMEOUT", on_shm() ? "100ms" : "2s", 1);
 
 	struct node *node = node_open(NULL);
 	struct server stopped = server_meet(first, node), other = server_meet(second, node);
@@ -52,7 +52,7 @@ api_test(stopped_peer, outlasts_the_timeout_and_blocks_no_other)
 	process_stop(first);
 	pile_up(&stopped, BACKLOG);
 	server_exercise(&other);
-	poll_for(on_verbs() ? 3 : 0.3);
+	poll_for(on_shm() ? 0.3 : 3);
 	check_quiet(node->send_cq);
 	process_resume(first);
 	await_pile(node, BACKLOG, 0);

@@ -7,14 +7,14 @@ FUZZ_CFLAGS = -O0 -gline-tables-only
 fuzz_compile = clang $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) -UNDEBUG -std=gnu11 -pthread \
 	$(FUZZ_CFLAGS) -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,%.fuzz.o,$(filter %.c,$(libproto_la_SOURCES)) $(fuzz_harness) \
-	$(filter prov/link/shm/%.c,$(liblink_la_SOURCES)) prov/base/iov.c prov/core/region.c)
+	$(filter prov/link/shm/%.c prov/link/tcp/%.c prov/link/lobby.c,$(liblink_la_SOURCES)) prov/base/iov.c prov/core/region.c)
 fuzz_libraries = libcore.la liblink.la libmemory.la libtrace.la libbase.la
 
 %.fuzz.o: %.c $(wildcard $(srcdir)/prov/*/*.h $(srcdir)/prov/*/*/*.h $(srcdir)/prov/*/*/*/*.h $(srcdir)/test/fuzz/*.h)
 	@$(MKDIR_P) $(@D)
 	$(fuzz_compile) -c $< -o $@
 
-test/fuzz/frames test/fuzz/handshake test/fuzz/ring: %: %.fuzz.o $(fuzz_objects) $(fuzz_libraries)
+test/fuzz/frames test/fuzz/handshake test/fuzz/ring test/fuzz/stream: %: %.fuzz.o $(fuzz_objects) $(fuzz_libraries)
 	$(fuzz_compile) -fsanitize=fuzzer $< $(fuzz_objects) $(fuzz_libraries:%.la=.libs/%.a) \
 		$(VERBS_LIBS) $(NETTLE_LIBS) $(FABRIC_LIBS) -o $@
 

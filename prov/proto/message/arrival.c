@@ -171,6 +171,20 @@ int arrival_on_more(struct peer *peer, const struct wire_head *frame, struct pay
 	return 0;
 }
 
+struct iovec arrival_place(const struct peer *peer)
+{
+	const struct inbound *inbound = &peer->rx.inbound;
+
+	if (inbound->kind != INBOUND_RECEIVE)
+		return (struct iovec){0};
+
+	struct iovec piece = iov_piece(inbound->receive->iov, inbound->receive->iov_count,
+				       inbound->envelope.length - inbound->left);
+
+	piece.iov_len = min_size(piece.iov_len, inbound->left);
+	return piece;
+}
+
 void arrivals_fail(struct peer *peer, int error)
 {
 	struct inbound *inbound = &peer->rx.inbound;

@@ -9,6 +9,8 @@
 int arrival_on_message(struct peer *peer, const struct wire_message *frame, struct payload payload);
 int arrival_on_begin(struct peer *peer, const struct wire_begin *frame, struct payload payload);
 int arrival_on_more(struct peer *peer, const struct wire_head *frame, struct payload payload);
+/* Where in a receive the payload of the next MORE frame will go; perhaps nowhere. */
+struct iovec arrival_place(const struct peer *peer);
 int arrival_on_rts(struct peer *peer, const struct wire_rts *frame, struct payload payload);
 /* The peer's session has ended: fails the receives that it had begun to fill. */
 void arrivals_fail(struct peer *peer, int error);

@@ -249,6 +249,20 @@ int rendezvous_on_window(struct peer *peer, const struct wire_next *frame, struc
 	return 0;
 }
 
+struct iovec rendezvous_place(struct peer *peer, uint32_t id)
+{
+	const struct rendezvous *rendezvous = find(peer, id, RENDEZVOUS_ASKED);
+
+	if (!rendezvous)
+		return (struct iovec){0};
+
+	struct iovec piece = iov_piece(rendezvous->receive->iov, rendezvous->receive->iov_count,
+				       rendezvous->done);
+
+	piece.iov_len = min_size(piece.iov_len, rendezvous->length - rendezvous->done);
+	return piece;
+}
+
 int rendezvous_on_data(struct peer *peer, const struct wire_answer *frame, struct payload payload)
 {
 	struct rendezvous *rendezvous = find(peer, frame->id, RENDEZVOUS_ASKED);

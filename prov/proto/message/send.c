@@ -70,7 +70,8 @@ static bool send_first_frame(struct request *request)
 		rts.window = rendezvous_open_window(request, 0);
 	memcpy(frame, &rts, header);
 	iov_gather(frame + header, request->iov, request->iov_count, 0, payload);
-	peer_commit(peer, header + payload, request->flags & FI_MORE);
+	peer_commit(peer, header + payload,
+		    request->flags & FI_MORE || (payload && payload < length));
 	send_count(peer, length);
 	request->sent = payload;
 	request_enter(request, rendezvous ? REQUEST_ANNOUNCED : REQUEST_SENDING);

@@ -60,6 +60,27 @@ bool dispatch_frame(struct peer *peer, const void *bytes, size_t length)
 	return true;
 }
 
+void dispatch_gap(struct link *link, const struct frame *gap)
+{
+	struct peer *peer = gap->owner;
+	struct wire_answer head = {0};
+	struct iovec place = {0};
+
+	memcpy(&head, gap->bytes, min_size(gap->length, sizeof(head)));
+	if (!peer->fault && head.head.type == WIRE_MORE && gap->length == sizeof(head.head))
+		place = arrival_place(peer);
+	else if (!peer->fault && head.head.type == WIRE_DATA && gap->length == sizeof(head))
+		place = rendezvous_place(peer, head.id);
+
+	struct payload placed = {place.iov_base, link->type->bulk->fill(link, place)};
+
+	/* A payload that has a place breaks no rule. */
+	if (placed.length && head.head.type == WIRE_MORE)
+		arrival_on_more(peer, &head.head, placed);
+	else if (placed.length)
+		rendezvous_on_data(peer, &head, placed);
+}
+
 void dispatch_result(const struct transfer_result *result)
 {
 	enum token *token = result->token;

@@ -63,6 +63,18 @@ ALWAYS_INLINE bool take_frame(const struct frame *frame)
 	       dispatch_frame(peer, frame->bytes, frame->length);
 }
 
+static NOINLINE void read_gaps(struct link *link)
+{
+	const struct link_type *type = link->type;
+	struct frame frame;
+
+	while (type->bulk && type->bulk->next_gap(link, &frame)) {
+		dispatch_gap(link, &frame);
+		while (type->peek(link, &frame) && take_frame(&frame))
+			type->consume(link);
+	}
+}
+
 ALWAYS_INLINE bool read_link(struct link *link)
 {
 	const struct link_type *type = link->type;
@@ -73,8 +85,11 @@ ALWAYS_INLINE bool read_link(struct link *link)
 		return false;
 	while (type->peek(link, &frame) && take_frame(&frame))
 		type->consume(link);
-	while (type->rdma && type->rdma->next_result(link, &result))
-		dispatch_result(&result);
+	if (!type->rdma)
+		read_gaps(link);
+	else
+		while (type->rdma->next_result(link, &result))
+			dispatch_result(&result);
 	return true;
 }
 
