@@ -4,15 +4,17 @@
  *
  * Most searches end among the first few entries, and then nothing else is kept. A longer one
  * builds a hash index, and each later one extends it to the entries that have come since. An index
- * serves a shape: a set of ignored tag bits, with or without a source.
+ * serves a shape: a set of ignored tag bits, with or without a source. It serves any narrower
+ * shape too, with longer buckets, so the last of a queue's shapes widens to take in all further
+ * ones.
  */
 #pragma once
 
 #include "base/list.h"
+#include "base/pool.h"
 
 #define MATCH_ANY_SOURCE 0
-#define POSTED_SHAPES 8
-#define UNEXPECTED_SHAPES 3
+#define MATCH_SHAPES 8
 
 struct match_shape {
 	uint64_t ignore;
@@ -40,22 +42,27 @@ struct posted_queue {
 	struct match_index index;
 	uint64_t last_rank;
 	size_t shape_count;
-	struct match_shape shapes[POSTED_SHAPES];
-	struct list misfits; /* indexed entries of further shapes */
+	struct match_shape shapes[MATCH_SHAPES];
 };
 
 struct unexpected {
 	struct list node;
 	uint64_t tag;
 	uint64_t source;
-	struct list links[UNEXPECTED_SHAPES]; /* "next" is NULL where it is not indexed */
+	struct unexpected_link *links; /* one for each index that holds it, in their order */
+	unsigned int indexed;	       /* a bit for each of those */
+};
+
+struct unexpected_indices {
+	struct pool links;
+	bool flooded; /* they are given back once the queue is empty */
+	struct match_shape shapes[MATCH_SHAPES];
+	struct match_index of[MATCH_SHAPES];
 };
 
 struct unexpected_queue {
 	struct list entries;
-	unsigned int oldest; /* the index that the next new shape takes */
-	struct match_shape shapes[UNEXPECTED_SHAPES];
-	struct match_index indices[UNEXPECTED_SHAPES];
+	struct unexpected_indices *indices; /* NULL until the first long search */
 };
 
 /* Closing frees the indices, and leaves the entries to the caller. No search fails for memory. */

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "unit.h"
 
@@ -212,12 +213,13 @@ static void match_many(bool of_receives, uint64_t source_step, uint64_t tag_step
 		add(&queues, &items[i]);
 	}
 	cr_assert_null(find(&queues, (struct key){.source = UINT64_MAX}));
-	check_index(of_receives ? &queues.posted.index : &queues.unexpected.indices[0]);
+	check_index(of_receives ? &queues.posted.index : &queues.unexpected.indices->of[0]);
 	for (size_t i = MANY; i--;) {
 		if (find(&queues, (struct key){1 + i * source_step, i * tag_step, 0}) != &items[i])
 			cr_assert_fail("entry %zu is not found", i);
 		take(&queues, &items[i]);
 	}
+	cr_assert_null(queues.unexpected.indices, "a flood's indices are given back");
 	close_queues(&queues);
 	free(items);
 }
@@ -234,4 +236,68 @@ Test(match, a_hundred_thousand_sources)
 {
 	match_many(true, 256, 0);
 	match_many(false, 256, 0);
+}
+
+#define SHAPES_TRIED 40
+
+/* MPI's four kinds of wildcard first, and then masks of the low bits, with and without a source. */
+static struct key nth_shape(size_t n, uint64_t tag)
+{
+	return (struct key){n & 1, tag << 32, n < 4 ? (n & 2 ? UINT32_MAX : 0) : n / 2};
+}
+
+/*
+ * Most entries are taken out of the process's reach, once the indices are built. A
+ * search that walks the queue, or builds an index again, then faults. They lie in the middle, and
+ * all have one tag, so that they fill few buckets.
+ */
+#define HIDDEN 4096
+#define SHOWN ((size_t)64)
+
+struct crowd {
+	struct queues queues;
+	struct item shown[2 * SHOWN];
+	struct item *hidden;
+};
+
+static void crowd_add(struct crowd *crowd, struct item *item, struct key key)
+{
+	item->posted = (struct posted){.source = key.source, .tag = key.tag, .ignore = key.ignore};
+	item->unexpected = (struct unexpected){.source = 1, .tag = key.tag};
+	add(&crowd->queues, item);
+}
+
+static void search_past_crowd(bool of_receives, size_t shapes)
+{
+	static struct crowd crowd;
+	size_t size = HIDDEN * sizeof(struct item);
+
+	crowd.hidden = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	cr_assert_neq(crowd.hidden, MAP_FAILED);
+	open_queues(&crowd.queues, of_receives);
+	for (size_t i = 0; i < 2 * SHOWN; i++) {
+		for (size_t j = 0; i == SHOWN && j < HIDDEN; j++)
+			crowd_add(&crowd, &crowd.hidden[j], nth_shape(shapes - 1, 0));
+		crowd_add(&crowd, &crowd.shown[i], nth_shape((i + 1) % shapes, i + 1));
+	}
+	for (int round = 0; round < 3; round++) {
+		for (size_t i = 0; i < shapes; i++)
+			cr_assert_eq(find(&crowd.queues, nth_shape(of_receives ? 1 : i, 2 * SHOWN)),
+				     &crowd.shown[2 * SHOWN - 1]);
+		cr_assert_eq(mprotect(crowd.hidden, size, PROT_NONE), 0);
+	}
+	close_queues(&crowd.queues);
+	munmap(crowd.hidden, size);
+}
+
+Test(match, no_number_of_wildcards_makes_a_receive_visit_other_messages)
+{
+	search_past_crowd(false, 4);
+	search_past_crowd(false, SHAPES_TRIED);
+}
+
+Test(match, no_number_of_masks_makes_a_message_visit_other_receives)
+{
+	search_past_crowd(true, 4);
+	search_past_crowd(true, SHAPES_TRIED);
 }
