@@ -29,7 +29,6 @@ struct endpoint {
 	struct station *station;
 	struct api_av *av;
 	struct api_eq *eq;
-	struct shared_transmit *shared_transmit;
 	struct shared_receive *shared_receive;
 	struct connreq *connreq; /* that it was opened to accept */
 	struct address peer;	 /* once it has connected or accepted */
@@ -40,13 +39,6 @@ struct endpoint {
 	size_t counts[SIDES];
 	size_t context_count;
 	struct context contexts[];
-};
-
-/* Engines have no transmit queue to share, so no endpoint depends on this. */
-struct shared_transmit {
-	struct fid_stx stx;
-	struct api_domain *domain;
-	user_count users;
 };
 
 struct shared_receive {

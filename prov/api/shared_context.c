@@ -2,6 +2,12 @@
 /* Transmit and receive contexts that several endpoints share. */
 #include "api/endpoint.h"
 
+/* Engines have no transmit queue to share, so no endpoint depends on this. */
+struct shared_transmit {
+	struct fid_stx stx;
+	struct api_domain *domain;
+};
+
 static int transmit_close(struct fid *fid)
 {
 	struct shared_transmit *shared = container_of(fid, struct shared_transmit, stx.fid);
