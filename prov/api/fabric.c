@@ -8,6 +8,8 @@
 #include "api/eq.h"
 #include "api/passive.h"
 
+static atomic_size_t open_fabrics;
+
 static int fabric_close(struct fid *fid)
 {
 	struct api_fabric *fabric = container_of(fid, struct api_fabric, fabric.fid);
@@ -21,6 +23,7 @@ static int fabric_close(struct fid *fid)
 		return error;
 	connreqs_reject_all(fabric);
 	free(fabric);
+	open_fabrics--;
 	return 0;
 }
 
@@ -56,8 +59,14 @@ int fabric_open(struct fi_fabric_attr *attributes, struct fid_fabric **result, v
 	fabric->version = attributes->api_version;
 	if (attributes->name)
 		(void)snprintf(fabric->name, sizeof(fabric->name), "%s", attributes->name);
+	open_fabrics++;
 	*result = &fabric->fabric;
 	return 0;
+}
+
+bool fabrics_are_open(void)
+{
+	return open_fabrics;
 }
 
 struct api_fabric *fabric_of(struct fid_fabric *fabric)

@@ -15,3 +15,4 @@ struct api_fabric {
 int fabric_open(struct fi_fabric_attr *attributes, struct fid_fabric **result, void *context);
 /* NULL for NULL, and for another provider's fabric. */
 struct api_fabric *fabric_of(struct fid_fabric *fabric);
+bool fabrics_are_open(void);

@@ -11,11 +11,17 @@
 #include "memory/watch.h"
 #include "trace/tracer.h"
 
-/* The core unloads the library next, so no thread may be left, even with endpoints open. */
+/*
+ * Runs at exit(). With a fabric open, another thread may be inside the provider, or this one if a
+ * signal handler called exit(), and our threads may be waiting for a lock that it holds. They are
+ * then left to end with the process: the library is linked so that dlclose() keeps it mapped.
+ */
 static void clean_up(void)
 {
-	service_stop();
-	watch_shutdown();
+	if (!fabrics_are_open()) {
+		service_stop();
+		watch_shutdown();
+	}
 	trace_stop();
 }
 

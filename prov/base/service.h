@@ -24,5 +24,5 @@ void task_stop(struct task *task);
 /* Runs the task once, no later than the deadline. Any thread, under any lock. */
 void task_schedule(struct task *task, uint64_t deadline);
 
-/* Ends the thread, even with tasks left, before the provider is unloaded. */
+/* Ends the thread, even with tasks left. It waits for the task that is running. */
 void service_stop(void);

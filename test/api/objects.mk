@@ -3,6 +3,7 @@ test_api_api_SOURCES += \
 	test/api/addresses.c \
 	test/api/binding.c \
 	test/api/contexts.c \
+	test/api/exiting.c \
 	test/api/objects.c \
 	test/api/triggers.c \
 	test/api/waiting.c
