@@ -4,6 +4,7 @@ test_api_api_SOURCES += \
 	test/api/binding.c \
 	test/api/contexts.c \
 	test/api/exiting.c \
+	test/api/memcheck.c \
 	test/api/objects.c \
 	test/api/triggers.c \
 	test/api/waiting.c
