@@ -2,6 +2,8 @@
 # weft run: the environment that it gives a program. The MPI tests run real jobs under it.
 # shellcheck shell=bash disable=SC2154,SC2016
 
+unset FI_WEFT_AUTH_KEY FI_WEFT_SECRET
+
 attempt env -u FI_PROVIDER_PATH FI_PROVIDER=tcp OMPI_MCA_pml=ucx FI_WEFT_AUTH_KEY=sesame \
 	"$weft" run --link Verbs env
 echo "$out" >environment
@@ -48,3 +50,30 @@ refused "a file is no trace directory" 1 'cannot write a trace.*Not a directory'
 refused "a missing program gives 127" 127 "cannot run './absent'" "$weft" run ./absent
 refused "a file that is no program gives 126" 126 'Permission denied' "$weft" run ./plain
 refused "no program is a mistake" 2 'name a command' "$weft" run
+
+# secret_in DIRECTORY: what a program gets, with that as the place of the user's configuration.
+secret_in() {
+	XDG_CONFIG_HOME=$PWD/$1 "$weft" run sh -c 'echo "${FI_WEFT_SECRET-none}"'
+}
+raced=$(for _ in 1 2 3 4 5 6; do secret_in "$awkward" & done | sort -u)
+file=$PWD/$awkward/weft/secret
+tap_match "a secret is made on first use" '^[0-9a-f]{64}$' "$raced"
+tap_equal "once, by runs that race" "$(cat "$file") secret" "$raced $(ls "${file%/*}")"
+tap_equal "and for the user alone" "700 600" "$(stat -c %a "${file%/*}" "$file" | xargs)"
+tap_check "another home has another" test "$(secret_in other)" != "$raced"
+tap_match "Open MPI is told to forward it" '^OMPI_MCA_mca_base_env_list.*FI_WEFT_SECRET' \
+	"$("$weft" run env)"
+printed=$(XDG_CONFIG_HOME=$PWD/$awkward "$weft" run --print)
+tap_equal "--print hands it over without showing it" "0 $raced" \
+	"$(grep -c "$raced" <<<"$printed") $(eval "$printed" && echo "$FI_WEFT_SECRET")"
+tap_equal "a key, or a secret that is set, comes first" "none mine" \
+	"$(FI_WEFT_AUTH_KEY=sesame secret_in other) $(FI_WEFT_SECRET=mine secret_in other)"
+attempt env XDG_CONFIG_HOME="$PWD/plain" "$weft" run sh -c 'echo "${FI_WEFT_SECRET-none}"'
+tap_equal "without a place for it, the program still runs" "0 none" "$status $out"
+tap_match "and the user is told" 'cannot make the secret' "$err"
+chmod g+r other/weft/secret
+refused "a secret that others can read is refused" 1 'chmod 600' \
+	env XDG_CONFIG_HOME="$PWD/other" "$weft" run true
+chmod 600 other/weft/secret && echo >other/weft/secret
+refused "and so is an empty one" 1 'must begin with a line' \
+	env XDG_CONFIG_HOME="$PWD/other" "$weft" run true

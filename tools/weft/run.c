@@ -11,6 +11,7 @@
 #include "weft/launch.h"
 #include "weft/locate.h"
 #include "weft/output.h"
+#include "weft/secret.h"
 
 #define NAME_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 
@@ -35,9 +36,10 @@ static uint64_t forced_link = UINT64_MAX;
 static bool all_traffic;
 static bool only_print;
 
-static void print_assignment(const char *name, const char *value)
+/* As one word of the shell. */
+static void print_quoted(const char *value)
 {
-	printf("export %s='", name);
+	printf("'");
 	while (*value) {
 		size_t length = strcspn(value, "'");
 		char *piece = format_text("%.*s", (int)length, value);
@@ -50,22 +52,35 @@ static void print_assignment(const char *name, const char *value)
 		for (value += length; *value == '\''; value++)
 			printf("'\\''");
 	}
-	printf("'\n");
+	printf("'");
 }
 
-static void set(const char *name, const char *value)
+static void set_quietly(const char *name, const char *value)
 {
-	if (only_print)
-		print_assignment(name, value);
 	if (setenv(name, value, 1))
 		exit(fail("cannot set %s: %s", name, strerror(errno)));
 }
 
-static char *get(const char *name, const char *fallback)
+static void set(const char *name, const char *value)
+{
+	if (only_print) {
+		printf("export %s=", name);
+		print_quoted(value);
+		printf("\n");
+	}
+	set_quietly(name, value);
+}
+
+static bool is_set(const char *name)
 {
 	const char *value = getenv(name);
 
-	return format_text("%s", value && *value ? value : fallback);
+	return value && *value;
+}
+
+static char *get(const char *name, const char *fallback)
+{
+	return format_text("%s", is_set(name) ? getenv(name) : fallback);
 }
 
 static void set_default(const char *name, const char *fallback)
@@ -78,11 +93,10 @@ static void set_default(const char *name, const char *fallback)
 
 static bool traced_by_variable(void)
 {
-	const char *directory = getenv("FI_WEFT_TRACE");
-	bool on = directory && *directory;
+	bool on = is_set("FI_WEFT_TRACE");
 
 	if (on)
-		parse_bool(directory, &on);
+		parse_bool(getenv("FI_WEFT_TRACE"), &on);
 	return on;
 }
 
@@ -177,12 +191,35 @@ static int set_provider_path(void)
 	return STATUS_SUCCESS;
 }
 
+/* By value, so that hosts need no shared home. Returns false after a message. */
+static bool set_secret(void)
+{
+	char *path =
+		is_set("FI_WEFT_AUTH_KEY") || is_set("FI_WEFT_SECRET") ? NULL : secret_locate();
+	char secret[SECRET_SIZE];
+
+	if (!path)
+		return true;
+
+	bool good = secret_read(path, secret);
+
+	if (good)
+		set_quietly("FI_WEFT_SECRET", secret);
+	if (good && only_print) {
+		printf("export FI_WEFT_SECRET=\"$(head -n 1 ");
+		print_quoted(path);
+		printf(")\"\n");
+	}
+	free(path);
+	return good;
+}
+
 static int run(int count, char **words)
 {
 	if (!count && !only_print)
 		return fail_usage(
 			"name a command to run, as in: weft run -- mpirun -n 2 ./program");
-	if (set_provider_path())
+	if (set_provider_path() || !set_secret())
 		return STATUS_FAILURE;
 	for (size_t i = 0; i < ARRAY_SIZE(selection); i++)
 		set(selection[i][0], selection[i][1]);
