@@ -209,7 +209,7 @@ api_test(objects, options_are_read_and_set_and_unknown_ones_say_so)
 	check_equal(fi_getopt(fid, FI_OPT_ENDPOINT, MAX_MSG_SIZE, &value, &size), -FI_ETOOSMALL);
 	check_equal(size, sizeof(value));
 	check_equal(fi_setopt(fid, FI_OPT_ENDPOINT, SHARED_MEMORY_PERMITTED, &no, sizeof(no)),
-		    on_verbs() ? 0 : -FI_EOPNOTSUPP);
+		    on_shm() ? -FI_EOPNOTSUPP : 0);
 	check_equal(fi_setopt(fid, FI_OPT_ENDPOINT, 999, &value, size), -FI_ENOPROTOOPT);
 	check_equal(fi_getopt(fid, FI_OPT_ENDPOINT, 999, &value, &size), -FI_ENOPROTOOPT);
 	check_equal(fi_getopt(fid, 1, FI_OPT_MIN_MULTI_RECV, &value, &size), -FI_ENOPROTOOPT);

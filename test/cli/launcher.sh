@@ -14,6 +14,8 @@ done
 tap_match "Open MPI is told to forward the settings" '^OMPI_MCA_mca_base_env_list.*FI_WEFT_AUTH_KEY' "$out"
 tap_equal "and the secret is not copied" 1 "$(grep -c sesame <<<"$out")"
 
+tap_equal "--link takes tcp too" tcp "$("$weft" run --link TCP sh -c 'echo "$FI_WEFT_LINKS"')"
+
 # division [OPTION...]: what decides whether an MPI uses its own shared memory.
 division() {
 	env -u MPIR_CVAR_NOLOCAL -u I_MPI_FABRICS "$weft" run "$@" sh -c \

@@ -31,6 +31,9 @@ static const char *const selection[][2] = {
 	{"I_MPI_OFI_PROVIDER", "weft"},	   {"SHMEM_OFI_PROVIDER", "weft"},
 };
 
+/* As in the choices of --link. */
+static const char *const links[] = {"shm", "verbs", "tcp"};
+
 static const char *trace_directory;
 static uint64_t forced_link = UINT64_MAX;
 static bool all_traffic;
@@ -227,7 +230,7 @@ static int run(int count, char **words)
 	set_default("I_MPI_OFI_LIBRARY_INTERNAL", "0");
 	divide_traffic();
 	if (forced_link != UINT64_MAX)
-		set("FI_WEFT_LINKS", forced_link ? "verbs" : "shm");
+		set("FI_WEFT_LINKS", links[forced_link]);
 	if (trace_directory) {
 		char *path = prepare_trace();
 
@@ -241,7 +244,7 @@ static int run(int count, char **words)
 }
 
 static const struct command_option options[] = {
-	{"link", 0, OPTION_CHOICE, &forced_link, "shm|verbs", .help = "use only this link"},
+	{"link", 0, OPTION_CHOICE, &forced_link, "shm|verbs|tcp", .help = "use only this link"},
 	{"trace", 0, OPTION_TEXT, &trace_directory, "DIR",
 	 .help = "record a trace of every process in this directory"},
 	{"all-traffic", 0, OPTION_FLAG, &all_traffic,
