@@ -5,6 +5,7 @@ test_api_api_SOURCES += \
 	test/api/crossing.c \
 	test/api/ends.c test/api/ends.h \
 	test/api/fallback.c \
+	test/api/handshake.c \
 	test/api/namespace.c test/api/namespace.h \
 	test/api/strangers.c \
 	test/api/tcp_calls.c \

@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Other users, other jobs and other releases are refused, with the reason. */
+/* Other users and other jobs are refused, with the reason. */
 #include "trouble.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <rdma/rdma_cma.h>
-
 #define NOBODY 65534
-/* A greeting on shm begins with its own version, and ends with the hello in this many bytes. */
-#define GREETING_WORDS 136
-/* On TCP the hello follows so many. */
-#define OPENING_WORDS 8
-#define HELLO_SIZE 56
 
 static void check_refused(struct pair pair, int error)
 {
@@ -71,10 +63,14 @@ api_test(strangers, a_process_without_a_key_cannot_reach_one_with)
 	struct process *child = process_start(serve, 0);
 
 	unsetenv("FI_WEFT_AUTH_KEY");
+	unsetenv("FI_WEFT_SECRET");
+	log_capture();
 
 	struct server server = server_meet(child, node_open(NULL));
 
 	check_equal(server_echo(&server, 8, 1), FI_EACCES);
+	check_log("this endpoint has none");
+	check_log("FI_WEFT_AUTH_KEY");
 }
 
 static void exchange(struct pair pair)
@@ -141,62 +137,75 @@ api_test(strangers, another_user_on_this_host_is_left_to_the_next_link)
 	process_join(child);
 }
 
-static _Atomic enum {
-	NOTHING,
-	WIRE,
-	GREETING
-} forgery;
-static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
-
-static ssize_t forge_greeting(int socket, const struct msghdr *message, int flags)
+static void with_secret(const char *secret, const char *key, int error)
 {
-	uint8_t *bytes = message->msg_iov->iov_base;
+	in_case("secret %s and key %s", secret, key);
+	trouble_begin();
+	unsetenv("FI_WEFT_AUTH_KEY");
+	setenv("FI_WEFT_SECRET", secret, 1);
+	if (*key)
+		setenv("FI_WEFT_AUTH_KEY", key, 1);
 
-	if (forgery)
-		bytes[forgery == WIRE ? message->msg_iov->iov_len - GREETING_WORDS : 0] = 99;
-	return sendmsg(socket, message, flags);
+	struct process *child = process_start(serve, 0);
+
+	unsetenv("FI_WEFT_AUTH_KEY");
+	setenv("FI_WEFT_SECRET", "mine", 1);
+
+	struct server server = server_meet(child, open_with_key(*key ? key : NULL));
+
+	check_equal(server_echo(&server, 8, 1), error);
+	fixture_reset();
 }
 
-static ssize_t forge_opening(int socket, uint8_t *bytes, size_t length, int flags)
+api_test(strangers, the_secret_guards_the_networks_of_endpoints_without_a_key)
 {
-	if (forgery && length == OPENING_WORDS + HELLO_SIZE)
-		bytes[OPENING_WORDS] = 99;
-	return send(socket, bytes, length, flags);
+	with_secret("mine", "", 0);
+	with_secret("theirs", "", on_shm() ? 0 : FI_EACCES);
+	with_secret("", "", on_shm() ? 0 : FI_EACCES);
+	with_secret("theirs", "shared", 0);
 }
 
-static int forge_request(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
+static bool listens_on_tcp(struct node *node)
 {
-	struct rdma_conn_param forged = *parameters;
-	uint8_t bytes[UINT8_MAX];
+	int fd = socket(node->name.ss_family, SOCK_STREAM, 0);
+	bool listens = !connect(fd, (struct sockaddr *)&node->name, node->name_size);
 
-	memcpy(bytes, forged.private_data, forged.private_data_len);
-	if (forgery)
-		bytes[0] = 99;
-	forged.private_data = bytes;
-	return real_connect(id, &forged);
+	close(fd);
+	return listens;
 }
 
-api_test(strangers, another_wire_version_is_refused_by_name)
+static void check_default_links(struct process *parent, long listens)
+{
+	check_equal(listens_on_tcp(node_open(NULL)), listens);
+	check(listens_on_tcp(open_with_key("a key")));
+}
+
+api_test(strangers, by_default_only_a_key_or_the_secret_opens_a_tcp_port)
 {
 	trouble_begin();
-	log_capture();
-	real_connect = undiverted("rdma_connect");
-	divert("rdma_connect", forge_request);
-	divert("send", forge_opening);
-	if (on_shm())
-		divert("sendmsg", forge_greeting);
+	unsetenv("FI_WEFT_LINKS");
+	unsetenv("FI_WEFT_AUTH_KEY");
+	unsetenv("FI_WEFT_SECRET");
+	process_join(process_start(check_default_links, false));
+	setenv("FI_WEFT_SECRET", "mine", 1);
+	process_join(process_start(check_default_links, true));
+}
 
-	struct pair pair = pair_open(NULL);
+api_test(strangers, a_program_may_keep_its_own_socket_at_a_fixed_port)
+{
+	trouble_begin();
+	unsetenv("FI_WEFT_LINKS");
 
-	forgery = WIRE;
-	check_refused(pair, EPROTO);
-	check_log("wire version 99");
-	check_log("use one release of weft");
-	if (on_shm()) {
-		forgery = GREETING;
-		check_refused(pair, EPROTO);
-		check_log("shared-memory version");
-	}
-	forgery = NOTHING;
+	struct node *first = node_open(NULL);
+	struct sockaddr_storage name = first->name;
+	int fd = socket(name.ss_family, SOCK_STREAM, 0);
+
+	node_close(first);
+	check_ok(bind(fd, (struct sockaddr *)&name, sizeof(name)) || listen(fd, 1));
+
+	struct pair pair =
+		pair_join(node_open(NULL), node_open_at(port_of(&name), (struct options){0}));
+
 	pair_settle(&pair);
+	close(fd);
 }

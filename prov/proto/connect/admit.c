@@ -8,15 +8,30 @@
 #include "proto/connect/admit.h"
 
 #include "base/random.h"
+#include "proto/connect/auth.h"
 #include "proto/connect/dial.h"
+#include "proto/connect/search.h"
 #include "proto/connect/session.h"
-#include "proto/state/station.h"
 
 void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error)
 {
 	connreq->type->reject(
 		connreq,
 		&(struct answer){.version = WIRE_VERSION, .verdict = verdict, .error = error});
+}
+
+void admit_challenge(struct station *station, struct link_connreq *connreq, enum verdict verdict)
+{
+	const struct link_type *type = connreq->type;
+	struct challenge challenge = {0};
+
+	if (!type->traits.local && auth_applies(&station->key, type) &&
+	    !auth_issue_challenge(station, &challenge))
+		verdict = VERDICT_LATER;
+	type->reject(connreq, &(struct answer){.version = WIRE_VERSION,
+					       .verdict = verdict,
+					       .scouted = {challenge, station->link_kinds,
+							   search_busy_links(station)}});
 }
 
 static int prepare_connection(struct peer *peer, const struct link_type *type)
@@ -30,7 +45,8 @@ static int prepare_connection(struct peer *peer, const struct link_type *type)
 }
 
 static int accept_connection(struct peer *peer, struct link_connreq *connreq,
-			     const struct hello *hello, struct answer *answer)
+			     const struct hello *hello, const struct key *key,
+			     struct answer *answer)
 {
 	const struct link_type *type = connreq->type;
 	int error = prepare_connection(peer, type);
@@ -40,18 +56,19 @@ static int accept_connection(struct peer *peer, struct link_connreq *connreq,
 		admit_refuse(connreq, VERDICT_FAILED, -error);
 		return error;
 	}
-	if (!type->traits.resumes)
-		return type->accept(connection, connreq, answer);
-	answer->cursor = type->cursor(connection);
+	if (type->traits.resumes)
+		answer->cursor = type->cursor(connection);
+	auth_sign_acceptance(key, hello, answer);
 	error = type->accept(connection, connreq, answer);
 	/* A stale request may have a cursor that has long been passed. */
-	if (!error && !type->resume(connection, hello->kind == HELLO_RESUME ? hello->cursor : 0))
+	if (!error && type->traits.resumes &&
+	    !type->resume(connection, hello->kind == HELLO_RESUME ? hello->cursor : 0))
 		type->disconnect(connection);
 	return error;
 }
 
 int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct hello *hello,
-		 const void *data, size_t length)
+		 const struct key *key, struct iovec data)
 {
 	struct session *session = &peer->session;
 
@@ -64,14 +81,14 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 
 	struct answer answer = {.version = WIRE_VERSION,
 				.verdict = VERDICT_ACCEPTED,
-				.data_length = length,
+				.data_length = data.iov_len,
 				.port = peer->engine->station->address.port,
 				.nonce = session->nonce};
 
-	if (length)
-		memcpy(answer.data, data, length);
+	if (data.iov_len)
+		memcpy(answer.data, data.iov_base, data.iov_len);
 
-	int error = accept_connection(peer, connreq, hello, &answer);
+	int error = accept_connection(peer, connreq, hello, key, &answer);
 
 	if (!error) {
 		session->serial = hello->serial;
@@ -159,5 +176,5 @@ void admit_connreq(struct engine *engine, struct link_connreq *connreq, const st
 	if (error || verdict != VERDICT_ACCEPTED)
 		admit_refuse(connreq, error ? VERDICT_FAILED : verdict, -error);
 	else
-		admit_accept(peer, connreq, hello, NULL, 0);
+		admit_accept(peer, connreq, hello, &engine->station->key, (struct iovec){0});
 }

@@ -24,6 +24,7 @@ struct caller {
 	struct hello hello; /* the latest */
 	struct address address;
 	struct address listener;
+	struct key key; /* the listener's */
 	uint8_t data[CONNECTION_DATA_SIZE];
 };
 
@@ -65,6 +66,7 @@ void call_receive(struct station *station, struct link_connreq *connreq, const s
 
 	caller->hello = *hello;
 	caller->listener = station->address;
+	caller->key = station->key;
 	caller->address = connreq->from;
 	caller->address.port = hello->port;
 	memcpy(caller->data + hello->data_offset, hello->data, min_size(left, HELLO_DATA_SIZE));
@@ -72,7 +74,7 @@ void call_receive(struct station *station, struct link_connreq *connreq, const s
 		list_append(&station->callers, &caller->node);
 		if (++station->caller_count > UNFINISHED_CALLERS)
 			free(unlist(station, list_first(&station->callers, struct caller, node)));
-		admit_refuse(connreq, VERDICT_MORE, 0);
+		admit_challenge(station, connreq, VERDICT_MORE);
 		return;
 	}
 	caller->connreq = connreq;
@@ -136,8 +138,8 @@ int engine_accept(struct engine *engine, struct caller *caller, const void *data
 	if (error)
 		admit_refuse(caller->connreq, VERDICT_FAILED, -error);
 	else
-		admit_accept(engine->call.partner, caller->connreq, &caller->hello, data,
-			     min_size(length, CONNECTION_DATA_SIZE));
+		admit_accept(engine->call.partner, caller->connreq, &caller->hello, &caller->key,
+			     (struct iovec){(void *)data, min_size(length, CONNECTION_DATA_SIZE)});
 	engine_unlock(engine);
 	free(caller);
 	return error;

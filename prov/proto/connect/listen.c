@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/settings.h"
 #include "proto/connect/admit.h"
+#include "proto/connect/auth.h"
 #include "proto/connect/call.h"
 #include "proto/connect/search.h"
 
@@ -53,24 +54,40 @@ static struct engine *find_engine(struct station *station, const struct link_con
 	return newest;
 }
 
+/* Before a stranger learns or changes anything else. Consumes the connreq unless it passes. */
+static bool authenticate(struct station *station, struct link_connreq *connreq,
+			 const struct hello *hello)
+{
+	if (hello->version != WIRE_VERSION) {
+		log_warn(
+			"refused a peer at %s that speaks wire version %u, not %u: use one release "
+			"of weft throughout the job",
+			address_text(&connreq->from).text, hello->version, WIRE_VERSION);
+		admit_refuse(connreq, VERDICT_VERSION, 0);
+		return false;
+	}
+
+	int error = 0;
+	enum verdict verdict = auth_check_hello(station, connreq, hello, &error);
+
+	if (verdict == VERDICT_KEY && hello->kind != HELLO_RESUME)
+		log_warn("refused a peer at %s: %s", address_text(&connreq->from).text,
+			 auth_explain(error, true));
+	if (verdict == VERDICT_KEY)
+		admit_refuse(connreq, verdict, error);
+	else if (verdict == VERDICT_CHALLENGE)
+		admit_challenge(station, connreq, verdict);
+	return verdict == VERDICT_ACCEPTED;
+}
+
 static enum verdict screen(const struct station *station, struct engine *engine,
 			   const struct link_connreq *connreq, const struct hello *hello)
 {
 	bool connected = station->type == FI_EP_MSG;
 
-	if (hello->version != WIRE_VERSION)
-		return log_error(VERDICT_VERSION,
-				 "refused a peer at %s that speaks wire version %u, not %u: use "
-				 "one release of weft throughout the job",
-				 address_text(&connreq->from).text, hello->version, WIRE_VERSION);
-	/* To a session's old peer, another job or type at this address means that it has gone. */
+	/* To a session's old peer, another type at this address means that it has gone. */
 	if (hello->kind == HELLO_RESUME)
-		return hello->job == station->job && engine ? VERDICT_ACCEPTED : VERDICT_GONE;
-	if (hello->job != station->job)
-		return log_error(VERDICT_JOB, "refused a peer at %s that has another auth key",
-				 address_text(&connreq->from).text);
-	if (hello->flags & HELLO_SCOUT)
-		return VERDICT_CHALLENGE;
+		return engine ? VERDICT_ACCEPTED : VERDICT_GONE;
 	if (hello->endpoint_type != station->type || !hello->nonce ||
 	    hello->kind != (connected ? HELLO_CALL : HELLO_NEW))
 		return log_error(VERDICT_TYPE, "refused a peer at %s of another endpoint type",
@@ -83,13 +100,23 @@ static enum verdict screen(const struct station *station, struct engine *engine,
 	return load_acquire(&engine->enabled) ? VERDICT_ACCEPTED : VERDICT_LATER;
 }
 
-static void challenge(struct station *station, struct link_connreq *connreq)
+static void pass_on(struct station *station, struct link_connreq *connreq,
+		    const struct hello *hello)
 {
-	struct answer answer = {.version = WIRE_VERSION,
-				.verdict = VERDICT_CHALLENGE,
-				.challenge = {station->link_kinds, search_busy_links(station)}};
+	struct engine *engine = find_engine(station, connreq, hello);
+	enum verdict verdict = screen(station, engine, connreq, hello);
 
-	connreq->type->reject(connreq, &answer);
+	if (verdict != VERDICT_ACCEPTED) {
+		admit_refuse(connreq, verdict, 0);
+	} else if (hello->kind == HELLO_CALL) {
+		call_receive(station, connreq, hello);
+	} else if (!hello->nonce || !load_acquire(&engine->enabled)) {
+		admit_refuse(connreq, VERDICT_GONE, 0);
+	} else {
+		engine_lock(engine);
+		admit_connreq(engine, connreq, hello);
+		engine_unlock(engine);
+	}
 }
 
 static void answer(struct station *station, struct link_connreq *connreq)
@@ -97,25 +124,10 @@ static void answer(struct station *station, struct link_connreq *connreq)
 	struct hello hello;
 
 	memcpy(&hello, connreq->words, sizeof(hello));
-	pthread_mutex_lock(&station->mutex);
-
-	struct engine *engine = find_engine(station, connreq, &hello);
-	enum verdict verdict = screen(station, engine, connreq, &hello);
-
 	search_note_traffic(station, connreq->type->kind);
-	if (verdict == VERDICT_CHALLENGE) {
-		challenge(station, connreq);
-	} else if (verdict != VERDICT_ACCEPTED) {
-		admit_refuse(connreq, verdict, 0);
-	} else if (hello.kind == HELLO_CALL) {
-		call_receive(station, connreq, &hello);
-	} else if (!hello.nonce || !load_acquire(&engine->enabled)) {
-		admit_refuse(connreq, VERDICT_GONE, 0);
-	} else {
-		engine_lock(engine);
-		admit_connreq(engine, connreq, &hello);
-		engine_unlock(engine);
-	}
+	pthread_mutex_lock(&station->mutex);
+	if (authenticate(station, connreq, &hello))
+		pass_on(station, connreq, &hello);
 	pthread_mutex_unlock(&station->mutex);
 }
 
@@ -142,8 +154,28 @@ static void close_listeners(struct listeners *listeners)
 	free(listeners);
 }
 
+/* Whether the link is on only because the endpoint has a key, and not by name. */
+static bool comes_with_key(enum link_kind kind)
+{
+	return link_types[kind]->needs_key && link_types[kind]->needs_key();
+}
+
+/* A program may use its endpoint's fixed port for a socket of its own, and needs no such link. */
+static int open_listener(const struct station *station, enum link_kind kind,
+			 const struct address *address, bool fixed, struct link_listener **listener)
+{
+	int error = link_types[kind]->listener_open(address, listener);
+
+	if (error != -EADDRINUSE || !fixed || !comes_with_key(kind) ||
+	    station->link_kinds == 1U << kind)
+		return error;
+	log_warn("%s is in use on %s, so peers cannot reach this endpoint by that link",
+		 address_text(address).text, link_types[kind]->name);
+	return 0;
+}
+
 /* In the order of a dial, so that no peer finds only a slower link than it could have. */
-static int open_listeners(struct station *station, const struct address *address,
+static int open_listeners(struct station *station, const struct address *address, bool fixed,
 			  struct listeners **listeners)
 {
 	struct listeners *opened = calloc(1, sizeof(*opened));
@@ -153,8 +185,8 @@ static int open_listeners(struct station *station, const struct address *address
 		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
 	for_each_link_kind (kind)
 		if (!error && station->link_kinds & 1U << kind)
-			error = link_types[kind]->listener_open(address,
-								&opened->by_kind[kind].listener);
+			error = open_listener(station, kind, address, fixed,
+					      &opened->by_kind[kind].listener);
 	for_each_link_kind (kind) {
 		struct listener_task *own = &opened->by_kind[kind];
 
@@ -180,7 +212,7 @@ int station_move(struct station *station, const struct address *address)
 	for (int i = address->port ? 1 : PORT_ATTEMPTS; i && error == -EADDRINUSE; i--) {
 		if (!address->port)
 			chosen.port = PORT_FIRST + random_draw() % PORT_COUNT;
-		error = open_listeners(station, &chosen, &listeners);
+		error = open_listeners(station, &chosen, address->port, &listeners);
 	}
 	if (error == -EADDRINUSE)
 		log_warn("the address %s is in use", address_text(address).text);
@@ -199,29 +231,21 @@ int station_move(struct station *station, const struct address *address)
 	return 0;
 }
 
-static uint64_t digest_job(const void *key, size_t size)
-{
-	if (!size) {
-		key = settings.auth_key;
-		size = strlen(settings.auth_key);
-	}
-	return size ? hash_bytes(key, size) | 1 : 0;
-}
-
-static unsigned int choose_links(bool rdma)
+static unsigned int choose_links(bool rdma, const struct key *key)
 {
 	unsigned int kinds = link_kinds_allowed(rdma);
 
 	for_each_link_kind (kind)
-		if (kinds & 1U << kind && link_types[kind]->needs_key &&
-		    link_types[kind]->needs_key())
+		if (kinds & 1U << kind && comes_with_key(kind) &&
+		    !auth_applies(key, link_types[kind]))
 			kinds &= ~(1U << kind);
 	return kinds;
 }
 
 int station_open(const struct station_attributes *attributes, struct station **station)
 {
-	unsigned int link_kinds = choose_links(attributes->rdma);
+	struct key key = auth_choose_key(attributes);
+	unsigned int link_kinds = choose_links(attributes->rdma, &key);
 
 	if (!link_kinds)
 		return log_error(-FI_ENODEV,
@@ -233,13 +257,12 @@ int station_open(const struct station_attributes *attributes, struct station **s
 
 	if (!opened)
 		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
-	*opened =
-		(struct station){.type = attributes->type,
-				 .job = digest_job(attributes->auth_key, attributes->auth_key_size),
-				 .link_kinds = link_kinds,
-				 .mutex = PTHREAD_MUTEX_INITIALIZER,
-				 .callers = LIST_INITIALIZER(opened->callers),
-				 .engines = LIST_INITIALIZER(opened->engines)};
+	*opened = (struct station){.type = attributes->type,
+				   .key = key,
+				   .link_kinds = link_kinds,
+				   .mutex = PTHREAD_MUTEX_INITIALIZER,
+				   .callers = LIST_INITIALIZER(opened->callers),
+				   .engines = LIST_INITIALIZER(opened->engines)};
 
 	int error = station_move(opened, &attributes->address);
 
@@ -253,13 +276,14 @@ int station_open(const struct station_attributes *attributes, struct station **s
 int station_share(struct domain *domain, const struct station_attributes *attributes,
 		  struct station **station)
 {
-	uint64_t job = digest_job(attributes->auth_key, attributes->auth_key_size);
+	struct key key = auth_choose_key(attributes);
 	struct station *found = NULL;
 	int error = 0;
 
 	pthread_mutex_lock(&domain->mutex);
 	list_for_each (&domain->stations, struct station, shared, domain_node)
-		if (shared->job == job && address_same_ip(&shared->address, &attributes->address))
+		if (!memcmp(&shared->key, &key, sizeof(key)) &&
+		    address_same_ip(&shared->address, &attributes->address))
 			found = shared;
 	if (!found) {
 		error = station_open(attributes, &found);
@@ -297,6 +321,7 @@ void station_close(struct station *station)
 		return;
 	close_listeners(station->listeners);
 	calls_clear(station);
+	free(station->tickets);
 	free(station);
 }
 

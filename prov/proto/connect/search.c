@@ -140,12 +140,12 @@ static unsigned int doubtful_links(const struct peer *peer, unsigned int links)
 void search_note_answer(struct peer *peer, const struct answer *answer)
 {
 	struct search *search = &peer->session.search;
-	unsigned int doubtful = doubtful_links(peer, answer->challenge.links);
+	unsigned int doubtful = doubtful_links(peer, answer->scouted.links);
 
 	if (search->chosen)
 		return;
 	if (!doubtful ||
-	    (search->rechecked && !(doubtful & answer->challenge.busy_links && may_queue(peer))))
+	    (search->rechecked && !(doubtful & answer->scouted.busy_links && may_queue(peer))))
 		search->chosen = peer_link(peer)->kind;
 	search->rechecked = true;
 }

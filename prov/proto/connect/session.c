@@ -58,6 +58,7 @@ void session_connect(struct peer *peer, uint64_t peer_nonce, const void *data, s
 
 	session_enter(peer, SESSION_CONNECTED);
 	session->backoff = 0;
+	session->proof = (struct proof){0};
 	peer_set_timer(peer, CLOCK_NEVER);
 	if (session->peer_nonce) {
 		add_unshared(&peer->statistics->reconnects, 1);

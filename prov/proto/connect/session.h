@@ -16,6 +16,12 @@ void session_wait(struct peer *peer);
 /* Fails all that involves the peer with a positive error. The peer may be freed. */
 void session_end(struct peer *peer, int error);
 
+/* Whether it is an FI_EP_MSG endpoint's, and yet to be accepted. */
+static inline bool session_is_call(const struct peer *peer)
+{
+	return peer == peer->engine->call.partner && !peer->session.peer_nonce;
+}
+
 /* The key by which both sides' traces know it. */
 static inline uint64_t session_id(const struct session *session)
 {

@@ -25,6 +25,14 @@ struct search {
 	bool rechecked; /* the better links have been tried again since the peer first answered */
 };
 
+/* The dialler's part in a challenge and response. */
+struct proof {
+	struct challenge challenge;
+	bool challenged; /* it is yet to be used */
+	bool refused;	 /* the last proof was, perhaps only for its challenge's age */
+	uint8_t mac[HELLO_MAC_SIZE];
+};
+
 /* The two nonces name a session, which lasts across the connections that carry it. */
 struct session {
 	struct connection *connection;
@@ -36,7 +44,9 @@ struct session {
 	uint32_t dial_serial;
 	uint64_t heard_at;
 	uint64_t backoff;
+	bool scouting; /* the dial that is out asks only for a challenge */
 	struct search search;
+	struct proof proof;
 };
 
 struct engine_call {

@@ -5,13 +5,23 @@
 #include <pthread.h>
 
 #include "base/service.h"
-#include "link/link.h"
-#include "proto/proto.h"
+#include "proto/state/wire_handshake.h"
+
+enum key_scope {
+	KEY_NOWHERE,
+	KEY_ON_NETWORKS, /* the user's secret: a local link admits only that user anyway */
+	KEY_EVERYWHERE,
+};
+
+struct key {
+	uint8_t scope;
+	uint8_t bytes[32];
+};
 
 struct station {
 	struct address address;
 	enum fi_ep_type type;
-	uint64_t job;		 /* a digest of the auth key; 0 without one */
+	struct key key;
 	unsigned int link_kinds; /* a bit for each */
 	struct listeners *listeners;
 	_Atomic uint64_t heard_at[LINK_KINDS]; /* the last request or answer on each link */
@@ -24,6 +34,8 @@ struct station {
 	pthread_mutex_t mutex;	   /* guards the rest */
 	struct event_queue *queue; /* of a passive station */
 	struct fid *fid;
+	struct challenge challenge; /* the latest */
+	uint8_t *tickets;    /* a bit for each challenge that is out; NULL before the first */
 	struct list callers; /* whose connection data is not yet whole */
 	size_t caller_count;
 	struct list engines; /* the newest first */

@@ -7,7 +7,9 @@
 
 #define WIRE_VERSION 2
 
-#define HELLO_DATA_SIZE 24
+#define HELLO_DATA_SIZE 19
+#define HELLO_MAC_SIZE 12
+#define ANSWER_MAC_SIZE 16
 
 enum hello_kind {
 	HELLO_NEW,
@@ -16,13 +18,14 @@ enum hello_kind {
 };
 
 enum hello_flag {
-	HELLO_SCOUT = 1, /* it only asks whether the link leads there, and is never accepted */
+	HELLO_SCOUT = 1, /* it only asks for a challenge, and is never accepted */
+	HELLO_KEYED = 2, /* the dialler has a key for this link */
 };
 
 enum verdict {
 	VERDICT_ACCEPTED,
 	VERDICT_VERSION,
-	VERDICT_JOB,
+	VERDICT_KEY, /* EKEYREJECTED; or the dialler lacks one, EACCES; or the acceptor, ENOKEY */
 	VERDICT_TYPE,
 	VERDICT_ABSENT, /* no such context, so far */
 	VERDICT_LATER,
@@ -33,6 +36,12 @@ enum verdict {
 	VERDICT_CHALLENGE, /* to a scout: dial again */
 };
 
+/* No station gives the same one twice. */
+struct PACKED challenge {
+	uint64_t salt;
+	uint64_t number;
+};
+
 /* A request for a connection. Its first three fields stay in every version, as in an answer. */
 struct PACKED hello {
 	uint16_t version;
@@ -41,21 +50,23 @@ struct PACKED hello {
 	uint8_t context;
 	uint8_t peer_context;
 	uint16_t port;
-	uint64_t job;
 	uint64_t nonce;
 	uint32_t serial;
-	uint8_t data_length;
-	uint8_t data_offset;
 	uint8_t flags;
-	uint8_t unused;
+	uint8_t data_length;
+	uint16_t ticket; /* the low bits of its challenge's number */
 	union PACKED {
 		struct PACKED {
 			uint64_t peer_nonce;
 			uint32_t replaces;
 			uint64_t cursor;
 		};
-		uint8_t data[HELLO_DATA_SIZE];
+		struct PACKED {
+			uint8_t data_offset;
+			uint8_t data[HELLO_DATA_SIZE];
+		};
 	};
+	uint8_t mac[HELLO_MAC_SIZE];
 };
 
 struct PACKED answer {
@@ -66,13 +77,14 @@ struct PACKED answer {
 	uint16_t error;
 	uint64_t nonce;
 	uint64_t cursor;
-	uint8_t unused[16];
+	uint8_t mac[ANSWER_MAC_SIZE]; /* of an acceptance */
 	union PACKED {
 		uint8_t data[CONNECTION_DATA_SIZE];
 		struct PACKED {
+			struct challenge challenge;
 			uint8_t links;	    /* a bit for each kind that it listens on */
 			uint8_t busy_links; /* those on which others have got through just now */
-		} challenge;
+		} scouted; /* of VERDICT_CHALLENGE; VERDICT_MORE has the challenge too */
 	};
 };
 

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What follows a dial that has come to nothing: the session waits or ends. The peer may be freed.
+ */
+#pragma once
+
+#include "proto/state/peer.h"
+
+/* The error is positive. */
+void setback_give_up(struct peer *peer, int error, const char *reason);
+/* Nobody is there, or whoever is does not know the session. */
+void setback_on_refusal(struct peer *peer);
+void setback_on_silence(struct peer *peer);
+/* Somebody is there, and has asked for patience. */
+void setback_on_delay(struct peer *peer);
+/* For an error of LINK_FAILED. */
+void setback_on_failure(struct peer *peer, int error);
+/* For the error of a VERDICT_KEY. */
+void setback_on_wrong_key(struct peer *peer, int error);
+/* When silence ends the session. */
+uint64_t setback_deadline(const struct peer *peer);

@@ -1,0 +1,245 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Changes, records and plays back the words of the handshake, on their way into each link. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include <rdma/rdma_cma.h>
+
+#include "trouble.h"
+
+/* As docs/protocol.md gives them. */
+#define HELLO_SIZE 56
+#define HELLO_KIND 2
+#define HELLO_FLAGS 20
+#define KIND_RESUME 1
+#define FLAG_SCOUT 1
+#define ANSWER_SIZE 136
+#define ANSWER_VERDICT 2
+/* On TCP the words follow so many bytes. On shm they end a greeting, which has its own version. */
+#define OPENING_HEAD 8
+
+/* Neither sees a scout or a refusal. */
+static void (*_Atomic on_hello)(uint8_t *hello);
+static void (*_Atomic on_acceptance)(uint8_t *answer);
+static atomic_bool other_greeting, cut_socket;
+
+static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
+static int (*real_accept)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
+
+static void pass_words(uint8_t *words, bool hello)
+{
+	void (*hook)(uint8_t * words) = hello ? on_hello : on_acceptance;
+
+	if (hook && !(hello ? words[HELLO_FLAGS] & FLAG_SCOUT : words[ANSWER_VERDICT]))
+		hook(words);
+}
+
+static ssize_t send_greeting(int socket, const struct msghdr *message, int flags)
+{
+	uint8_t *bytes = message->msg_iov->iov_base;
+	const struct cmsghdr *control = message->msg_control;
+	size_t descriptors = control ? (control->cmsg_len - CMSG_LEN(0)) / sizeof(int) : 0;
+
+	if (other_greeting)
+		bytes[0] = 99;
+	if (descriptors)
+		pass_words(bytes + message->msg_iov->iov_len - ANSWER_SIZE, descriptors == 2);
+	return sendmsg(socket, message, flags);
+}
+
+static ssize_t send_opening(int socket, uint8_t *bytes, size_t length, int flags)
+{
+	if (length > OPENING_HEAD && !memcmp(bytes, "weft", 4))
+		pass_words(bytes + OPENING_HEAD, length == OPENING_HEAD + HELLO_SIZE);
+	else if (atomic_exchange(&cut_socket, false))
+		shutdown(socket, SHUT_RDWR);
+	return send(socket, bytes, length, flags);
+}
+
+static int call_manager(struct rdma_cm_id *id, struct rdma_conn_param parameters, bool hello)
+{
+	uint8_t words[UINT8_MAX];
+
+	parameters.private_data =
+		memcpy(words, parameters.private_data, parameters.private_data_len);
+	pass_words(words, hello);
+	return (hello ? real_connect : real_accept)(id, &parameters);
+}
+
+static int connect_by_manager(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
+{
+	return call_manager(id, *parameters, true);
+}
+
+static int accept_by_manager(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
+{
+	return call_manager(id, *parameters, false);
+}
+
+static void handshake_begin(void)
+{
+	trouble_begin();
+	log_capture();
+	real_connect = undiverted("rdma_connect");
+	real_accept = undiverted("rdma_accept");
+	divert("rdma_connect", connect_by_manager);
+	divert("rdma_accept", accept_by_manager);
+	if (on_shm())
+		divert("sendmsg", send_greeting);
+	else
+		divert("send", send_opening);
+}
+
+static void check_kept_out(struct pair pair, int error)
+{
+	uint64_t word = 0;
+
+	start(RECEIVE, pair.b, ANY, &word, 8, .context = &word);
+	run_failing(error, SEND, pair, &(uint64_t){1}, 8);
+	check_ok(fi_cancel(&pair.b->ep->fid, &word));
+	await_error(pair.b->receive_cq, &word, FI_ECANCELED);
+}
+
+static void change_version(uint8_t *hello)
+{
+	hello[0] = 99;
+}
+
+api_test(handshake, another_wire_version_is_refused_by_name)
+{
+	handshake_begin();
+
+	struct pair pair = pair_open(NULL);
+
+	on_hello = change_version;
+	check_kept_out(pair, EPROTO);
+	check_log("wire version 99");
+	check_log("use one release of weft");
+	on_hello = NULL;
+	if (on_shm()) {
+		other_greeting = true;
+		check_kept_out(pair, EPROTO);
+		check_log("shared-memory version");
+		other_greeting = false;
+	}
+	pair_settle(&pair);
+}
+
+static atomic_size_t position;
+
+static void change_byte(uint8_t *words)
+{
+	words[position] ^= 0x80;
+}
+
+api_test(handshake, a_hello_that_is_changed_in_any_byte_is_refused)
+{
+	handshake_begin();
+
+	struct pair pair = pair_open(NULL);
+
+	on_hello = change_byte;
+	for (position = HELLO_KIND; position < HELLO_SIZE; position += rounds_of(1, 9, 1, 1)) {
+		in_case("byte %zu", (size_t)position);
+		check_kept_out(pair, FI_EACCES);
+	}
+	on_hello = NULL;
+	pair_settle(&pair);
+}
+
+api_test(handshake, an_acceptance_that_is_changed_in_any_byte_is_refused)
+{
+	handshake_begin();
+
+	struct node *node = node_open(NULL);
+
+	on_acceptance = change_byte;
+	for (position = 0; position < ANSWER_SIZE; position += rounds_of(5, 31, 1, 1)) {
+		struct pair pair = pair_join(node, node_open(NULL));
+
+		in_case("byte %zu", (size_t)position);
+		check_kept_out(pair, FI_EACCES);
+		node_close(pair.b);
+	}
+	check_log("cannot prove");
+}
+
+static uint8_t recording[ANSWER_SIZE];
+static atomic_size_t recorded_size;
+static atomic_int playbacks;
+
+static void record(uint8_t *words)
+{
+	memcpy(recording, words, recorded_size);
+	playbacks = 0;
+}
+
+static void play_once(uint8_t *words)
+{
+	if (!playbacks++)
+		memcpy(words, recording, recorded_size);
+}
+
+/* The dialler goes, and another comes at its very name. */
+static struct pair replace_dialler(struct pair pair)
+{
+	uint16_t port = port_of(&pair.a->name);
+
+	pair_settle(&pair);
+	node_close(pair.a);
+	return pair_join(node_open_at(port, (struct options){0}), pair.b);
+}
+
+/* Were it accepted, the dialler would take the acceptance for a forgery. */
+api_test(handshake, a_recorded_hello_does_not_get_in)
+{
+	if (on_shm())
+		cr_skip_test("nobody can listen in on shared memory");
+	handshake_begin();
+	recorded_size = HELLO_SIZE;
+	on_hello = record;
+
+	struct pair pair = replace_dialler(pair_open(NULL));
+
+	/* By then the acceptor has given the old session up, and would take a new one. */
+	poll_for(0.2);
+	on_hello = play_once;
+	pair_settle(&pair);
+	check(playbacks > 1 && !log_has("cannot prove"));
+}
+
+api_test(handshake, a_recorded_acceptance_is_not_believed)
+{
+	handshake_begin();
+	recorded_size = ANSWER_SIZE;
+	on_acceptance = record;
+
+	struct pair pair = replace_dialler(pair_open(NULL));
+
+	on_acceptance = play_once;
+	check_kept_out(pair, FI_EACCES);
+	check_log("cannot prove");
+}
+
+static void change_resumption(uint8_t *hello)
+{
+	if (hello[HELLO_KIND] == KIND_RESUME)
+		hello[HELLO_SIZE - 1] ^= 1;
+}
+
+api_test(handshake, a_resumption_needs_the_key_too)
+{
+	if (!on_tcp())
+		cr_skip_test("it takes a socket that the test can break");
+	handshake_begin();
+
+	struct pair pair = pair_open(NULL);
+
+	pair_settle(&pair);
+	cut_socket = true;
+	run(SEND, pair, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+	on_hello = change_resumption;
+	cut_socket = true;
+	run_failing(FI_ECONNRESET, SEND, pair, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+}
