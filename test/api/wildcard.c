@@ -37,8 +37,6 @@ static int listen_at(struct end *end, const char *address)
 
 	hints->addr_format = FI_SOCKADDR_IN;
 	check_ok(fi_getinfo(API_VERSION, address, SERVICE, FI_SOURCE, hints, &info));
-	if (!address)
-		((struct sockaddr_in *)info->src_addr)->sin_addr.s_addr = INADDR_ANY;
 
 	int error = fi_passive_ep(end->node->fabric, info, &end->listener, NULL);
 

@@ -12,6 +12,7 @@
 #include "proto/connect/dial.h"
 #include "proto/connect/search.h"
 #include "proto/connect/session.h"
+#include "proto/rma/rdma.h"
 
 void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error)
 {
@@ -58,6 +59,7 @@ static int accept_connection(struct peer *peer, struct link_connreq *connreq,
 	}
 	if (type->traits.resumes)
 		answer->cursor = type->cursor(connection);
+	answer->introduction = rdma_introduce(peer->engine->domain, type->kind);
 	auth_sign_acceptance(key, hello, answer);
 	error = type->accept(connection, connreq, answer);
 	/* A stale request may have a cursor that has long been passed. */
@@ -92,6 +94,7 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 
 	if (!error) {
 		session->serial = hello->serial;
+		rdma_meet(peer, hello_has_introduction(hello) ? hello->introduction : 0);
 		session_connect(peer, hello->nonce, NULL, 0);
 	} else if (peer->session.state == SESSION_IDLE) {
 		session_end(peer, -error);

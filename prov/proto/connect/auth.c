@@ -30,7 +30,7 @@ struct PACKED hello_text {
 /* The hello's MAC stands for the hello, whose nonce and serial no other has. */
 struct PACKED acceptance_text {
 	char label;
-	uint8_t hello_mac[HELLO_MAC_SIZE];
+	uint8_t hello_mac[MAC_SIZE];
 	struct answer answer;
 };
 
@@ -76,7 +76,7 @@ static void compute_hello(const struct key *key, struct hello_text text, uint8_t
 	text.label = 'H';
 	text.from.port = 0;
 	memset(text.hello.mac, 0, sizeof(text.hello.mac));
-	compute(bytes_of(key), &text, sizeof(text), mac, HELLO_MAC_SIZE);
+	compute(bytes_of(key), &text, sizeof(text), mac, MAC_SIZE);
 }
 
 static void compute_acceptance(const struct key *key, const uint8_t *hello_mac,
@@ -84,9 +84,9 @@ static void compute_acceptance(const struct key *key, const uint8_t *hello_mac,
 {
 	struct acceptance_text text = {.label = 'A', .answer = *answer};
 
-	memcpy(text.hello_mac, hello_mac, HELLO_MAC_SIZE);
+	memcpy(text.hello_mac, hello_mac, MAC_SIZE);
 	memset(text.answer.mac, 0, sizeof(text.answer.mac));
-	compute(bytes_of(key), &text, sizeof(text), mac, ANSWER_MAC_SIZE);
+	compute(bytes_of(key), &text, sizeof(text), mac, MAC_SIZE);
 }
 
 static bool is_keyed(const struct peer *peer)
@@ -130,7 +130,7 @@ void auth_sign_hello(struct peer *peer, struct hello *hello)
 
 bool auth_check_acceptance(const struct peer *peer, const struct answer *answer)
 {
-	uint8_t mac[ANSWER_MAC_SIZE];
+	uint8_t mac[MAC_SIZE];
 
 	if (!is_keyed(peer))
 		return true;
@@ -169,7 +169,7 @@ enum verdict auth_check_hello(struct station *station, const struct link_connreq
 	const struct link_type *type = connreq->type;
 	bool keyed = auth_applies(&station->key, type);
 	struct challenge challenge = {0};
-	uint8_t mac[HELLO_MAC_SIZE];
+	uint8_t mac[MAC_SIZE];
 
 	if (keyed != !!(hello->flags & HELLO_KEYED)) {
 		*error = keyed ? EACCES : ENOKEY;

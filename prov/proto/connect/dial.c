@@ -10,6 +10,7 @@
 #include "proto/connect/setback.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/progress/poll.h"
+#include "proto/rma/rdma.h"
 #include "proto/state/station.h"
 
 static struct hello compose(struct peer *peer)
@@ -44,6 +45,8 @@ static struct hello compose(struct peer *peer)
 		memcpy(hello.data, engine->call.data + engine->call.offset,
 		       min_size(engine->call.length - engine->call.offset, HELLO_DATA_SIZE));
 	}
+	if (hello_has_introduction(&hello))
+		hello.introduction = rdma_introduce(engine->domain, peer_link(peer)->kind);
 	auth_sign_hello(peer, &hello);
 	return hello;
 }
@@ -157,6 +160,7 @@ static void on_acceptance(struct peer *peer, const struct answer *answer)
 		setback_give_up(peer, FI_ENOMEM, "its new address cannot be recorded");
 	} else {
 		session->serial = session->dial_serial;
+		rdma_meet(peer, answer->introduction);
 		session_connect(peer, answer->nonce, answer->data, answer->data_length);
 	}
 }

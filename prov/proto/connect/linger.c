@@ -45,8 +45,7 @@ static bool has_request(const struct peer *peer, bool (*test)(const struct reque
 
 static bool is_undelivered_inject(const struct request *request)
 {
-	return request->flags & FI_INJECT && request->state != REQUEST_SENT &&
-	       request->state != REQUEST_FLUSHING;
+	return request->flags & FI_INJECT && request->state != REQUEST_SENT;
 }
 
 static bool uses_its_buffers(const struct request *request)

@@ -30,7 +30,7 @@ struct proof {
 	struct challenge challenge;
 	bool challenged; /* it is yet to be used */
 	bool refused;	 /* the last proof was, perhaps only for its challenge's age */
-	uint8_t mac[HELLO_MAC_SIZE];
+	uint8_t mac[MAC_SIZE];
 };
 
 /* The two nonces name a session, which lasts across the connections that carry it. */

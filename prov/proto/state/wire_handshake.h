@@ -8,8 +8,7 @@
 #define WIRE_VERSION 2
 
 #define HELLO_DATA_SIZE 19
-#define HELLO_MAC_SIZE 12
-#define ANSWER_MAC_SIZE 16
+#define MAC_SIZE 12
 
 enum hello_kind {
 	HELLO_NEW,
@@ -65,8 +64,12 @@ struct PACKED hello {
 			uint8_t data_offset;
 			uint8_t data[HELLO_DATA_SIZE];
 		};
+		struct PACKED {
+			uint8_t shared[1 + HELLO_DATA_SIZE - sizeof(uint32_t)];
+			uint32_t introduction; /* for RDMA, where the other two leave room */
+		};
 	};
-	uint8_t mac[HELLO_MAC_SIZE];
+	uint8_t mac[MAC_SIZE];
 };
 
 struct PACKED answer {
@@ -77,7 +80,8 @@ struct PACKED answer {
 	uint16_t error;
 	uint64_t nonce;
 	uint64_t cursor;
-	uint8_t mac[ANSWER_MAC_SIZE]; /* of an acceptance */
+	uint32_t introduction;
+	uint8_t mac[MAC_SIZE]; /* of an acceptance */
 	union PACKED {
 		uint8_t data[CONNECTION_DATA_SIZE];
 		struct PACKED {
@@ -87,6 +91,13 @@ struct PACKED answer {
 		} scouted; /* of VERDICT_CHALLENGE; VERDICT_MORE has the challenge too */
 	};
 };
+
+static inline bool hello_has_introduction(const struct hello *hello)
+{
+	return hello->kind != HELLO_RESUME &&
+	       hello->data_length - hello->data_offset <=
+		       HELLO_DATA_SIZE - (int)sizeof(hello->introduction);
+}
 
 _Static_assert(sizeof(struct hello) == LINK_CONNREQ_SIZE, "a hello fills the link's connreq");
 _Static_assert(sizeof(struct answer) == LINK_ANSWER_SIZE, "an answer fills the link's answer");
