@@ -332,6 +332,8 @@ static void start_file(const char *directory, const char *counters)
 	change_routes((flight ? ROUTE_FLIGHT : ROUTE_STREAM) | (counting ? ROUTE_COUNTERS : 0) |
 			      (ticks_from_processor ? 0 : ROUTE_SYSTEM_CLOCK),
 		      0);
+	/* So that a preemption before the first event is not taken for work. */
+	record_idle(routes, TRACE_IDLE_ENDED);
 }
 
 void trace_start(void)

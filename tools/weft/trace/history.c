@@ -20,7 +20,7 @@ static struct span merge(const struct span *a, const struct span *b)
 
 	merged.cause = first > second ? a->cause : b->cause;
 	merged.cause_share = (float)(caused / length(&merged));
-	merged.own_share = (float)(own / length(&merged));
+	merged.own_share = own < length(&merged) ? (float)(own / length(&merged)) : 1;
 	return merged;
 }
 

@@ -13,7 +13,7 @@
 #include "weft/trace/load.h"
 #include "weft/trace/progress.h"
 
-#define WARNINGS_SHOWN 8
+#define WARNINGS_SHOWN 2
 
 static int is_trace(const struct dirent *entry)
 {
