@@ -13,6 +13,7 @@ static const struct part {
 } parts[] = {
 	{"two-sided", two_sided}, {"one-sided", one_sided}, {"dynamic-windows", dynamic_windows},
 	{"threads", threads},	  {"stream", stream},	    {"speed", speed},
+	{"backlog", backlog},
 };
 
 void fail(const char *file, int line, const char *what)
