@@ -33,10 +33,11 @@ int greeting_identify(int socket, pid_t *process)
 
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &length))
 		return log_errno("identify a peer on this host");
-	if (credentials.uid != geteuid())
-		return log_error(-EACCES,
-				 "refused a peer of user %u: peers on one host must all be user %u",
-				 credentials.uid, geteuid());
+	if (credentials.uid != geteuid()) {
+		log_info("a peer is user %u, and shared memory is for user %u alone",
+			 credentials.uid, geteuid());
+		return -EACCES;
+	}
 	*process = credentials.pid;
 	return 0;
 }

@@ -59,6 +59,9 @@ struct shm_connection {
 	uint64_t cookie; /* the peer reads it here, to know that this memory is still ours */
 	uint64_t peer_cookie;
 	uint64_t peer_cookie_address;
+	uint8_t *gate;	      /* two pages, from the first ticket on */
+	uint32_t copies_lent; /* that the peer has taken */
+	uint32_t copies_made;
 };
 
 struct shm_link {
@@ -110,6 +113,8 @@ int shm_dial(struct connection *base, const struct address *from, const struct a
 int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer);
 int shm_loop(struct connection *base);
 void shm_await_room(struct connection *base);
+/* When this returns, the peer writes nothing more into this process, even if it was stopped. */
+void shm_close_gate(struct shm_connection *connection);
 
 /* When shm_needs_tending(): finds the connections, besides the hot ones, that may have frames. */
 void shm_tend(struct shm_link *link);
