@@ -93,7 +93,7 @@ void memory_reset(struct link_rdma *rdma)
 	rdma->end_quarantine = end_quarantine;
 }
 
-bool memory_allows(struct link_device *device, const struct transfer *transfer)
+bool memory_allows(struct link_device *device, struct transfer *transfer)
 {
 	if (transfer->rkey == FLUSH_RKEY)
 		return !transfer->write && transfer->remote == (uintptr_t)&memory.flush_byte;

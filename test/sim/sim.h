@@ -43,8 +43,8 @@ void link_check_closed(void);
 
 /* Draws the size of windows, and fills in the calls that concern registrations. */
 void memory_reset(struct link_rdma *rdma);
-/* Whether the device's adapter lets a peer do that. */
-bool memory_allows(struct link_device *device, const struct transfer *transfer);
+/* Whether the device's adapter lets a peer do that. If so, "remote" becomes the bytes' address. */
+bool memory_allows(struct link_device *device, struct transfer *transfer);
 void memory_check_released(void);
 /* Writes that an adapter has taken become visible (transport.c). */
 void transport_land_writes(void);

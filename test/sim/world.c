@@ -234,6 +234,9 @@ static void run_to_the_end(void)
 		bool moved = application_post(side) | application_receive(side);
 
 		moved |= application_post(!side) | application_receive(!side);
+		/* A write's failure must be known before the arrival of a message that it has let
+		 * go. */
+		moved |= applications_collect();
 		while (link_step())
 			moved = true;
 		if (polls[side])
