@@ -46,7 +46,7 @@ completes() {
 completes doctor doc
 completes '' comp
 completes '--per-thread --period' stat -a --per
-completes 'shm verbs' run --link =
+completes 'shm tcp verbs' run --link =
 completes verbs run --link v
 completes dirnames run --trace ''
 completes default stat -o ''
