@@ -2,8 +2,8 @@
 /* What becomes of writes when their queue pair fails. */
 #include <sched.h>
 
+#include "exposed.h"
 #include "link/verbs/state.h"
-#include "pair.h"
 
 #define SIZE (256 * KIB)
 
@@ -17,7 +17,7 @@ static void prepare(void)
 {
 	memset(source, 1, SIZE);
 	memset(target, 0, SIZE);
-	exposed = verbs_rdma.expose(device, target, SIZE, true, true);
+	exposed = expose(target, SIZE, true, true);
 	cr_assert_not_null(exposed);
 	connect_sides(&dialler, &acceptor);
 	/* Packets of one and of several MTUs, and credits, all take sequence numbers. */
@@ -38,7 +38,7 @@ static size_t write_at(size_t offset, size_t length)
 			      &(struct transfer){.write = true,
 						 .local = source + offset,
 						 .length = length,
-						 .remote = (uintptr_t)target + offset,
+						 .remote = address_in(exposed, target + offset),
 						 .rkey = exposed->rkey});
 }
 
@@ -112,7 +112,7 @@ Test(breaks, a_resume_that_only_the_peer_saw_loses_no_fate)
 Test(breaks, the_count_of_an_earlier_queue_pair_proves_nothing)
 {
 	connect_sides(&dialler, &acceptor);
-	exposed = verbs_rdma.expose(device, target, SIZE, true, true);
+	exposed = expose(target, SIZE, true, true);
 	memset(source, 1, SIZE);
 	cr_assert_eq(write_at(0, 8), 8);
 	await(dialler.result_count == 1);

@@ -16,6 +16,7 @@ check_PROGRAMS += test/verbs-link/link
 test_verbs_link_link_SOURCES = $(traits_sources) \
 	test/verbs-link/breaks.c \
 	test/verbs-link/crowd.c \
+	test/verbs-link/exposed.h \
 	test/verbs-link/frames.c \
 	test/verbs-link/pair.c test/verbs-link/pair.h \
 	test/verbs-link/posting.c \

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What is posted, and when. */
 #include "base/settings.h"
+#include "exposed.h"
 #include "link/verbs/state.h"
-#include "pair.h"
 
 TestSuite(posting, .init = pair_set_up, .fini = pair_tear_down);
 
@@ -66,7 +66,7 @@ Test(posting, the_end_of_a_longer_burst_waits_only_the_first_time)
 Test(posting, small_writes_under_more_share_doorbells_and_completions)
 {
 	static uint64_t target[32];
-	struct link_mr *mr = verbs_rdma.expose(device, target, sizeof(target), false, true);
+	struct link_mr *mr = expose(target, sizeof(target), false, true);
 
 	connect_sides(&dialler, &acceptor);
 	for (uint64_t i = 0; i < ARRAY_SIZE(target); i++) {
@@ -76,7 +76,7 @@ Test(posting, small_writes_under_more_share_doorbells_and_completions)
 							       .more = i != 19,
 							       .local = &i,
 							       .length = sizeof(i),
-							       .remote = (uintptr_t)&target[i],
+							       .remote = address_in(mr, &target[i]),
 							       .rkey = mr->rkey,
 							       .token = &target[i]}),
 			     sizeof(i));
@@ -94,16 +94,17 @@ Test(posting, small_writes_under_more_share_doorbells_and_completions)
 Test(posting, a_refusal_within_a_chain_is_blamed_on_its_own_write)
 {
 	static uint8_t target[8];
-	struct link_mr *mr = verbs_rdma.expose(device, target, sizeof(target), false, true);
+	struct link_mr *mr = expose(target, sizeof(target), false, true);
 
 	connect_sides(&dialler, &acceptor);
 	for (size_t i = 0; i < 5; i++)
-		start_transfer((struct transfer){.write = true,
-						 .more = true,
-						 .local = "x",
-						 .length = 1,
-						 .remote = (uintptr_t)target + (i == 2 ? 8 : i),
-						 .rkey = mr->rkey});
+		start_transfer(
+			(struct transfer){.write = true,
+					  .more = true,
+					  .local = "x",
+					  .length = 1,
+					  .remote = address_in(mr, target + (i == 2 ? 8 : i)),
+					  .rkey = mr->rkey});
 	await_break_and_connect();
 	await(dialler.result_count == 5);
 	for (size_t i = 0; i < 5; i++)
@@ -117,20 +118,21 @@ Test(posting, a_refusal_within_a_chain_is_blamed_on_its_own_write)
 Test(posting, reads_do_not_wait_for_each_other)
 {
 	static uint8_t memory[2][32][12 * KIB];
-	struct link_mr *mr = verbs_rdma.expose(device, memory[0], sizeof(memory[0]), true, false);
+	struct link_mr *mr = expose(memory[0], sizeof(memory[0]), true, false);
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr attributes;
 
 	connect_sides(&dialler, &acceptor);
 	for (size_t i = 0; i < 32; i++)
-		cr_assert_eq(verbs_transfer(
-				     dialler.connection,
-				     &(struct transfer){.local = memory[1][i],
-							.length = 12 * KIB,
-							.remote = (uintptr_t)memset(
-								memory[0][i], (int)i + 1, 12 * KIB),
-							.rkey = mr->rkey}),
-			     12 * KIB);
+		cr_assert_eq(
+			verbs_transfer(dialler.connection,
+				       &(struct transfer){.local = memory[1][i],
+							  .length = 12 * KIB,
+							  .remote = address_in(
+								  mr, memset(memory[0][i],
+									     (int)i + 1, 12 * KIB)),
+							  .rkey = mr->rkey}),
+			12 * KIB);
 	cr_assert_eq(census.reads, 32);
 	cr_assert_eq(ibv_query_qp(connection_of(dialler.connection)->qp, &attributes,
 				  IBV_QP_MAX_QP_RD_ATOMIC, &unused),
@@ -188,6 +190,6 @@ Test(posting, buffers_have_relaxed_ordering_and_exposed_memory_has_not)
 	unsigned int relaxed = census.relaxed_mrs;
 
 	cr_assert_eq(relaxed, 2);
-	verbs_rdma.withdraw(verbs_rdma.expose(device, &byte, 1, true, true));
+	verbs_rdma.withdraw(expose(&byte, 1, true, true));
 	cr_assert_eq(census.relaxed_mrs, relaxed);
 }
