@@ -39,8 +39,8 @@
 	X(CONNECTION_BREAK, "", "session", "", "errno")        \
 	X(CONNECTION_RESUME, "", "session", "", "")            \
 	X(SESSION_END, "", "session", "", "errno")             \
-	X(REGISTER, "", "", "bytes", "")                       \
-	X(DEREGISTER, "", "", "bytes", "")                     \
+	X(REGISTER, "", "", "bytes", "user")                   \
+	X(DEREGISTER, "", "", "bytes", "user")                 \
 	X(CACHE_HIT, "", "", "bytes", "")                      \
 	X(MARK, "", "", "", "")                                \
 	X(COUNTER, "", "", "total", "counter")                 \
