@@ -3,6 +3,8 @@
 #include "api/getinfo.h"
 
 #include "api/domain.h"
+#include "api/network_choice.h"
+#include "api/nic.h"
 #include "api/offer.h"
 #include "api/versions.h"
 
@@ -74,6 +76,11 @@ static int read_query(const char *node, const char *service, uint64_t flags,
 	source->family = query->destination.family;
 	if (!address_is_wildcard(&source->address) || source->fabric || source->domain)
 		return 0;
+	/* The kernel cannot route it without a scope, which any such port gives. */
+	if (address_is_link_local(&query->destination)) {
+		source->fabric = "fe80::/64";
+		return 0;
+	}
 
 	uint16_t port = source->address.port;
 
@@ -101,8 +108,12 @@ static bool place(struct fi_info *info, const struct network *network, const str
 
 	info->addr_format = network->address.family == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;
 	info->fabric_attr->name = strdup(network->fabric);
-	info->domain_attr->name = strdup(network->domain);
+	/* A domain that was asked for by its device's name keeps that. */
+	info->domain_attr->name =
+		strdup(query->source.domain ? query->source.domain : network->domain);
+	info->nic = network->rdma ? nic_open(&network->adapter) : NULL;
 	return info->fabric_attr->name && info->domain_attr->name &&
+	       (info->nic || !network->rdma) &&
 	       network_store(&source, &info->src_addr, &info->src_addrlen) &&
 	       (!destination->family ||
 		network_store(destination, &info->dest_addr, &info->dest_addrlen));
@@ -172,6 +183,8 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 
 	if (!networks)
 		return (int)count;
+	if (address_is_wildcard(&query.source.address) && !query.source.domain)
+		count = (ssize_t)networks_shortlist(networks, count);
 
 	struct fi_info *first = NULL;
 	struct fi_info **next = &first;
@@ -190,6 +203,8 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 		}
 		(*next)->fabric_attr->fabric =
 			hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
+		(*next)->tx_attr->tclass = hints->tx_attr ? hints->tx_attr->tclass : 0;
+		(*next)->domain_attr->tclass = hints->domain_attr ? hints->domain_attr->tclass : 0;
 	}
 	free(networks);
 	*info = first;

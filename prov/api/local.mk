@@ -21,6 +21,8 @@ libweft_fi_la_SOURCES = \
 	prov/api/message.c \
 	prov/api/mr.c \
 	prov/api/network.c prov/api/network.h \
+	prov/api/network_choice.c prov/api/network_choice.h \
+	prov/api/nic.c prov/api/nic.h \
 	prov/api/object.c prov/api/object.h \
 	prov/api/offer.c prov/api/offer.h \
 	prov/api/option.c \

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "api/network_choice.h"
 #include "api/object.h"
 #include "api/versions.h"
 #include "base/settings.h"
@@ -30,16 +31,13 @@ static void name_subnet(struct network *network, const struct sockaddr *netmask)
 		       (uint8_t)network->prefix_length);
 }
 
-/* A name has no room for the scope that a link-local address needs. */
 static bool is_usable(const struct ifaddrs *interface, struct address *address)
 {
 	const struct sockaddr *own = interface->ifa_addr;
 
 	return own && interface->ifa_flags & IFF_UP &&
 	       (own->sa_family == AF_INET || own->sa_family == AF_INET6) &&
-	       address_from_socket(address, own, network_address_size(own->sa_family)) &&
-	       !(address->family == AF_INET6 && address->ip[0] == 0xfe &&
-		 (address->ip[1] & 0xc0) == 0x80);
+	       address_from_socket(address, own, network_address_size(own->sa_family));
 }
 
 static bool has_address(const struct address *own, const struct network_filter *filter)
@@ -64,23 +62,18 @@ static bool describe(const struct ifaddrs *interface, const struct network_filte
 	if (!address_is_wildcard(&filter->address))
 		network->address = filter->address;
 	network->address.port = 0;
+	(void)snprintf(network->domain, sizeof(network->domain), "%s", interface->ifa_name);
 	network->rdma = settings.links & SETTING_LINK_VERBS &&
-			!address_is_loopback(&network->address) &&
-			adapter_find(&network->address, network->domain);
+			adapter_describe(&network->address, network->domain, &network->adapter);
 	network->address.port = filter->address.port;
-	(void)snprintf(network->interface, sizeof(network->interface), "%s", interface->ifa_name);
-	if (!network->rdma)
-		memcpy(network->domain, network->interface, sizeof(network->interface));
-	return (network->rdma || settings.links & ~SETTING_LINK_VERBS) &&
+	/* A name has no room for a link-local address's scope, which only an RDMA port implies. */
+	if (!network->rdma &&
+	    (address_is_link_local(&network->address) || !(settings.links & ~SETTING_LINK_VERBS)))
+		return false;
+	return network_is_allowed(network) &&
 	       (!filter->fabric || !strcmp(filter->fabric, network->fabric)) &&
 	       (!filter->domain || !strcmp(filter->domain, network->domain) ||
-		!strcmp(filter->domain, network->interface));
-}
-
-static int rank(const struct network *network)
-{
-	return 4 * !network->rdma + 2 * address_is_loopback(&network->address) +
-	       (network->address.family == AF_INET6);
+		(network->rdma && !strcmp(filter->domain, network->adapter.name)));
 }
 
 static void explain_no_match(const struct network_filter *filter)
@@ -88,12 +81,13 @@ static void explain_no_match(const struct network_filter *filter)
 	int family = filter->family ? filter->family : filter->address.family;
 
 	log_info("no interface is up with %s%s %s, fabric_attr->name %.64s and domain_attr->name "
-		 "%.64s; \"fi_info -p weft\" lists what is offered",
+		 "%.64s%s; \"fi_info -p weft\" lists what is offered",
 		 settings.links & ~SETTING_LINK_VERBS ? "" : "an RDMA device (FI_WEFT_LINKS), ",
 		 family == AF_INET6 ? "IPv6 address" : "address",
 		 filter->address.family ? address_text(&filter->address).text : "(any)",
 		 filter->fabric ? filter->fabric : "(any)",
-		 filter->domain ? filter->domain : "(any)");
+		 filter->domain ? filter->domain : "(any)",
+		 *settings.devices ? " among FI_WEFT_DEVICES" : "");
 }
 
 ssize_t network_find(const struct network_filter *filter, struct network **networks)
@@ -109,17 +103,8 @@ ssize_t network_find(const struct network_filter *filter, struct network **netwo
 
 	struct network *found = object_allocate(room * sizeof(*found), "the list of interfaces");
 
-	for (struct ifaddrs *at = interfaces; found && at; at = at->ifa_next) {
-		struct network network;
-		size_t place = count;
-
-		if (!describe(at, filter, &network))
-			continue;
-		for (; place && rank(&found[place - 1]) > rank(&network); place--)
-			found[place] = found[place - 1];
-		found[place] = network;
-		count++;
-	}
+	for (struct ifaddrs *at = interfaces; found && at; at = at->ifa_next)
+		count += describe(at, filter, &found[count]);
 	freeifaddrs(interfaces);
 	if (!found)
 		return -FI_ENOMEM;
@@ -128,6 +113,7 @@ ssize_t network_find(const struct network_filter *filter, struct network **netwo
 		free(found);
 		return -FI_ENODATA;
 	}
+	networks_rank(found, count);
 	*networks = found;
 	return (ssize_t)count;
 }
@@ -198,6 +184,17 @@ int network_route(const struct address *to, struct address *from)
 	if (fd >= 0)
 		close(fd);
 	return found ? 0 : -FI_ENODATA;
+}
+
+bool network_dscp(const struct fi_info *info, uint8_t *dscp)
+{
+	uint32_t tclass = info->tx_attr && info->tx_attr->tclass ? info->tx_attr->tclass
+								 : info->domain_attr->tclass;
+
+	if (tclass < FI_TC_DSCP || tclass >= FI_TC_DSCP + 64)
+		return false;
+	*dscp = fi_tc_dscp_get(tclass);
+	return true;
 }
 
 int network_family(uint32_t address_format)

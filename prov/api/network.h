@@ -13,8 +13,8 @@ struct network {
 	struct address address;
 	unsigned int prefix_length;
 	bool rdma;
-	char interface[IF_NAMESIZE];
-	char domain[ADAPTER_NAME_MAX];			/* the RDMA device, or else the interface */
+	struct adapter adapter;				/* with "rdma" */
+	char domain[IF_NAMESIZE];			/* the interface */
 	char fabric[INET6_ADDRSTRLEN + sizeof("/128")]; /* the subnet */
 };
 
@@ -23,7 +23,7 @@ struct network_filter {
 	int family;
 	struct address address; /* a wildcard asks only for its family; the port is passed on */
 	const char *fabric;
-	const char *domain;
+	const char *domain; /* an interface, or an RDMA device */
 };
 
 /*
@@ -38,6 +38,9 @@ int network_choose_name(const struct network *network, const void *asked, size_t
 			struct address *name);
 /* The address from which this host reaches another. Sends nothing. */
 int network_route(const struct address *to, struct address *from);
+
+/* The DSCP that a domain's info asks for. A label asks for none: fabrics agree on no mapping. */
+bool network_dscp(const struct fi_info *info, uint8_t *dscp);
 
 /* AF_UNSPEC for a format that takes both families, and -1 for one that weft does not speak. */
 int network_family(uint32_t address_format);

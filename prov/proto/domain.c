@@ -38,6 +38,13 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 	return 0;
 }
 
+void domain_set_dscp(struct domain *domain, uint8_t dscp)
+{
+	for_each_link_kind (kind)
+		if (domain->devices[kind] && link_types[kind]->device_set_dscp)
+			link_types[kind]->device_set_dscp(domain->devices[kind], dscp);
+}
+
 void domain_close(struct domain *domain)
 {
 	for_each_link_kind (kind)

@@ -49,6 +49,8 @@ struct caller;
 /* With "rdma", the address has a device. FI_WEFT_LINKS is applied here. */
 int domain_open(const struct address *address, bool rdma, bool manual_progress,
 		struct domain **domain);
+/* Before its first endpoint. */
+void domain_set_dscp(struct domain *domain, uint8_t dscp);
 /* After everything in it. */
 void domain_close(struct domain *domain);
 

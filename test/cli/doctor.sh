@@ -30,7 +30,7 @@ attempt env FI_PROVIDER_PATH="$scratch/broken" "${doctor[@]}"
 finds "a provider that cannot be loaded is a problem, with the loader's reason" problem 'cannot load.*too short'
 
 attempt env FI_WEFT_TIMOUT=5 FI_WETF_LINKS=shm WEFT_TRACE=x fi_weft_linger=1 FI_WEFT_ZEBRA=1 \
-	FI_WEFT_AUTHKEY=sesame FI_WEFT_AUTH_KEY=sesame FI_WEFT_PIN_CACHE=1,5G FI_WEFT_PMU=cyclse \
+	FI_WEFT_AUTHKEY=sesame FI_WEFT_AUTH_KEY=sesame FI_WEFT_SECRET=sesame FI_WEFT_PIN_CACHE=1,5G FI_WEFT_PMU=cyclse \
 	FI_WEFT_TRACE=/dev/null/x FI_WEFT_SINGLE_COPY=' Off' FI_WEFT_TRACE_SIZE='64 MiB' \
 	FI_WEFT_LINGER= FI_TCP_IFACE=lo WEFT_TEST_LINK=shm "${doctor[@]}"
 finds "a misspelt setting gets its right name" problem 'FI_WEFT_TIMOUT .* to FI_WEFT_TIMEOUT$'
@@ -65,13 +65,23 @@ port down '2: INIT' InfiniBand lo
 port bare '4: ACTIVE' Ethernet weft-absent
 port roce '4: ACTIVE' Ethernet lo
 port ib '4: ACTIVE' InfiniBand lo
+port plain '4: ACTIVE' InfiniBand lo
+rm -r mock/class/infiniband/plain/device
+port unwanted '4: ACTIVE' Ethernet lo
+echo 28.39.1002 >mock/class/infiniband/roce/fw_ver
 ordinary "$weft"
 cp "$build/.libs/libweft-fi.so" .
 chmod -R a+rX .
-attempt env SYSFS_PATH="$scratch/mock" FI_PROVIDER_PATH="$scratch" \
+attempt env SYSFS_PATH="$scratch/mock" FI_PROVIDER_PATH="$scratch" FI_WEFT_DEVICES='^Unw*' \
+	FI_WEFT_TRAFFIC_CLASS=256 \
 	prlimit --memlock=65536 --nofile=200 "${ordinary[@]}" "${doctor[@]:1}"
 finds "a port that is down is shown" warning 'down port 1 is not active: its state is INIT.*subnet manager'
 finds "so is one without an address" warning 'bare port 1 .* no IP address'
+finds "InfiniBand without IPoIB gets the commands" warning 'plain port 1 .*modprobe ib_ipoib.*ip link set'
+finds "a port that the setting leaves out is noted" note 'unwanted port 1 is left out'
+finds "a traffic class must fit a byte" problem 'TRAFFIC_CLASS=256 is not a number'
+finds "the lack of a key is shown" warning 'open to anyone'
+finds "the firmware is shown" ok 'roce port 1 .* firmware 28.39.1002'
 finds "a RoCE port's address is found" ok 'roce port 1 .* address 127.0.0.1'
 finds "and an InfiniBand port's" ok 'ib port 1 .* address 127.0.0.1'
 finds "a port that passes no messages is a problem" problem '^roce port 1: .*ibverbs-providers'

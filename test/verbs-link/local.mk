@@ -1,4 +1,6 @@
-EXTRA_DIST += test/verbs-link/run docs/verbs.md
+EXTRA_DIST += test/verbs-link/run test/verbs-link/node docs/verbs.md
+
+check_PROGRAMS += test/verbs-link/capture
 
 traits_sources = \
 	test/verbs-link/keys.c \

@@ -151,6 +151,8 @@ INTERPOSED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int at
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr now;
 
+	if (attr_mask & IBV_QP_AV)
+		census.last_traffic_class = attr->ah_attr.grh.traffic_class;
 	if (attr_mask & IBV_QP_RQ_PSN)
 		qps[(uint16_t)qp->qp_num].rq_psn = attr->rq_psn;
 	if (traits.omits_last_wqe && attr->qp_state == IBV_QPS_ERR &&

@@ -46,13 +46,14 @@ struct census {
 	atomic_uint reads;
 	atomic_uint signalled;
 	atomic_uint last_send_length;
+	atomic_uint last_traffic_class;
 	atomic_uint qps; /* that exist */
 	atomic_uint qps_made;
 	atomic_uint relaxed_mrs;
 };
 
 extern struct traits traits;
-extern struct census census;
+extern INTERPOSED struct census census;
 
 /* Ends the process if there is no such profile. */
 struct traits traits_of(const char *profile);

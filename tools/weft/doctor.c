@@ -16,7 +16,7 @@ static uint64_t timeout = 60 * SECOND;
 static bool listening;
 static bool as_json;
 
-/* The hosts may have met on a network without RDMA. */
+/* The hosts may have met on a network without RDMA. With NULL, the provider chooses. */
 static const char *choose_address(const struct oob *oob, const struct rdma_ports *ports)
 {
 	if (address)
@@ -24,7 +24,7 @@ static const char *choose_address(const struct oob *oob, const struct rdma_ports
 	for (size_t i = 0; i < ports->count; i++)
 		if (!strcmp(ports->items[i].address, oob->local))
 			return oob->local;
-	return ports->count ? ports->items[0].address : NULL;
+	return ports->count ? NULL : oob->local;
 }
 
 static void check_other_host(const char *host, const struct rdma_ports *ports)
@@ -33,7 +33,7 @@ static void check_other_host(const char *host, const struct rdma_ports *ports)
 
 	if (host ? oob_connect(&oob, host, (uint16_t)port, clock_now() + timeout)
 		 : oob_listen(&oob, address, (uint16_t)port)) {
-		check_pair(&oob, choose_address(&oob, ports), timeout);
+		check_pair(&oob, choose_address(&oob, ports), ports->count, timeout);
 		oob_close(&oob);
 	} else if (host) {
 		finding(FINDING_PROBLEM, "messages",
@@ -60,6 +60,7 @@ static int doctor(int count, char **hosts)
 	struct rdma_ports ports = check_devices();
 	bool rdma = ports.count && settings.links & SETTING_LINK_VERBS;
 
+	check_exposure(rdma);
 	check_limits(rdma);
 	check_permissions(rdma, timeout);
 	if (loads)

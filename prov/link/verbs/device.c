@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finds and opens the adapter that has an IP address. */
+/* Opens the adapter that has an IP address. */
 #include "link/verbs/device.h"
 
 #include <errno.h>
@@ -13,9 +13,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/settings.h"
-#include "link/adapter.h"
 
-#define SOFT_ROCE_VENDOR 0xffffff
 /* DSCP 26, which RoCE fabrics usually make lossless, and "ECN-capable". */
 #define ECN_CAPABLE 2
 #define ROCE_TRAFFIC_CLASS (26 << 2 | ECN_CAPABLE)
@@ -76,24 +74,6 @@ struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_at
 	rdma_destroy_id(id);
 	errno = error;
 	return NULL;
-}
-
-bool adapter_find(const struct address *address, char name[ADAPTER_NAME_MAX])
-{
-	struct ibv_port_attr port = {0};
-
-	if (address_is_loopback(address) || address_is_wildcard(address) ||
-	    access("/dev/infiniband/rdma_cm", R_OK | W_OK))
-		return false;
-
-	struct rdma_cm_id *id = device_bind(address, &port);
-
-	if (!id)
-		return false;
-	if (port.state == IBV_PORT_ACTIVE)
-		snprintf(name, ADAPTER_NAME_MAX, "%s", ibv_get_device_name(id->verbs->device));
-	rdma_destroy_id(id);
-	return port.state == IBV_PORT_ACTIVE;
 }
 
 /* What an administrator has set with cma_roce_tos shows in any route that names no class. */

@@ -9,6 +9,8 @@
 #include "link/verbs/mr/registration.h"
 #include "link/verbs/verbs.h"
 
+#define SOFT_ROCE_VENDOR 0xffffff
+
 /* What no query tells of an adapter. All false is right for an unknown one. */
 struct quirks {
 	bool resizes_cq;     /* and keeps the old ring if that fails */

@@ -1,4 +1,5 @@
 liblink_la_SOURCES += \
+	prov/link/verbs/adapter.c \
 	prov/link/verbs/buffer.c \
 	prov/link/verbs/connection.c \
 	prov/link/verbs/cq.c \

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ifaddrs.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,6 +26,8 @@ struct port {
 	const char *directory; /* the port's */
 	const char *number;
 	struct rdma_port found;
+	struct line interface; /* the one with the address, or else any; or empty */
+	int rank;	       /* of the address */
 };
 
 /* Empty if the file cannot be read. */
@@ -61,27 +64,35 @@ static int walk(const char *parent, const char *leaf,
 	return count < 0 ? 0 : count;
 }
 
-/* Takes the first address that is not link-local, and IPv4 before IPv6. */
-static void take_address(const char *interface, char text[INET6_ADDRSTRLEN])
+/* Takes IPv4 before IPv6, and a link-local address last. */
+static void take_address(const char *interface, struct port *port)
 {
 	size_t length = strlen(interface);
 	struct ifaddrs *all;
 
 	if (!length || getifaddrs(&all))
 		return;
+	if (!port->rank)
+		snprintf(port->interface.text, sizeof(port->interface.text), "%.63s", interface);
 	for (const struct ifaddrs *at = all; at; at = at->ifa_next) {
 		struct address address;
 
 		/* An alias is named "interface:label". */
-		if (!at->ifa_addr || strcspn(at->ifa_name, ":") != length ||
+		if (!at->ifa_addr || !(at->ifa_flags & IFF_UP) ||
+		    strcspn(at->ifa_name, ":") != length ||
 		    strncmp(at->ifa_name, interface, length) != 0 ||
 		    !address_from_socket(&address, at->ifa_addr, sizeof(union socket_address)))
 			continue;
 
-		bool link_local = address.ip[0] == 0xfe && (address.ip[1] & 0xc0) == 0x80;
+		int rank = address.family == AF_INET ? 3 : 2 - address_is_link_local(&address);
 
-		if (address.family == AF_INET ? !*text || strchr(text, ':') : !*text && !link_local)
-			inet_ntop(address.family, address.ip, text, INET6_ADDRSTRLEN);
+		if (rank > port->rank) {
+			port->rank = rank;
+			snprintf(port->interface.text, sizeof(port->interface.text), "%.63s",
+				 interface);
+			inet_ntop(address.family, address.ip, port->found.address,
+				  INET6_ADDRSTRLEN);
+		}
 	}
 	freeifaddrs(all);
 }
@@ -90,7 +101,7 @@ static void visit_roce_interface(const char *directory, const char *name, void *
 {
 	struct port *port = context;
 
-	take_address(read_line(directory, name).text, port->found.address);
+	take_address(read_line(directory, name).text, port);
 }
 
 static void visit_infiniband_interface(const char *directory, const char *name, void *context)
@@ -99,8 +110,35 @@ static void visit_infiniband_interface(const char *directory, const char *name, 
 	char *leaf = format_text("%s/dev_port", name);
 
 	if (strtol(read_line(directory, leaf).text, NULL, 10) + 1 == strtol(port->number, NULL, 10))
-		take_address(name, port->found.address);
+		take_address(name, port);
 	free(leaf);
+}
+
+static struct line read_fact(const char *directory, const char *leaf)
+{
+	struct line line = read_line(directory, leaf);
+
+	return *line.text ? line : (struct line){"-"};
+}
+
+static void report_no_address(const struct port *port, bool infiniband)
+{
+	const char *interface = *port->interface.text ? port->interface.text : "INTERFACE";
+	char *remedy = format_text(
+		"on every host, as root: %s'ip link set %s up', which gives it a link-local IPv6 "
+		"address that weft can use; if IPv6 is off, also 'ip address add ADDRESS/PREFIX "
+		"dev %s'",
+		infiniband && !*port->interface.text
+			? "'modprobe ib_ipoib' (and add it to /etc/modules-load.d); find the "
+			  "port's "
+			  "INTERFACE with 'ip link show type ipoib'; then "
+			: "",
+		interface, interface);
+
+	finding(FINDING_WARNING, TOPIC, remedy,
+		"%s is active but has no IP address, which weft needs to connect%s",
+		port->found.name, infiniband ? " (its data does not pass through IPoIB)" : "");
+	free(remedy);
 }
 
 static bool check_port(struct port *port)
@@ -123,15 +161,22 @@ static bool check_port(struct port *port)
 		walk(port->device, "device/net", visit_infiniband_interface, port);
 	else
 		walk(port->directory, "gid_attrs/ndevs", visit_roce_interface, port);
-	if (!*port->found.address) {
-		finding(FINDING_WARNING, TOPIC,
-			infiniband ? "load ib_ipoib, and give the port's interface an address"
-				   : "give its network interface an address",
-			"%s is active but has no IP address, which weft needs to connect", name);
+	if (!interface_is_allowed(settings.devices, port->interface.text,
+				  strrchr(port->device, '/') + 1,
+				  strtoul(port->number, NULL, 10))) {
+		finding(FINDING_NOTE, TOPIC, "change FI_WEFT_DEVICES to use it",
+			"%s is left out by FI_WEFT_DEVICES", name);
 		return false;
 	}
-	finding_ok(TOPIC, "%s is active: %s, %s, address %s", name, layer.text,
-		   read_line(port->directory, "rate").text, port->found.address);
+	if (!port->rank) {
+		report_no_address(port, infiniband);
+		return false;
+	}
+	finding_ok(TOPIC, "%s is active: %s, %s, address %s; adapter %s %s, firmware %s", name,
+		   layer.text, read_line(port->directory, "rate").text, port->found.address,
+		   read_fact(port->device, "hca_type").text,
+		   read_fact(port->device, "board_id").text,
+		   read_fact(port->device, "fw_ver").text);
 	return true;
 }
 
@@ -167,9 +212,9 @@ struct rdma_ports check_devices(void)
 
 	if (!walk(sysfs ? sysfs : "/sys", "class/infiniband", visit_device, &ports))
 		finding(FINDING_NOTE, TOPIC,
-			"to reach other hosts, load the adapter's driver, or add Soft-RoCE with "
+			"for RDMA, load the adapter's driver, or add Soft-RoCE with "
 			"'rdma link add rxe0 type rxe netdev INTERFACE'",
-			"there is no RDMA device, so weft reaches only this host");
+			"there is no RDMA device, so weft reaches other hosts only by TCP");
 	else if (settings.links & SETTING_LINK_VERBS && access(MANAGER_DEVICE, R_OK | W_OK))
 		finding(FINDING_PROBLEM, TOPIC,
 			"run 'modprobe rdma_ucm'; give a container all of /dev/infiniband",

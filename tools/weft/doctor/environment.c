@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "base/settings.h"
 #include "trace/pmu_event.h"
 #include "weft/doctor/checks.h"
@@ -117,8 +118,21 @@ static bool check_trace_directory(const char *name, const char *path)
 	return !error;
 }
 
+static bool check_traffic_class(const char *name, const char *value)
+{
+	uint64_t number;
+
+	if (parse_size(value, &number) && number <= UINT8_MAX)
+		return true;
+	finding(FINDING_PROBLEM, TOPIC, "make it the DSCP times 4, plus 2 for ECN",
+		"%s=%s is not a number from 0 to 255, so the default holds", name, value);
+	return false;
+}
+
 static bool check_meaning(const char *name, const char *value)
 {
+	if (!strcmp(name, PREFIX "TRAFFIC_CLASS"))
+		return check_traffic_class(name, value);
 	if (!strcmp(name, PREFIX "TRACE"))
 		return check_trace_directory(name, value);
 	if (!strcmp(name, PREFIX "PMU_ALLOW"))
@@ -180,4 +194,12 @@ void check_settings(void)
 	}
 	if (!any)
 		finding_ok(TOPIC, "no " PREFIX "* variable is set, so the defaults hold");
+}
+
+void check_exposure(bool rdma)
+{
+	if ((rdma || settings.links & SETTING_LINK_TCP) && !*settings.auth_key && !*settings.secret)
+		finding(FINDING_WARNING, TOPIC,
+			"start jobs with 'weft run', or set FI_WEFT_AUTH_KEY",
+			"without a key, endpoints on this host are open to anyone on the fabric");
 }

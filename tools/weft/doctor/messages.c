@@ -170,10 +170,13 @@ void check_links(const struct rdma_ports *ports, uint64_t timeout)
 			timeout);
 }
 
-void check_pair(struct oob *oob, const char *address, uint64_t timeout)
+void check_pair(struct oob *oob, const char *address, bool rdma, uint64_t timeout)
 {
-	check_exchange((struct exchange){.oob = oob, .address = address}, "the other side",
-		       "give each side an --address on the same RDMA network, and the same "
-		       "FI_WEFT_AUTH_KEY; let a firewall pass UDP port 4791 for RoCE",
-		       timeout);
+	check_exchange(
+		(struct exchange){.oob = oob, .address = address}, "the other side",
+		rdma ? "give each side an --address on the same RDMA network, and the same "
+		       "FI_WEFT_AUTH_KEY; let a firewall pass UDP port 4791 for RoCE"
+		     : "give both sides the same FI_WEFT_AUTH_KEY, which TCP needs by default; "
+		       "let a firewall pass TCP ports 10240 to 32767",
+		timeout);
 }
