@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* fi_mr(3): registers memory for peers. Local buffers need no region, so descriptors are unused. */
+/* fi_mr(3): registers memory for peers. A local buffer is known by its address, not its descriptor.
+ */
 #include "api/cntr.h"
 #include "api/eq.h"
 #include "api/versions.h"
+#include "core/region.h"
 
 #define REMOTE_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 
@@ -133,7 +135,8 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		return error;
 
 	struct api_mr *mr = calloc(1, sizeof(*mr));
-	struct region_attributes attributes = {iov, count, access, key, basic};
+	struct region_attributes attributes = {iov, count, access | (flags & FI_RMA_EVENT), key,
+					       basic};
 
 	if (!mr)
 		return log_error(-FI_ENOMEM, "out of memory for a region");
@@ -146,7 +149,8 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		free(mr);
 		return error;
 	}
-	mr->mr = (struct fid_mr){{FI_CLASS_MR, context, &mr_fid_ops}, mr, attributes.key};
+	mr->mr = (struct fid_mr){
+		{FI_CLASS_MR, context, &mr_fid_ops}, mr, mr->region ? mr->region->key : key};
 	mr->base = basic ? (uintptr_t)iov->iov_base : 0;
 	mr->domain = domain;
 	domain->users++;

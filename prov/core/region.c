@@ -2,7 +2,12 @@
 /* Finds the memory behind a region's addresses, and learns which of it is safe to touch. */
 #include "core/region.h"
 
-/* Reading the list of mappings costs hundreds of probes, so after the first few it is rare. */
+#include "memory/mapping.h"
+#include "memory/probe.h"
+
+/* A region that is used only a few times is not worth learning. */
+#define MISSES_AT_FIRST 16
+/* Where nothing can be learnt, or asking is slow, it is rarely tried. */
 #define MISSES_PER_LESSON 1024
 
 void region_view_open(struct region_view *view, const struct region *region)
@@ -38,40 +43,49 @@ static void forget_stale(struct region_view *view)
 	if (generation == view->generation)
 		return;
 	view->generation = generation;
-	for (size_t i = 0; i < VIEW_EXTENTS; i++)
-		if (view->extents[i].watch && watch_is_stale(view->extents[i].watch))
+	for (size_t i = 0; i < VIEW_EXTENTS; i++) {
+		if (view->extents[i].watch && watch_is_stale(view->extents[i].watch)) {
 			forget(&view->extents[i]);
+			view->misses = 0;
+		}
+	}
+}
+
+/* Another thread may have unmapped some of it before the watch began. */
+static bool start_watching(struct extent *extent)
+{
+	extent->watch = watch_start(extent->range, WATCH_PRESENCE);
+	if (extent->watch && !watch_is_stale(extent->watch))
+		return true;
+	forget(extent);
+	return false;
 }
 
 static void learn(struct region_view *view, const struct iovec *piece, uintptr_t address)
 {
-	uintptr_t first = (uintptr_t)piece->iov_base;
-	struct extent extent = {0};
-	struct mapping *mapping = &extent.mapping;
-	struct mapping again;
+	struct mapping mapping;
 
-	if (!probe_mapping(address, mapping))
+	if (!mapping_find(address, &mapping) || !mapping.readable)
 		return;
-	mapping->start = max_size(mapping->start, first);
-	mapping->end = first + min_size(mapping->end - first, piece->iov_len);
 
-	size_t length = mapping->end - mapping->start;
+	struct extent extent = {
+		range_common(mapping.range, range_of(piece->iov_base, piece->iov_len)),
+		mapping.writable, NULL};
 
-	if (!view->region.basic) {
-		extent.watch = watch_start((void *)mapping->start, length, NULL);
-		/* Another thread may have unmapped some of it before the watch began. */
-		if (!extent.watch || !probe_mapping(address, &again) ||
-		    !mapping_covers(&again, mapping->start, length, mapping->writable)) {
-			forget(&extent);
-			return;
-		}
-	}
+	if (!view->region.basic && (mapping.kind == MAPPING_FILE || !start_watching(&extent)))
+		return;
 
 	/* The fast path looks only at the first, so that takes the newest. */
 	view->oldest = view->oldest % (VIEW_EXTENTS - 1) + 1;
 	forget(&view->extents[view->oldest]);
 	view->extents[view->oldest] = view->extents[0];
 	view->extents[0] = extent;
+}
+
+static bool is_lesson_due(uint64_t misses)
+{
+	return !(misses % MISSES_PER_LESSON) ||
+	       (misses - MISSES_AT_FIRST < VIEW_EXTENTS && mapping_find_is_quick());
 }
 
 int region_view_reach_slowly(struct region_view *view, uint64_t address, size_t length, bool write,
@@ -85,13 +99,11 @@ int region_view_reach_slowly(struct region_view *view, uint64_t address, size_t 
 	length = min_size(length, whole->iov_len - offset);
 	forget_stale(view);
 	for (size_t i = 0; i < VIEW_EXTENTS; i++)
-		known |= mapping_covers(&view->extents[i].mapping, start, length, write);
+		known |= extent_covers(&view->extents[i], start, length, write);
 	if (!known) {
 		if (!probe_range(start, length, write))
 			return -EFAULT;
-		/* A region that is used once or twice is not worth learning. */
-		if (++view->misses >= 4 &&
-		    (view->misses < 4 + VIEW_EXTENTS || !(view->misses % MISSES_PER_LESSON)))
+		if (is_lesson_due(++view->misses))
 			learn(view, whole, start);
 	}
 	*piece = (struct iovec){(void *)start, length};

@@ -3,7 +3,8 @@
  * A memory region, and a view through which one thread at a time touches it for peers.
  *
  * A region may have holes, so a view probes each access. To save that system call it remembers a
- * few mappings that it has found whole; for a scalable region, only while it can watch them.
+ * few mappings that it has found whole; for a scalable region, only while it can watch them, and so
+ * never a file's, which can be truncated.
  */
 #pragma once
 
@@ -12,7 +13,6 @@
 #include <rdma/fabric.h>
 
 #include "base/iov.h"
-#include "memory/probe.h"
 #include "memory/watch.h"
 
 #define REGION_PIECES 4
@@ -31,7 +31,8 @@ struct region {
 };
 
 struct extent {
-	struct mapping mapping;
+	struct range range;
+	bool writable;
 	struct watch *watch;
 };
 
@@ -62,11 +63,11 @@ static inline int region_check(const struct region *region, uint64_t address, ui
 	return 0;
 }
 
-static inline bool mapping_covers(const struct mapping *mapping, uintptr_t start, size_t length,
-				  bool write)
+static inline bool extent_covers(const struct extent *extent, uintptr_t start, size_t length,
+				 bool write)
 {
-	return start >= mapping->start && start < mapping->end && length <= mapping->end - start &&
-	       (mapping->writable || !write);
+	return start >= extent->range.start && start < extent->range.end &&
+	       length <= extent->range.end - start && (extent->writable || !write);
 }
 
 /*
@@ -81,7 +82,7 @@ static inline int region_view_reach(struct region_view *view, uint64_t address, 
 
 	if (likely(region->piece_count == 1 &&
 		   view->generation == load_relaxed(&watch_generation) &&
-		   mapping_covers(&view->extents[0].mapping, start, length, write))) {
+		   extent_covers(&view->extents[0], start, length, write))) {
 		*piece = (struct iovec){(void *)start, length};
 		return 0;
 	}

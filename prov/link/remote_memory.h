@@ -14,11 +14,16 @@ enum link_reach {
 	REACH_COPY, /* by a system call, to any address */
 };
 
-/* Registered memory. The first member of the link's own structure. */
+/*
+ * Registered memory. The first member of the link's own structure.
+ *
+ * Adapters give rkeys out again, mlx5 at once. So exposed memory is known to the adapter not by its
+ * virtual address but by that plus a tag, which an access with an outdated rkey does not have.
+ */
 struct link_mr {
 	struct link_device *device;
 	uint32_t rkey;
-	uint16_t tag; /* part of its link_address() */
+	uint16_t tag; /* 0 unless it is exposed */
 };
 
 #define LINK_TAG_BITS 15
@@ -30,9 +35,22 @@ static inline uint64_t link_address(uint16_t tag, uintptr_t address)
 	return address + ((uint64_t)tag << LINK_TAG_SHIFT);
 }
 
+enum expose_flag {
+	EXPOSE_READ = 1,
+	EXPOSE_WRITE = 2,
+	/* For longer than one access, and so only within a share of the memlock limit. */
+	EXPOSE_LASTING = 4,
+	/*
+	 * The pages stay put until withdraw(), so local buffers among them need no watching, nor
+	 * another registration. Succeeds even if nothing can be pinned: the tag is then 0.
+	 */
+	EXPOSE_FIXED = 8,
+	EXPOSE_FOR_SENDS = 16, /* with EXPOSE_FIXED and no other right: acquire() will want it */
+};
+
 struct transfer {
 	bool write;
-	bool flush; /* a read of the flush target, which is never refused */
+	bool flush; /* a read of the beacon, which is never refused */
 	bool more;  /* another transfer or a push() follows soon, so this one may wait for that */
 	void *local;
 	size_t length; /* not 0 */
@@ -69,28 +87,25 @@ struct link_rdma {
 
 	/* The rest is safe from any thread, under any lock. */
 
-	/* A byte that any peer may read, to flush its earlier writes. Needs an open link. */
-	void (*flush_target)(struct link_device *device, uint64_t *address, uint32_t *rkey);
+	/*
+	 * With this rkey any peer may read watch_beacon() at address 0, to flush its earlier
+	 * writes. 0 if that cannot be registered.
+	 */
+	uint32_t (*beacon_rkey)(struct link_device *device);
 	/* The most that is worth pinning at once: a power of two, at most 64 MiB. */
 	size_t (*window_size)(void);
 	/*
-	 * Pins a prefix of a local buffer, through the cache, for peers to read at its virtual
-	 * address. Sets length to the prefix's. NULL if there is no room, or it cannot be pinned.
+	 * Pins a prefix of a local buffer, through the cache, for peers to read at its
+	 * link_address(). Sets length to the prefix's. NULL if there is no room, or it cannot be
+	 * pinned.
 	 */
 	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length);
 	void (*release)(struct link_mr *mr);
 	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */
 	struct link_mr *(*expose)(struct link_device *device, void *address, size_t length,
-				  bool read, bool write);
+				  unsigned int flags);
 	/* When this returns, no peer can touch the memory. */
 	void (*withdraw)(struct link_mr *mr);
-	/*
-	 * Adapters use rkeys again. While a peer may still hold a withdrawn one, it is in
-	 * quarantine, and no new registration gets it. The calls nest. False when memory has run
-	 * out.
-	 */
-	bool (*quarantine)(struct link_device *device, uint32_t rkey);
-	void (*end_quarantine)(struct link_device *device, uint32_t rkey);
 };
 
 struct link_copy {

@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Asks the kernel about this process's mappings. */
+/* Asks the kernel about this process's pages. */
 #include "memory/probe.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include "memory/mapping.h"
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #endif
+
+#define PAGES_AT_ONCE 1024
 
 bool probe_range(uintptr_t start, size_t length, bool write)
 {
@@ -26,40 +28,37 @@ bool probe_range(uintptr_t start, size_t length, bool write)
 	if (errno != EINVAL)
 		return false;
 	/* Missing rights, a device's memory, or a kernel before 5.14. */
-	for (; start < end; start = mapping.end)
-		if (!probe_mapping(start, &mapping) || (write && !mapping.writable))
+	for (; start < end; start = mapping.range.end)
+		if (!mapping_find(start, &mapping) ||
+		    !(write ? mapping.writable : mapping.readable))
 			return false;
 	return true;
 }
 
-bool probe_mapping(uintptr_t address, struct mapping *mapping)
+/* How far the resident pages go from one page boundary towards another. */
+static uintptr_t resident_until(uintptr_t from, uintptr_t limit)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
-	struct mapping run = {0};
-	char *line = NULL;
-	size_t size = 0;
+	size_t page = (size_t)getpagesize();
+	unsigned char resident[PAGES_AT_ONCE];
+	bool up = from < limit;
 
-	if (!maps)
-		return false;
-	/* Each line begins "start-end rwxp". */
-	while (getline(&line, &size, maps) > 0) {
-		char *rest;
-		uintptr_t start = strtoull(line, &rest, 16);
-		uintptr_t end = strtoull(rest + 1, &rest, 16);
-		bool readable = rest[1] == 'r';
-		bool writable = rest[2] == 'w';
+	while (from != limit) {
+		size_t count = min_size((up ? limit - from : from - limit) / page, PAGES_AT_ONCE);
 
-		if (readable && start == run.end && writable == run.writable)
-			run.end = end;
-		else if (start > address)
+		if (mincore((void *)(up ? from : from - count * page), count * page, resident))
 			break;
-		else if (readable)
-			run = (struct mapping){start, end, writable};
+		for (size_t i = 0; i < count; i++, from += up ? page : -page)
+			if (!(resident[up ? i : count - 1 - i] & 1))
+				return from;
 	}
-	free(line);
-	fclose(maps);
-	if (address < run.start || address >= run.end)
-		return false;
-	*mapping = run;
-	return true;
+	return from;
+}
+
+struct range probe_resident(struct range core, struct range bounds)
+{
+	struct range inner = range_pages(core);
+	struct range outer = range_pages(bounds);
+
+	return range_common(bounds, (struct range){resident_until(inner.start, outer.start),
+						   resident_until(inner.end, outer.end)});
 }

@@ -2,75 +2,62 @@
 /* Keeps the watched ranges, and marks those that the reader's events touch. */
 #include "memory/watch.h"
 
-#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
+#include "memory/mapping.h"
 #include "memory/watch_reader.h"
+#include "memory/watched.h"
+
+#define MAPPINGS_PER_WATCH 8
+#define DISCARDS_KEPT 64
+/* How long a thread in madvise() may take to go on after its event. */
+#define DISCARD_TIME (10 * SECOND)
+/* The beacon's low half counts events that are yet to be looked at, its high half those that hit.
+ */
+#define BEACON_HIT (UINT64_C(1) << 32)
 
 struct watch {
-	struct list node;
-	struct page_range range;
-	struct task *task;
-	bool stale;
+	struct range_node node;
+	enum watch_purpose purpose;
+	struct range changes;
+	size_t count;
+	uintptr_t ends[MAPPINGS_PER_WATCH]; /* of its part of each mapping */
+};
+
+struct discard {
+	struct range pages;
+	uint64_t over_at;
 };
 
 static struct {
 	pthread_mutex_t mutex; /* guards the rest and every watch; the reader never takes it */
 	bool tried;
-	int faults;
+	struct watched watched;
 	int notifier;
 	struct task task;
-	struct list all; /* by their start */
-} watches = {
-	.mutex = PTHREAD_MUTEX_INITIALIZER, .faults = -1, .all = LIST_INITIALIZER(watches.all)};
-
-static struct page_range pages_of(const void *address, size_t length)
-{
-	size_t page = (size_t)getpagesize();
-
-	return (struct page_range){align_down((uintptr_t)address, page),
-				   align_up((uintptr_t)address + length, page)};
-}
-
-static void apply_changes(void)
-{
-	struct page_range changed;
-
-	while (watch_reader_take(&changed)) {
-		list_for_each (&watches.all, struct watch, watch, node) {
-			if (watch->range.start >= changed.end)
-				break;
-			if (watch->stale || watch->range.end <= changed.start)
-				continue;
-			watch->stale = true;
-			if (watch->task)
-				task_schedule(watch->task, 0);
-		}
-	}
-}
-
-static void take_changes(struct task *task, bool readable)
-{
-	eventfd_t count;
-
-	eventfd_read(task->fd, &count);
-	pthread_mutex_lock(&watches.mutex);
-	apply_changes();
-	pthread_mutex_unlock(&watches.mutex);
-}
+	struct range_tree all;
+	struct list listeners;
+	_Atomic uint64_t *beacon;
+	struct discard discards[DISCARDS_KEPT];
+	unsigned int discard_count;
+} watches = {.mutex = PTHREAD_MUTEX_INITIALIZER,
+	     .watched.faults = -1,
+	     .listeners = LIST_INITIALIZER(watches.listeners)};
 
 /* The kernel watches nothing for a child, which starts afresh. */
 static void forget_in_child(void)
 {
 	pthread_mutex_init(&watches.mutex, NULL);
-	list_init(&watches.all);
+	list_init(&watches.listeners);
+	watches.all.root = NULL;
+	watches.beacon = NULL;
 	watches.tried = false;
-	watches.faults = -1;
+	watches.watched = (struct watched){.faults = -1};
 	watch_reader_forget();
 }
 
@@ -79,70 +66,163 @@ static void register_fork_handlers(void)
 	pthread_atfork(NULL, NULL, forget_in_child);
 }
 
+static void lock(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, register_fork_handlers);
+	pthread_mutex_lock(&watches.mutex);
+}
+
+static void unlock(void)
+{
+	pthread_mutex_unlock(&watches.mutex);
+}
+
+static void mark(struct range changed)
+{
+	bool pages = false;
+	bool for_peers = false;
+
+	range_for_each (&watches.all, node, changed) {
+		struct watch *watch = container_of(node, struct watch, node);
+
+		watch->changes = range_hull(watch->changes, range_common(changed, node->range));
+		pages |= watch->purpose >= WATCH_PAGES;
+		for_peers |= watch->purpose == WATCH_FOR_PEERS;
+	}
+	if (for_peers && watches.beacon)
+		*watches.beacon += BEACON_HIT;
+	if (pages)
+		list_for_each (&watches.listeners, struct watch_listener, listener, node)
+			task_schedule(listener->task, 0);
+}
+
+/* For a change that gave no event. */
+static void mark_found(struct range changed)
+{
+	if (!range_first(&watches.all, changed))
+		return;
+	mark(changed);
+	watch_generation += 2;
+}
+
+static void apply_changes(void)
+{
+	struct change change;
+
+	for (unsigned int count; watches.beacon && (count = watch_reader_take(&change));) {
+		mark(change.pages);
+		*watches.beacon -= count;
+		if (change.discard)
+			watches.discards[watches.discard_count++ % DISCARDS_KEPT] =
+				(struct discard){change.pages, clock_now() + DISCARD_TIME};
+	}
+}
+
+static void settle(void)
+{
+	watch_reader_settle();
+	apply_changes();
+}
+
+static void take_changes(struct task *task, bool readable)
+{
+	eventfd_t count;
+
+	eventfd_read(task->fd, &count);
+	lock();
+	apply_changes();
+	unlock();
+}
+
+static bool light_beacon(void)
+{
+	if (!watches.beacon) {
+		void *page = mmap(NULL, sizeof(*watches.beacon), PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+		watches.beacon = page == MAP_FAILED ? NULL : page;
+	}
+	return watches.beacon;
+}
+
 static void start_reader(void)
 {
+	int *faults = &watches.watched.faults;
+
+	if (!light_beacon())
+		return;
 	watches.notifier = descriptor_mark_private(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (watches.notifier < 0)
 		return;
 	watches.tried = true;
-	watches.faults = watch_reader_start(watches.notifier);
-	if (watches.faults >= 0 && task_start(&watches.task, watches.notifier, take_changes)) {
+	*faults = watch_reader_start(watches.notifier, watches.beacon);
+	if (*faults >= 0 && task_start(&watches.task, watches.notifier, take_changes)) {
 		watch_reader_stop();
-		watches.faults = -1;
+		*faults = -1;
 	}
-	if (watches.faults < 0)
+	if (*faults < 0)
 		descriptor_close(watches.notifier);
 }
 
-static bool register_pages(struct page_range range)
+/* Has the mapping at the start of "rest" watched. Returns where it ends, or 0. */
+static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 {
-	/* No page is ever write-protected, so this mode gives the events and no faults. */
-	struct uffdio_register request = {.range = {range.start, range.end - range.start},
-					  .mode = UFFDIO_REGISTER_MODE_WP};
+	int faults = watches.watched.faults;
+	bool quick = mapping_find_is_quick();
+	/* Where asking is slow, only private mappings are registered, so none need be asked twice.
+	 */
+	enum mapping_kind worst = !quick || purpose >= WATCH_PAGES ? MAPPING_PRIVATE
+				  : purpose == WATCH_PRESENCE	   ? MAPPING_SHARED
+								   : MAPPING_FILE;
+	struct mapping mapping;
 
-	return watches.faults >= 0 && !ioctl(watches.faults, UFFDIO_REGISTER, &request);
+	if (!quick && watched_holds(faults, rest))
+		return rest.end;
+	if (!mapping_find(rest.start, &mapping) || mapping.kind > worst)
+		return 0;
+	rest = range_common(rest, mapping.range);
+	if (watched_holds(faults, rest))
+		return rest.end;
+	/* An older watch here was on another mapping, and would now seem sound again. */
+	settle();
+	mark_found(mapping.range);
+	return watched_add(&watches.watched, mapping.range) && watched_holds(faults, rest)
+		       ? rest.end
+		       : 0;
 }
 
-static void unregister_pages(uintptr_t start, uintptr_t end)
+static bool take_in_all(struct watch *watch)
 {
-	struct uffdio_range range = {start, end - start};
-
-	if (start < end && watches.faults >= 0)
-		ioctl(watches.faults, UFFDIO_UNREGISTER, &range);
+	for (struct range rest = watch->node.range; !range_is_empty(rest);) {
+		if (watch->count == MAPPINGS_PER_WATCH ||
+		    !(rest.start = take_in(rest, watch->purpose)))
+			return false;
+		watch->ends[watch->count++] = rest.start;
+	}
+	return watch->count;
 }
 
-static void insert(struct watch *watch)
+struct watch *watch_start(struct range range, enum watch_purpose purpose)
 {
-	struct list *position = watches.all.next;
-
-	while (position != &watches.all &&
-	       container_of(position, struct watch, node)->range.start < watch->range.start)
-		position = position->next;
-	list_append(position, &watch->node);
-}
-
-struct watch *watch_start(const void *address, size_t length, struct task *task)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct watch *watch = malloc(sizeof(*watch));
 
 	if (!watch)
 		return NULL;
-	*watch = (struct watch){.range = pages_of(address, length), .task = task};
-	pthread_once(&once, register_fork_handlers);
-	pthread_mutex_lock(&watches.mutex);
+	*watch = (struct watch){.node.range = range_pages(range), .purpose = purpose};
+	lock();
 	if (!watches.tried)
 		start_reader();
+
+	bool started = watches.watched.faults >= 0 && take_in_all(watch);
+
 	/* What happened to earlier pages at this address is not about the new watch. */
-	watch_reader_settle();
-	apply_changes();
-
-	bool registered = register_pages(watch->range);
-
-	if (registered)
-		insert(watch);
-	pthread_mutex_unlock(&watches.mutex);
-	if (registered)
+	settle();
+	if (started)
+		range_insert(&watches.all, &watch->node);
+	unlock();
+	if (started)
 		return watch;
 	free(watch);
 	return NULL;
@@ -152,54 +232,120 @@ void watch_stop(struct watch *watch)
 {
 	if (!watch)
 		return;
-
-	uintptr_t from = watch->range.start;
-
-	pthread_mutex_lock(&watches.mutex);
-	list_remove(&watch->node);
-	/* The kernel does not count registrations: give up only what no other watch covers. */
-	list_for_each (&watches.all, struct watch, other, node) {
-		if (other->range.start >= watch->range.end)
-			break;
-		unregister_pages(from, other->range.start);
-		from = max_size(from, other->range.end);
-	}
-	unregister_pages(from, watch->range.end);
-	pthread_mutex_unlock(&watches.mutex);
+	lock();
+	range_remove(&watches.all, &watch->node);
+	unlock();
 	free(watch);
 }
 
-bool watch_was_stale(struct watch *watch)
+struct range watch_changes(struct watch *watch)
 {
-	pthread_mutex_lock(&watches.mutex);
-	apply_changes();
+	lock();
 
-	bool stale = watch->stale;
+	struct range changes = watch->changes;
 
-	pthread_mutex_unlock(&watches.mutex);
-	return stale;
+	unlock();
+	return changes;
 }
 
 bool watch_is_stale(struct watch *watch)
 {
-	watch_reader_settle();
-	return watch_was_stale(watch);
+	struct range part = {.end = watch->node.range.start};
+	bool held = true;
+
+	lock();
+	/* The events come first: a new mapping here may be another userfaultfd's. */
+	settle();
+	for (size_t i = 0; held && i < watch->count && range_is_empty(watch->changes); i++) {
+		part = (struct range){part.end, watch->ends[i]};
+		held = watched_holds(watches.watched.faults, part);
+		settle();
+	}
+	/* Its mapping may merely have been split, so other watches are not concerned. */
+	if (!held && range_is_empty(watch->changes)) {
+		watch->changes = part;
+		watch_generation += 2;
+		if (watch->purpose == WATCH_FOR_PEERS && watches.beacon)
+			*watches.beacon += BEACON_HIT;
+	}
+
+	bool stale = !range_is_empty(watch->changes);
+
+	unlock();
+	return stale;
+}
+
+uint64_t watch_settle(void)
+{
+	lock();
+	settle();
+
+	uint64_t value = watches.beacon ? align_down(*watches.beacon, BEACON_HIT) : 0;
+
+	unlock();
+	return value;
+}
+
+_Atomic uint64_t *watch_beacon(void)
+{
+	lock();
+
+	_Atomic uint64_t *beacon = light_beacon() ? watches.beacon : NULL;
+
+	unlock();
+	return beacon;
+}
+
+struct range watch_avoid_discards(struct range core, struct range bounds)
+{
+	uint64_t now = clock_now();
+
+	lock();
+	settle();
+	for (size_t i = 0; i < DISCARDS_KEPT; i++)
+		if (now < watches.discards[i].over_at)
+			bounds = range_avoid(bounds, core, watches.discards[i].pages);
+	unlock();
+	return bounds;
+}
+
+void watch_listen(struct watch_listener *listener, struct task *task)
+{
+	listener->task = task;
+	lock();
+	list_append(&watches.listeners, &listener->node);
+	unlock();
+}
+
+void watch_unlisten(struct watch_listener *listener)
+{
+	lock();
+	list_remove(&listener->node);
+	unlock();
 }
 
 void watch_shutdown(void)
 {
-	pthread_mutex_lock(&watches.mutex);
+	lock();
 
-	bool running = watches.faults >= 0;
+	bool running = watches.watched.faults >= 0;
+	_Atomic uint64_t *beacon = watches.beacon;
 
-	watches.faults = -1;
-	watches.tried = false;
-	list_for_each (&watches.all, struct watch, watch, node)
-		watch->stale = true;
-	pthread_mutex_unlock(&watches.mutex);
+	mark_found(RANGE_ALL);
+	hash_clear(&watches.watched.starts);
+	watches.watched = (struct watched){.faults = -1};
+	watches.beacon = NULL;
+	watches.tried = true;
+	unlock();
 	if (running) {
 		task_stop(&watches.task);
 		watch_reader_stop();
 		descriptor_close(watches.notifier);
 	}
+	lock();
+	watch_reader_forget();
+	watches.tried = false;
+	unlock();
+	if (beacon)
+		munmap((void *)beacon, sizeof(*beacon));
 }

@@ -16,6 +16,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "memory/watch.h"
+#include "memory/watched.h"
 
 #define RING_SIZE 1024
 
@@ -28,25 +29,27 @@ static struct {
 	int faults;
 	int stop;
 	int notifier;
-	atomic_bool overflowed;
+	_Atomic uint64_t *unseen;
+	atomic_uint dropped;
 	atomic_uint written;
 	atomic_uint taken;
-	struct page_range ring[RING_SIZE];
+	struct change ring[RING_SIZE];
 } reader;
 
 static void record(const struct uffd_msg *message)
 {
-	struct page_range range = {message->arg.remove.start, message->arg.remove.end};
+	struct range range = {message->arg.remove.start, message->arg.remove.end};
 	unsigned int written = reader.written;
 
 	if (message->event == UFFD_EVENT_REMAP)
-		range = (struct page_range){message->arg.remap.from,
-					    message->arg.remap.from + message->arg.remap.len};
+		range = (struct range){message->arg.remap.from,
+				       message->arg.remap.from + message->arg.remap.len};
 	if (written - reader.taken == RING_SIZE) {
-		reader.overflowed = true;
+		reader.dropped++;
 		return;
 	}
-	reader.ring[written % RING_SIZE] = range;
+	reader.ring[written % RING_SIZE] =
+		(struct change){range, message->event == UFFD_EVENT_REMOVE};
 	reader.written = written + 1;
 }
 
@@ -64,8 +67,11 @@ static void *read_events(void *unused)
 		if (ready[0].revents & POLLNVAL)
 			ready[0].fd = -1;
 		watch_generation++;
+		++*reader.unseen;
 		if (read(reader.faults, &message, sizeof(message)) == sizeof(message))
 			record(&message);
+		else
+			--*reader.unseen;
 		watch_generation++;
 		eventfd_write(reader.notifier, 1);
 	}
@@ -81,7 +87,7 @@ static int open_faults(void)
 					     UFFD_FEATURE_EVENT_REMAP};
 	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
 
-	if (faults >= 0 && !ioctl(faults, UFFDIO_API, &api))
+	if (faults >= 0 && !ioctl(faults, UFFDIO_API, &api) && watched_is_supported(faults))
 		return descriptor_mark_private(faults);
 	log_info("userfaultfd is not available (%m): registrations will not be cached");
 	if (faults >= 0)
@@ -89,8 +95,9 @@ static int open_faults(void)
 	return -1;
 }
 
-int watch_reader_start(int notifier)
+int watch_reader_start(int notifier, _Atomic uint64_t *unseen)
 {
+	reader.unseen = unseen;
 	reader.notifier = notifier;
 	reader.faults = open_faults();
 	if (reader.faults < 0)
@@ -119,40 +126,27 @@ void watch_reader_stop(void)
 void watch_reader_forget(void)
 {
 	reader.running = false;
+	reader.written = reader.taken = reader.dropped = 0;
 	watch_generation = (watch_generation | 1) + 1;
-}
-
-/*
- * The kernel unmaps pages before it reports that, and meanwhile another thread may map new ones
- * at the same address. During that time it answers even an empty request with EAGAIN.
- */
-static bool change_under_way(void)
-{
-	struct uffdio_writeprotect nothing = {0};
-
-	return ioctl(reader.faults, UFFDIO_WRITEPROTECT, &nothing) && errno == EAGAIN;
 }
 
 void watch_reader_settle(void)
 {
-	while (reader.running && change_under_way())
-		sched_yield();
-
 	uint64_t generation = watch_generation;
 
 	while (generation % 2 && watch_generation == generation)
 		sched_yield();
 }
 
-bool watch_reader_take(struct page_range *range)
+unsigned int watch_reader_take(struct change *change)
 {
 	unsigned int taken = reader.taken;
 
 	if (taken != reader.written) {
-		*range = reader.ring[taken % RING_SIZE];
+		*change = reader.ring[taken % RING_SIZE];
 		reader.taken = taken + 1;
-		return true;
+		return 1;
 	}
-	*range = (struct page_range){0, UINTPTR_MAX};
-	return reader.overflowed && atomic_exchange(&reader.overflowed, false);
+	*change = (struct change){RANGE_ALL, false};
+	return reader.dropped ? atomic_exchange(&reader.dropped, 0) : 0;
 }

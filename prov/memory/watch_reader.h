@@ -6,19 +6,25 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "memory/range.h"
 
-struct page_range {
-	uintptr_t start;
-	uintptr_t end;
+struct change {
+	struct range pages;
+	bool discard; /* by madvise(), which takes the pages only after its event has been read */
 };
 
-/* Returns the userfaultfd, or -1. The thread writes to the eventfd "notifier" after each change. */
-int watch_reader_start(int notifier);
+/*
+ * Returns the userfaultfd, or -1. The thread adds 1 to "unseen" before it lets a call return, and
+ * writes to the eventfd "notifier" after each change.
+ */
+int watch_reader_start(int notifier, _Atomic uint64_t *unseen);
 void watch_reader_stop(void);
 /* In a forked child, which has no such thread. */
 void watch_reader_forget(void);
-/* Waits until every change that another thread could have noticed can be taken. */
+/* Waits until the change of every call that has returned can be taken. */
 void watch_reader_settle(void);
-/* The next range whose pages were replaced: everything, if some were not recorded. */
-bool watch_reader_take(struct page_range *range);
+/*
+ * The next change: of everything, if some were not recorded. Returns how many changes it
+ * stands for, which the caller takes off "unseen".
+ */
+unsigned int watch_reader_take(struct change *change);

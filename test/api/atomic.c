@@ -164,7 +164,7 @@ api_test(atomic, no_update_is_lost_among_peers_links_and_endpoints)
 	children[0] = process_start(add_to_totals, 0);
 	setenv("FI_WEFT_LINKS", "shm", 1);
 	children[1] = process_start(add_to_totals, 0);
-	setenv("FI_WEFT_LINKS", "shm,verbs", 1);
+	setenv("FI_WEFT_LINKS", on_tcp() ? "shm,tcp" : "shm,verbs", 1);
 	for (int t = 0; t < TARGETS; t++) {
 		targets[t] = node_open(&(struct options){.mode = SCALABLE, .unpolled = t});
 		region_open_keyed(targets[t], totals, sizeof(*totals), REMOTE_ACCESS, 1);

@@ -90,7 +90,7 @@ api_test(remote_fault, a_closed_region_whose_key_was_in_use)
 		for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++) {
 			struct region *region = region_new(scene.pair.b, 4096);
 
-			for (int use = 0; use < 2; use++)
+			for (int use = 0; use < 5; use++)
 				run(READ, scene.pair, buffer_new(8), 8, .remote = region->remote);
 			region_close(region);
 			check_fails_alone(&scene, kinds[i / 2], region->remote, 0, i % 2 ? 4096 : 8,
@@ -185,7 +185,6 @@ api_test(remote_fault, a_hole_that_opens_in_a_region_in_use)
 	for (int use = 0; use < 2; use++)
 		run(WRITE, scene.pair, scene.local, 3 * PAGE, .remote = region->remote);
 	check_ok(munmap(region->memory + PAGE, PAGE));
-	nodes_poll();
 	check_every_kind_fails(&scene, region->remote, PAGE, FI_EFAULT);
 	run(READ, scene.pair, scene.local, PAGE, .remote = region->remote, .offset = 2 * PAGE);
 }

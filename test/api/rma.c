@@ -187,17 +187,17 @@ static void expose_in_both_modes(struct process *parent, long unused)
 }
 
 /* The least of several tries, since a retransmission or a late credit can add to any one. */
-static uint64_t packets_of_a_small_write(struct pair pair, struct remote remote)
+static uint64_t packets_of_a_small_write(struct pair pair, struct remote remote, uint64_t due)
 {
 	uint64_t least = UINT64_MAX, word = 0;
 
-	for (int i = 0; i < 20 && least != 2; i++) {
+	for (int i = 0; i < 20 && least != due; i++) {
 		uint64_t packets = sent_packets();
 
 		run(WRITE, pair, &word, sizeof(word), .remote = remote,
 		    .flags = FI_TRANSMIT_COMPLETE);
 		packets = sent_packets() - packets;
-		if (packets >= 2 && packets < least)
+		if (packets >= due && packets < least)
 			least = packets;
 	}
 	return least;
@@ -215,12 +215,16 @@ api_test(rma, on_verbs_the_target_process_takes_no_part)
 		struct pair pair = {.a = node_open(&(struct options){.mode = mode})};
 		char *in = buffer_new(EXPOSED);
 		struct remote remote;
+		uint64_t packets;
 
 		pair.to_b = process_connect(child, pair.a);
 		process_hear(child, &remote, sizeof(remote));
-		run(READ, pair, in, 8, .remote = remote);
+		for (int use = 0; use < 2; use++)
+			run(READ, pair, in, EXPOSED, .remote = remote);
 		process_stop(child);
-		check_equal(packets_of_a_small_write(pair, remote), 2);
+		/* A scalable region's beacon is read behind the write. */
+		packets = mode == BASIC ? 2 : 4;
+		check_equal(packets_of_a_small_write(pair, remote, packets), packets);
 		for (size_t i = 0; i < COUNT_OF(sizes); i++) {
 			in_case("mode %d, %zu bytes", mode, sizes[i]);
 			run(WRITE, pair, buffer_patterned(sizes[i], sizes[i]), sizes[i],
@@ -240,7 +244,7 @@ static void use_then_wait(struct process *parent, long unused)
 	uint64_t word = 1;
 
 	pair.to_b = process_connect(parent, pair.a);
-	for (int use = 0; use < 2; use++)
+	for (int use = 0; use < 8; use++)
 		run(WRITE, pair, &word, sizeof(word), .remote = {0, 42});
 	process_meet(parent);
 	process_meet(parent);

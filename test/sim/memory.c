@@ -1,35 +1,49 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Scripted registrations, and a process whose pages are all there and are never replaced. */
+/*
+ * Scripted registrations, whose rkeys are used again at once, and a process whose pages are all
+ * there. Now and then watched pages are replaced by a copy: older registrations then lead nowhere.
+ */
 #include <stdlib.h>
 
+#include "memory/mapping.h"
 #include "memory/probe.h"
 #include "memory/watch.h"
-#include "sim.h"
+#include "plan.h"
 
-#define FLUSH_RKEY 1
+#define BEACON_RKEY 1
 
 struct registration {
 	struct link_mr mr;
 	struct list node;
-	uintptr_t start;
-	size_t length;
-	bool read;
-	bool write;
+	struct range range;
+	struct range lost;
+	unsigned int flags;
+};
+
+struct watch {
+	struct list node;
+	struct range range;
+	struct range changes;
 };
 
 static struct {
 	struct list registrations;
-	uint32_t last_rkey;
+	struct list watches; /* those for peers */
+	struct list listeners;
+	uint16_t last_tag;
 	size_t window_size;
-	bool tight; /* pinning fails now and then */
-	int quarantined;
-	uint8_t flush_byte;
-} memory = {.registrations = LIST_INITIALIZER(memory.registrations)};
+	bool tight;	/* pinning fails now and then */
+	bool restless;	/* pages are replaced */
+	bool watchable; /* the regions are anonymous memory */
+	uint64_t beacon;
+	uint8_t nowhere[REGION_SIZE_MAX];
+} memory = {.registrations = LIST_INITIALIZER(memory.registrations),
+	    .watches = LIST_INITIALIZER(memory.watches),
+	    .listeners = LIST_INITIALIZER(memory.listeners)};
 
-static void flush_target(struct link_device *device, uint64_t *address, uint32_t *rkey)
+static uint32_t beacon_rkey(struct link_device *device)
 {
-	*address = (uintptr_t)&memory.flush_byte;
-	*rkey = FLUSH_RKEY;
+	return memory.tight && one_in(8) ? 0 : BEACON_RKEY;
 }
 
 static size_t window_size(void)
@@ -37,18 +51,28 @@ static size_t window_size(void)
 	return memory.window_size;
 }
 
-static struct link_mr *expose(struct link_device *device, void *address, size_t length, bool read,
-			      bool write)
+static struct registration *find(uint32_t rkey)
 {
-	struct registration *made = memory.tight && one_in(4) ? NULL : malloc(sizeof(*made));
+	list_for_each (&memory.registrations, struct registration, registration, node)
+		if (registration->mr.rkey == rkey)
+			return registration;
+	return NULL;
+}
+
+static struct link_mr *expose(struct link_device *device, void *address, size_t length,
+			      unsigned int flags)
+{
+	bool pinned = !memory.tight || !one_in(4);
+	struct registration *made = pinned || flags & EXPOSE_FIXED ? malloc(sizeof(*made)) : NULL;
+	uint32_t rkey = BEACON_RKEY + 1;
 
 	if (!made)
 		return NULL;
-	*made = (struct registration){.mr = {device, ++memory.last_rkey},
-				      .start = (uintptr_t)address,
-				      .length = length,
-				      .read = read,
-				      .write = write};
+	while (find(rkey))
+		rkey++;
+	*made = (struct registration){.mr = {device, rkey, pinned ? ++memory.last_tag : 0},
+				      .range = range_of(address, length),
+				      .flags = pinned ? flags : 0};
 	list_append(&memory.registrations, &made->node);
 	return &made->mr;
 }
@@ -56,7 +80,7 @@ static struct link_mr *expose(struct link_device *device, void *address, size_t 
 static struct link_mr *acquire(struct link_device *device, const void *address, size_t *length)
 {
 	*length = min_size(*length, memory.window_size);
-	return expose(device, (void *)address, *length, true, false);
+	return expose(device, (void *)address, *length, EXPOSE_READ);
 }
 
 static void withdraw(struct link_mr *mr)
@@ -68,49 +92,83 @@ static void withdraw(struct link_mr *mr)
 	free(registration);
 }
 
-static bool quarantine(struct link_device *device, uint32_t rkey)
-{
-	memory.quarantined++;
-	return true;
-}
-
-static void end_quarantine(struct link_device *device, uint32_t rkey)
-{
-	memory.quarantined--;
-}
-
 void memory_reset(struct link_rdma *rdma)
 {
-	memory.last_rkey = FLUSH_RKEY;
+	memory.last_tag = 0;
+	memory.beacon = 0;
 	memory.window_size = one_in(2) ? 256 : 32 * KIB;
 	memory.tight = one_in(8);
-	rdma->flush_target = flush_target;
+	memory.restless = one_in(2);
+	memory.watchable = !one_in(8);
+	rdma->beacon_rkey = beacon_rkey;
 	rdma->window_size = window_size;
 	rdma->acquire = acquire;
 	rdma->expose = expose;
 	rdma->release = rdma->withdraw = withdraw;
-	rdma->quarantine = quarantine;
-	rdma->end_quarantine = end_quarantine;
+}
+
+/* Leases are spared: an access under way may or may not meet pages that are being replaced. */
+static void replace_some_of(struct range range)
+{
+	uintptr_t start = range.start + draw(range_length(range));
+	struct range pages = {start, start + 1 + draw(range.end - start)};
+
+	narrate("%zu bytes are replaced", range_length(pages));
+	transport_land_writes();
+	list_for_each (&memory.registrations, struct registration, registration, node)
+		if (registration->flags & EXPOSE_LASTING &&
+		    range_overlaps(registration->range, pages))
+			registration->lost = range_hull(registration->lost,
+							range_common(registration->range, pages));
+	list_for_each (&memory.watches, struct watch, watch, node)
+		if (range_overlaps(watch->range, pages))
+			watch->changes =
+				range_hull(watch->changes, range_common(watch->range, pages));
+	memory.beacon += UINT64_C(1) << 32;
+	watch_generation += 2;
+	list_for_each (&memory.listeners, struct watch_listener, listener, node)
+		task_schedule(listener->task, 0);
+}
+
+/* Where the transfer's bytes are, or NULL if the adapter refuses it. */
+static void *resolve(struct link_device *device, const struct transfer *transfer)
+{
+	if (transfer->rkey == BEACON_RKEY)
+		return transfer->write || transfer->remote ? NULL : &memory.beacon;
+
+	const struct registration *registration = find(transfer->rkey);
+
+	if (!registration)
+		return NULL;
+
+	struct range range =
+		range_of((void *)(transfer->remote - link_address(registration->mr.tag, 0)),
+			 transfer->length);
+
+	if (registration->mr.device != device || !range_covers(registration->range, range) ||
+	    !(registration->flags & (transfer->write ? EXPOSE_WRITE : EXPOSE_READ)))
+		return NULL;
+	return range_overlaps(registration->lost, range) ? memory.nowhere : (void *)range.start;
 }
 
 bool memory_allows(struct link_device *device, struct transfer *transfer)
 {
-	if (transfer->rkey == FLUSH_RKEY)
-		return !transfer->write && transfer->remote == (uintptr_t)&memory.flush_byte;
-	list_for_each (&memory.registrations, struct registration, registration, node)
-		if (registration->mr.rkey == transfer->rkey)
-			return registration->mr.device == device &&
-			       (transfer->write ? registration->write : registration->read) &&
-			       transfer->remote >= registration->start &&
-			       transfer->remote + transfer->length <=
-				       registration->start + registration->length;
-	return false;
+	if (memory.restless)
+		list_for_each (&memory.watches, struct watch, watch, node)
+			if (one_in(8))
+				replace_some_of(watch->range);
+
+	void *bytes = resolve(device, transfer);
+
+	transfer->remote = (uintptr_t)bytes;
+	return bytes;
 }
 
 void memory_check_released(void)
 {
-	if (!list_empty(&memory.registrations) || memory.quarantined)
-		fail("contract", "a registration or a quarantine is left");
+	if (!list_empty(&memory.registrations) || !list_empty(&memory.watches) ||
+	    !list_empty(&memory.listeners))
+		fail("contract", "a registration or a watch is left");
 }
 
 bool probe_range(uintptr_t start, size_t length, bool write)
@@ -118,29 +176,70 @@ bool probe_range(uintptr_t start, size_t length, bool write)
 	return true;
 }
 
-bool probe_mapping(uintptr_t address, struct mapping *mapping)
+struct range probe_resident(struct range core, struct range bounds)
 {
-	*mapping = (struct mapping){0, UINTPTR_MAX, true};
+	return one_in(4) ? core : bounds;
+}
+
+bool mapping_find(uintptr_t address, struct mapping *mapping)
+{
+	*mapping = (struct mapping){RANGE_ALL, memory.watchable ? MAPPING_PRIVATE : MAPPING_FILE,
+				    true, true};
+	return true;
+}
+
+bool mapping_find_is_quick(void)
+{
 	return true;
 }
 
 _Atomic uint64_t watch_generation;
 
-struct watch *watch_start(const void *address, size_t length, struct task *task)
+struct watch *watch_start(struct range range, enum watch_purpose purpose)
 {
-	return (struct watch *)&memory;
+	struct watch *watch = malloc(sizeof(*watch));
+
+	if (watch)
+		*watch = (struct watch){.node = LIST_INITIALIZER(watch->node), .range = range};
+	if (watch && purpose == WATCH_FOR_PEERS)
+		list_append(&memory.watches, &watch->node);
+	return watch;
 }
 
 void watch_stop(struct watch *watch)
 {
+	if (watch)
+		list_remove(&watch->node);
+	free(watch);
 }
 
 bool watch_is_stale(struct watch *watch)
 {
-	return false;
+	return !range_is_empty(watch->changes);
 }
 
-bool watch_sees_all(const void *address, size_t length)
+struct range watch_changes(struct watch *watch)
 {
-	return true;
+	return watch->changes;
+}
+
+uint64_t watch_settle(void)
+{
+	return memory.beacon;
+}
+
+struct range watch_avoid_discards(struct range core, struct range bounds)
+{
+	return bounds;
+}
+
+void watch_listen(struct watch_listener *listener, struct task *task)
+{
+	listener->task = task;
+	list_append(&memory.listeners, &listener->node);
+}
+
+void watch_unlisten(struct watch_listener *listener)
+{
+	list_remove(&listener->node);
 }

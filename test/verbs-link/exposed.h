@@ -6,7 +6,8 @@
 
 static inline struct link_mr *expose(void *address, size_t length, bool read, bool write)
 {
-	return verbs_rdma.expose(device, address, length, read, write);
+	return verbs_rdma.expose(device, address, length,
+				 (read ? EXPOSE_READ : 0) | (write ? EXPOSE_WRITE : 0));
 }
 
 static inline uint64_t address_in(const struct link_mr *mr, const void *byte)

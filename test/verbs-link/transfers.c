@@ -3,8 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "link/verbs/device.h"
-#include "pair.h"
+#include "exposed.h"
 
 #define SIZE (256 * KIB)
 
@@ -33,7 +32,7 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
-	struct link_mr *pin = pin_expose(device, target, SIZE, true, true);
+	struct link_mr *pin = pin_expose(device, target, SIZE, EXPOSE_READ | EXPOSE_WRITE);
 
 	cr_assert_not_null(pin);
 	connect_sides(&dialler, &acceptor);
@@ -41,7 +40,7 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 		struct transfer transfer = {.write = true,
 					    .local = memset(source, (int)i + 1, lengths[i]),
 					    .length = lengths[i],
-					    .remote = (uintptr_t)target,
+					    .remote = address_in(pin, target),
 					    .rkey = pin->rkey};
 
 		run_transfer(transfer);
@@ -61,7 +60,7 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 	const size_t length = SIZE / RESULTS_MAX;
 	uint8_t *source = map_filled(NULL, MAP_PRIVATE, 0);
 	uint8_t *copy = map_filled(NULL, MAP_PRIVATE, 0);
-	struct link_mr *pin = pin_expose(device, source, SIZE, true, false);
+	struct link_mr *pin = pin_expose(device, source, SIZE, EXPOSE_READ);
 
 	cr_assert_not_null(pin);
 	device_of(device)->soft_roce = false;
@@ -70,7 +69,7 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 		start_transfer((struct transfer){
 			.local = copy + i * length,
 			.length = length,
-			.remote = (uintptr_t)memset(source + i * length, (int)i + 1, length),
+			.remote = address_in(pin, memset(source + i * length, (int)i + 1, length)),
 			.rkey = pin->rkey,
 			.token = copy + i});
 	await(dialler.result_count == RESULTS_MAX);
@@ -84,13 +83,13 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 Test(transfers, a_refusal_spares_what_came_before_and_runs_nothing_behind_it)
 {
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
-	struct link_mr *pin = pin_expose(device, target, 2, false, true);
+	struct link_mr *pin = pin_expose(device, target, 2, EXPOSE_WRITE);
 	struct transfer transfer = {.write = true, .local = "x", .length = 1, .rkey = pin->rkey};
 	static const size_t offsets[] = {0, 2, 1};
 
 	connect_sides(&dialler, &acceptor);
 	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
-		transfer.remote = (uintptr_t)target + offsets[i];
+		transfer.remote = address_in(pin, target + offsets[i]);
 		cr_assert_eq(verbs_transfer(dialler.connection, &transfer), 1);
 	}
 	cr_assert(side_send(&dialler, 8, false, NULL));
@@ -124,9 +123,11 @@ static int note_request(struct ibv_qp *pair, struct ibv_send_wr *request,
 Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 {
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
-	struct link_mr *pin = pin_expose(device, target, 1, true, true);
-	struct transfer transfer = {
-		.local = target + 1, .length = 1, .remote = (uintptr_t)target, .rkey = pin->rkey};
+	struct link_mr *pin = pin_expose(device, target, 1, EXPOSE_READ | EXPOSE_WRITE);
+	struct transfer transfer = {.local = target + 1,
+				    .length = 1,
+				    .remote = address_in(pin, target),
+				    .rkey = pin->rkey};
 
 	connect_sides(&dialler, &acceptor);
 	device_of(device)->soft_roce = false;
@@ -202,21 +203,62 @@ Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
 		side_close(&sides[i]);
 }
 
-Test(transfers, no_registration_gets_a_key_that_is_in_quarantine)
+/* Returns the rkey that a range of the buffer gets. */
+static uint32_t rkey_for(const uint8_t *buffer, size_t start, size_t end)
 {
-	static uint8_t byte;
-	struct link_mr *pin = pin_expose(device, &byte, 1, true, false);
-	uint32_t key = pin->rkey;
-	/* Keys end in a byte that varies, and Soft-RoCE counts up in the rest. */
-	uint32_t first = key & ~UINT32_C(0xff);
-	uint32_t end = first + 4 * 256;
+	size_t length = end - start;
+	struct link_mr *pin = pin_acquire(device, buffer + start, &length);
 
-	pin_withdraw(pin);
-	for (key = first; key != end; key++)
-		if (!pin_quarantine(device, key))
-			cr_assert_fail("out of memory");
-	pin = pin_expose(device, &byte, 1, true, false);
-	cr_assert_not_null(pin);
-	cr_assert(pin->rkey - first >= end - first);
-	pin_withdraw(pin);
+	cr_assert(pin && length == end - start);
+
+	uint32_t rkey = pin->rkey;
+
+	pin_release(pin);
+	return rkey;
+}
+
+Test(transfers, the_cache_merges_ranges_that_overlap)
+{
+	uint8_t *buffer = map_filled(NULL, MAP_PRIVATE, 0);
+
+	cr_assert_neq(rkey_for(buffer, 0, SIZE / 2), rkey_for(buffer, SIZE / 2, SIZE));
+
+	uint32_t merged = rkey_for(buffer, SIZE / 4, SIZE / 4 * 3);
+
+	for (size_t start = 0; start < SIZE / 2; start += 10000)
+		cr_assert_eq(rkey_for(buffer, start, start + SIZE / 2), merged);
+}
+
+Test(transfers, a_region_that_is_not_pinned_for_sends_still_vouches_for_its_pages)
+{
+	uint8_t *buffer = map_filled(NULL, MAP_SHARED, 0);
+	struct link_mr *region = pin_expose(device, buffer, SIZE, EXPOSE_WRITE | EXPOSE_FIXED);
+	uint32_t rkey = rkey_for(buffer, 0, SIZE);
+
+	cr_assert_neq(rkey, region->rkey);
+	cr_assert_eq(rkey_for(buffer, 1, SIZE), rkey);
+	pin_withdraw(region);
+	cr_assert_null(device_of(device)->registrations.cached.root);
+}
+
+/* As on mlx5, the new registration has the rkey that a peer still holds of the old one. */
+Test(transfers, an_rkey_that_is_used_again_does_not_serve_its_old_holders)
+{
+	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
+	struct link_mr *old = pin_expose(device, target, SIZE, EXPOSE_WRITE);
+	struct transfer late = {
+		.write = true, .local = "x", .length = 1, .remote = address_in(old, target)};
+
+	pin_withdraw(old);
+
+	struct link_mr *new = pin_expose(device, target, SIZE, EXPOSE_WRITE);
+
+	late.rkey = new->rkey;
+	connect_sides(&dialler, &acceptor);
+	start_transfer(late);
+	await_break_and_connect();
+	await(dialler.result_count == 1);
+	cr_assert_eq(dialler.results[0].status, TRANSFER_REFUSED);
+	cr_assert_eq(*target, 0);
+	pin_withdraw(new);
 }

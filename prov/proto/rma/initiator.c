@@ -2,6 +2,7 @@
 /* Puts an access's frames on the link, and takes its results. */
 #include "proto/rma/initiator.h"
 
+#include "proto/rma/rdma.h"
 #include "proto/state/report.h"
 #include "proto/state/stream.h"
 
@@ -42,11 +43,27 @@ ALWAYS_INLINE uint8_t *fill_header(uint8_t *frame, struct access_intent intent, 
 	return frame + header_size(intent.flags);
 }
 
+/* Those that RDMA has finished stay, empty, since their regions' counters have yet to move. */
+static size_t list_segments(const struct request *request, struct wire_segment *segments)
+{
+	size_t moved = request->moved;
+
+	for (size_t i = 0; i < request->remote_count; i++) {
+		const struct fi_rma_iov *remote = &request->remote[i];
+		size_t done = min_size(moved, remote->len);
+
+		segments[i] =
+			(struct wire_segment){remote->addr + done, remote->len - done, remote->key};
+		moved -= done;
+	}
+	return request->remote_count;
+}
+
 static bool send_first_frame(struct request *request)
 {
 	struct peer *peer = request->peer;
 	struct wire_segment segments[IOV_LIMIT];
-	size_t count = stream_segments(request, request->moved, segments);
+	size_t count = list_segments(request, segments);
 	size_t payload = 0;
 	size_t sent = request->length;
 
@@ -57,19 +74,28 @@ static bool send_first_frame(struct request *request)
 		sent = request->moved + payload;
 	}
 
-	size_t length = header_size(request->flags) + count * sizeof(*segments) + payload;
+	const uint32_t *region = &request->rma.attachment.region;
+	size_t extra = request->returns && request_is_attached(request, request->moved)
+			       ? sizeof(*region)
+			       : 0;
+	size_t length = header_size(request->flags) + count * sizeof(*segments) + extra + payload;
 	uint8_t *frame = peer_reserve(peer, length);
 
 	if (!frame)
 		return false;
-	frame = fill_header(frame,
-			    (struct access_intent){request->flags, request->id, request->data,
-						   request->moved, request->datatype,
-						   request->operation},
-			    count);
-	memcpy(frame, segments, count * sizeof(*segments));
-	iov_gather(frame + count * sizeof(*segments), request->iov, request->iov_count,
-		   request->moved, payload);
+
+	uint8_t *rest = fill_header(frame,
+				    (struct access_intent){request->flags, request->id,
+							   request->data, request->moved,
+							   request->datatype, request->operation},
+				    count);
+
+	rest = mempcpy(rest, segments, count * sizeof(*segments));
+	if (extra) {
+		frame[offsetof(struct wire_head, flags)] |= WIRE_CONTINUED;
+		rest = mempcpy(rest, region, extra);
+	}
+	iov_gather(rest, request->iov, request->iov_count, request->moved, payload);
 	peer_commit(peer, length, request->flags & FI_MORE);
 	request->sent = sent;
 	request_enter(request, REQUEST_SENDING);
@@ -82,10 +108,12 @@ bool initiator_send_at_once(struct peer *peer, const struct post *post)
 	uint64_t flags = post->flags;
 	size_t length = post->length;
 
-	/* The adapter may be able to do the work. A trace wants the post first. */
-	if (!peer->tx.direct || peer_reach(peer) == REACH_RDMA || flags & FI_FENCE ||
-	    length > CHUNK_SIZE || tracing() || post->remote_count != 1 ||
-	    (post->iov_count | post->compare_count) > 1 || !request_is_at_hand(engine))
+	if (!peer->tx.direct || flags & FI_FENCE || length > CHUNK_SIZE || post->remote_count != 1)
+		return false;
+	if (peer_reach(peer) == REACH_RDMA && flags & FI_RMA)
+		return rdma_post_at_once(peer, post);
+	/* A trace wants the post first. */
+	if (tracing() || (post->iov_count | post->compare_count) > 1 || !request_is_at_hand(engine))
 		return false;
 
 	size_t operands = post->iov_count && !flags_are_rma_read(flags) ? length : 0;

@@ -1,211 +1,363 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * An access whose windows are all granted becomes RDMA transfers. If a window is revoked under it,
- * or a transfer is refused or never runs, it returns to the queue: frames carry the rest, and the
- * target then names any fault. A write with CQ data ends the same way, with only its data left.
+ * Starts the transfers of an access. Where it has no rkey, a large one looks the next window up and
+ * goes on. One that cannot go on returns to the queue, and frames carry the rest; the target then
+ * names any fault.
  */
 #include "proto/rma/rdma.h"
 
 #include "base/iov.h"
-#include "base/log.h"
-#include "proto/rma/rkeys.h"
-#include "proto/state/stream.h"
+#include "proto/state/reply.h"
 
-/* Below this, a write with CQ data is cheaper in frames than with one more round trip. */
-#define WRITE_WITH_DATA_MIN (64 * KIB)
+/* Beyond this the target is not keeping up, and frames make the application wait for it. */
+#define NOTICES_MAX 1024
 
-static uint32_t rights_of(const struct request *request)
+/* As for a message: beyond this, copying costs more than a round trip and a registration. */
+static bool is_worth_a_lookup(const struct request *request)
 {
-	return request->flags & FI_WRITE ? FI_REMOTE_WRITE : FI_REMOTE_READ;
+	return request->length > peer_link(request->peer)->traits.eager_max;
 }
 
-static bool is_granted(const struct request *request, struct fi_rma_iov rest)
+ALWAYS_INLINE bool is_noticed(uint64_t flags, uint32_t terms)
 {
-	do {
-		const struct granted *granted =
-			rkeys_find(request->peer, rest.key, rest.addr, rights_of(request));
+	return flags & FI_REMOTE_CQ_DATA ||
+	       terms & notice_term(flags & FI_WRITE ? TERM_WRITE : TERM_READ);
+}
 
-		if (!granted)
-			return false;
+/* Whether an access with these terms needs the target's processor anyway, and is cheaper there. */
+static bool is_cheaper_in_frames(const struct request *request, uint32_t terms)
+{
+	const struct peer *peer = request->peer;
+	bool noticed = is_noticed(request->flags, terms);
 
-		size_t length =
-			min_size(rest.len, granted->window.length - (rest.addr - granted->start));
-
-		rest.addr += length;
-		rest.len -= length;
-	} while (rest.len);
-	return true;
+	/* An ordered access that the target may turn down costs the next one a round trip. */
+	if (peer->engine->ordered && (noticed || terms & TERM_GUARDED))
+		return request->length < 4 * peer_link(peer)->traits.eager_max;
+	return noticed && !is_worth_a_notice(peer, request->length);
 }
 
 bool rdma_suits(const struct request *request)
 {
-	if (!request->peer->rma.rkeys.count || request->returns || !request->length ||
-	    (request->flags & FI_REMOTE_CQ_DATA && request->length < WRITE_WITH_DATA_MIN))
+	const struct peer *peer = request->peer;
+	size_t length = request->length;
+	struct route route;
+
+	if (peer_reach(peer) != REACH_RDMA ||
+	    (request->returns && request->rma.fruitless >= FRUITLESS_ROUNDS_MAX) || !length ||
+	    peer->rma.repeatable || peer->rma.notices >= NOTICES_MAX)
 		return false;
-	for (size_t i = 0; i < request->remote_count; i++)
-		if (!is_granted(request, request->remote[i]))
+	for (size_t at = request->moved; at < length;) {
+		struct wire_segment rest = request_segment(request, at);
+
+		if (!rkeys_find(peer, rest.key, rest.address, request_right(request), &route))
+			return is_worth_a_lookup(request) &&
+			       !is_cheaper_in_frames(request, TERM_GUARDED);
+		if (is_cheaper_in_frames(request, route.terms))
 			return false;
-	return true;
-}
-
-/* RDMA takes the request no further. It returns to the queue once its transfers have results. */
-static void drain(struct request *request)
-{
-	if (request->state != REQUEST_DRAINING)
-		request_enter(request, REQUEST_DRAINING);
-	if (request->transfers)
-		return;
-	if (request->error) {
-		log_warn("the connection to %s broke during a write, which may or may not have "
-			 "taken effect",
-			 peer_name(request->peer).text);
-		request_finish(request, request->error);
-		return;
+		at += min_size(rest.length, route.length);
 	}
-	request->sent = request->moved;
-	request->flush = 0;
-	request->returns++;
-	request_enter(request, REQUEST_QUEUED);
-}
-
-/* Returns false if the window of its next bytes has been revoked. */
-static bool plan_transfer(struct request *request, struct transfer *transfer)
-{
-	struct wire_segment segments[IOV_LIMIT];
-	const struct wire_segment *remote = segments;
-
-	stream_segments(request, request->sent, segments);
-	while (!remote->length)
-		remote++;
-
-	const struct granted *granted =
-		rkeys_find(request->peer, remote->key, remote->address, rights_of(request));
-
-	if (!granted)
-		return false;
-
-	struct iovec local = iov_piece(request->iov, request->iov_count, request->sent);
-	uint64_t offset = remote->address - granted->start;
-
-	*transfer = (struct transfer){.write = request->flags & FI_WRITE,
-				      .local = local.iov_base,
-				      .length = min_size(min_size(local.iov_len, remote->length),
-							 granted->window.length - offset),
-				      .remote = granted->window.address + offset,
-				      .rkey = granted->window.rkey,
-				      .token = request};
 	return true;
 }
 
-/* Returns the length that has started, or 0. */
-static size_t start_transfer(struct peer *peer, const struct transfer *transfer)
+/* Returns false if the request can hold no more. "length" more bytes of it are to use the window.
+ */
+static bool hold(struct request *request, struct granted *granted, size_t length)
 {
-	size_t length = peer_link(peer)->rdma->transfer(peer->session.connection, transfer);
+	struct request_rma *rma = &request->rma;
+	size_t i = 0;
 
-	if (length)
-		peer_note_step(peer);
-	else
-		peer_stall(peer);
-	return length;
+	while (i < rma->hold_count && rma->holds[i].granted != granted)
+		i++;
+	if (i == WIRE_HOLDS_MAX)
+		return false;
+	if (i == rma->hold_count) {
+		rma->hold_count++;
+		granted->holds++;
+	}
+	rma->holds[i] = (struct hold){granted, request->sent + length};
+	return true;
+}
+
+/* Returns false if the segment has been begun in another region. */
+static bool attach(struct request *request, const struct granted *granted, size_t length)
+{
+	struct attachment *attachment = &request->rma.attachment;
+
+	if (!request_is_attached(request, request->sent))
+		*attachment = (struct attachment){request->sent, request->sent + length,
+						  granted->region, granted->terms & TERM_LEASE};
+	return attachment->region == granted->region;
+}
+
+static bool find_route(const struct request *request, const struct wire_segment *rest,
+		       struct route *route)
+{
+	const struct request_rma *rma = &request->rma;
+	uint32_t right = request_right(request);
+
+	for (size_t i = 0; i < rma->hold_count; i++) {
+		struct granted *granted = rma->holds[i].granted;
+
+		if (granted->terms & TERM_LEASE && granted->key == rest->key &&
+		    granted_route(granted, rest->address, right, route))
+			return true;
+	}
+	return rkeys_find(request->peer, rest->key, rest->address, right, route);
 }
 
 /* An acknowledgement by the peer's adapter doesn't prove that a write is visible. */
-static bool needs_flush(uint64_t flags)
+ALWAYS_INLINE bool needs_flush(uint64_t flags, bool guarded)
 {
-	return flags & FI_WRITE && !(flags & FI_REMOTE_CQ_DATA) &&
-	       (flags & FI_DELIVERY_COMPLETE ||
-		!(flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)));
+	return guarded ||
+	       (flags & FI_WRITE && (flags & FI_DELIVERY_COMPLETE ||
+				     !(flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE))));
+}
+
+/* An ordered access must not be overtaken while it may have to be repeated, so it never flushes. */
+static bool needs_notice(const struct request *request)
+{
+	return request->rma.owes_notice || (request->rma.guarded && request->peer->engine->ordered);
+}
+
+/* Whether a flush will start right behind the request's last transfer. */
+ALWAYS_INLINE bool flush_follows(const struct request *request)
+{
+	const struct flush *flush = &request->peer->rma.flush;
+
+	return flush->started == flush->finished &&
+	       needs_flush(request->flags, request->rma.guarded);
+}
+
+ALWAYS_INLINE void await_flush(struct request *request)
+{
+	struct flush *flush = &request->peer->rma.flush;
+
+	request->flush = flush->started + 1;
+	/* A flush that a break has cut off has given its number back. */
+	flush->wanted = max_size(flush->wanted, request->flush);
+	flush->deferred = request->flags & FI_MORE;
+	if (flush->deferred)
+		peer_wake(request->peer);
+}
+
+ALWAYS_INLINE void note_more(const struct request *request)
+{
+	struct worker *worker = request->peer->engine->worker;
+
+	if (request->flags & FI_MORE && !worker->batching)
+		wake_note_hold(worker);
+}
+
+static void begin_posting(struct request *request)
+{
+	if (request->state == REQUEST_QUEUED)
+		request_enter(request, REQUEST_POSTING);
+}
+
+/* Returns false if the link has no room. */
+static bool start_transfer(struct request *request, const struct route *route, size_t length)
+{
+	struct iovec local = iov_piece(request->iov, request->iov_count, request->sent);
+	struct transfer transfer = {.write = request->flags & FI_WRITE,
+				    .local = local.iov_base,
+				    .length = min_size(local.iov_len, length),
+				    .remote = route->address,
+				    .rkey = route->rkey,
+				    .token = request};
+
+	request->rma.guarded |= route->terms & TERM_GUARDED;
+	request->rma.owes_notice |= route->terms & notice_term(request_right(request));
+	/* The link may take a long one in pieces, which must not wait for each other's pinning. */
+	transfer.more = request->sent + transfer.length == request->length &&
+			transfer.length <= CHUNK_SIZE &&
+			(request->flags & FI_MORE ||
+			 (needs_notice(request) ? transfer.write : flush_follows(request)));
+	length = round_start_transfer(request->peer, &transfer);
+	if (!length)
+		return false;
+	/* Not before: one that the link has not touched must hold nothing back. */
+	begin_posting(request);
+	request->sent += length;
+	request->transfers++;
+	return true;
+}
+
+/* Returns whether the request waits for a window. */
+static bool look_up(struct request *request, const struct wire_segment *rest)
+{
+	struct peer *peer = request->peer;
+	struct wire_lookup frame = {
+		{WIRE_LOOKUP, 0, 0}, request_right(request), !request->sent, *rest};
+
+	if (!is_worth_a_lookup(request) || request->rma.hold_count == WIRE_HOLDS_MAX)
+		return false;
+	/* With no transfer of its own behind them, it would not learn that earlier ones have
+	 * failed. */
+	if (peer->rma.lookup ||
+	    (peer->engine->ordered && request->state == REQUEST_QUEUED && peer->tx.tally.rdma))
+		return true;
+	/* Results free the leases, but those that this request holds perhaps only with its round.
+	 */
+	if (peer->rma.rkeys.leases >= WIRE_LEASES_MAX)
+		return request->transfers || !request->rma.hold_count;
+	begin_posting(request);
+	peer->rma.lookup = request->serial;
+	reply_send(peer, &frame, sizeof(frame));
+	return true;
+}
+
+static void finish_posting(struct request *request)
+{
+	struct peer *peer = request->peer;
+
+	request_enter(request, REQUEST_POSTED);
+	if (!needs_notice(request)) {
+		if (needs_flush(request->flags, request->rma.guarded))
+			await_flush(request);
+	} else {
+		request->rma.blocking = peer->engine->ordered;
+		peer->rma.repeatable += request->rma.blocking;
+		/* A frame can overtake a read. */
+		if (request->flags & FI_WRITE)
+			round_notice(request, true);
+	}
+	note_more(request);
 }
 
 bool rdma_post(struct request *request)
 {
-	struct peer *peer = request->peer;
-	struct flush *flush = &peer->rma.flush;
-	struct transfer transfer;
+	if (request->state == REQUEST_QUEUED)
+		round_begin(request);
+
+	struct attachment before = request->rma.attachment;
 
 	while (request->sent < request->length) {
-		if (!plan_transfer(request, &transfer)) {
-			drain(request);
+		struct wire_segment rest = request_segment(request, request->sent);
+		struct route route;
+		bool found = find_route(request, &rest, &route);
+		size_t length = found ? min_size(rest.length, route.length) : 0;
+
+		if (!found && look_up(request, &rest))
+			return false;
+		if (!found || (route.granted && !(attach(request, route.granted, rest.length) &&
+						  hold(request, route.granted, length)))) {
+			begin_posting(request);
+			round_drain(request);
 			return true;
 		}
-
-		size_t length = start_transfer(peer, &transfer);
-
-		if (!length)
-			return false;
-		/* Not before: one that the link has not touched must hold nothing back. */
-		if (request->state == REQUEST_QUEUED)
-			request_enter(request, REQUEST_POSTING);
-		request->sent += length;
-		request->transfers++;
+		if (start_transfer(request, &route, length))
+			continue;
+		if (request->state == REQUEST_QUEUED && route.granted) {
+			rkeys_let_go(request->peer, route.granted);
+			request->rma.attachment = before;
+		}
+		return false;
 	}
-	if (needs_flush(request->flags)) {
-		request->flush = flush->started + 1;
-		flush->wanted = max_size(flush->wanted, request->flush);
-	}
-	request_enter(request, REQUEST_POSTED);
+	finish_posting(request);
 	return true;
 }
 
-void rdma_take_result(struct request *request, const struct transfer_result *result)
+bool rdma_post_at_once(struct peer *peer, const struct post *post)
 {
-	request->transfers--;
-	request->moved += result->length;
-	if (result->status == TRANSFER_UNKNOWN)
-		request->error = FI_ECONNABORTED;
+	const struct fi_rma_iov *remote = post->remote;
+	uint64_t flags = post->flags;
+	size_t length = post->length;
+	bool write = flags & FI_WRITE;
+	struct route route;
 
-	bool whole = request->moved == request->length;
+	if (unlikely(peer->engine->ordered || peer->rma.notices >= NOTICES_MAX || !length ||
+		     post->iov_count != 1 ||
+		     !rkeys_find(peer, remote->key, remote->addr, write ? TERM_WRITE : TERM_READ,
+				 &route) ||
+		     route.length < length || is_noticed(flags, route.terms)))
+		return false;
 
-	if (result->status != TRANSFER_DONE || request->state == REQUEST_DRAINING ||
-	    (whole && request->flags & FI_REMOTE_CQ_DATA))
-		drain(request);
-	else if (whole && request->flush)
-		request_enter(request, REQUEST_FLUSHING);
-	else if (whole)
-		request_finish(request, 0);
+	struct request *request = request_open_posted(peer, post);
+
+	if (unlikely(!request))
+		return false;
+	round_begin(request);
+	if (route.granted) {
+		request->rma.guarded = route.terms & TERM_GUARDED;
+		request->rma.holds[request->rma.hold_count++] =
+			(struct hold){route.granted, length};
+		route.granted->holds++;
+		attach(request, route.granted, length);
+	}
+	request->sent = round_start_transfer(
+		peer, &(struct transfer){.write = write,
+					 .more = flags & FI_MORE || flush_follows(request),
+					 .local = request->iov[0].iov_base,
+					 .length = length,
+					 .remote = route.address,
+					 .rkey = route.rkey,
+					 .token = request});
+	request->transfers = !!request->sent;
+	peer_expect(peer);
+	if (unlikely(request->sent != length)) {
+		round_drain(request);
+		return true;
+	}
+	note_more(request);
+	if (needs_flush(flags, request->rma.guarded)) {
+		await_flush(request);
+		if (round_wants_flush(peer))
+			round_flush(peer);
+	}
+	return true;
+}
+
+/* The answer to a lookup, with any lease. The request that asked may have moved on since. */
+static void take_answer(struct peer *peer, struct granted *lease)
+{
+	struct request *request = request_first(peer, REQUESTS_CURRENT);
+	struct route route;
+
+	if (request && request->state == REQUEST_POSTING && request->serial == peer->rma.lookup) {
+		struct wire_segment rest = request_segment(request, request->sent);
+
+		if (lease && lease->key == rest.key &&
+		    granted_route(lease, rest.address, request_right(request), &route))
+			hold(request, lease, min_size(rest.length, route.length));
+		if (!find_route(request, &rest, &route)) {
+			request->rma.fruitless = FRUITLESS_ROUNDS_MAX;
+			round_drain(request);
+		}
+	}
+	if (lease)
+		rkeys_let_go(peer, lease);
+	peer->rma.lookup = 0;
+	peer_wake(peer);
+}
+
+int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payload payload)
+{
+	bool answers = frame->head.flags & WIRE_LAST;
+	bool lease = frame->id && frame->terms & TERM_LEASE;
+	struct granted *granted = NULL;
+
+	if (answers ? !peer->rma.lookup : lease || !frame->id)
+		return -EPROTO;
+
+	int error = frame->id ? rkeys_add(peer, frame, &granted) : 0;
+
+	if (!error && answers)
+		take_answer(peer, lease ? granted : NULL);
+	return error;
 }
 
 void rdma_flush(struct peer *peer)
 {
-	struct flush *flush = &peer->rma.flush;
-
-	flush->started += start_transfer(peer, &(struct transfer){.flush = true,
-								  .local = &flush->byte,
-								  .length = 1,
-								  .remote = flush->address,
-								  .rkey = flush->rkey,
-								  .token = flush});
-}
-
-void rdma_take_flush_result(struct peer *peer, const struct transfer_result *result)
-{
-	struct flush *flush = &peer->rma.flush;
-
-	if (result->status == TRANSFER_DONE)
-		flush->finished++;
-	else
-		flush->started--;
-	for (struct request *request; (request = request_first(peer, REQUESTS_FLUSHING)) &&
-				      request->flush <= flush->finished;)
-		request_finish(request, 0);
-	if (result->status == TRANSFER_REFUSED) {
-		log_warn("%s gave an rkey for flushing that its adapter refuses",
-			 peer_name(peer).text);
-		peer_abort(peer, EPROTO);
-	}
-	if (rdma_wants_flush(peer))
-		peer_wake(peer);
+	if (round_wants_flush(peer))
+		round_flush(peer);
+	rkeys_move(peer);
 }
 
 uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind)
 {
 	struct link_device *device = domain->devices[kind];
-	uint64_t address;
-	uint32_t rkey = 0;
 
-	if (device && device->type->rdma)
-		device->type->rdma->flush_target(device, &address, &rkey);
-	return rkey;
+	return device && device->type->rdma ? device->type->rdma->beacon_rkey(device) : 0;
 }
 
 void rdma_meet(struct peer *peer, uint32_t introduction)
@@ -217,5 +369,7 @@ void rdma_meet(struct peer *peer, uint32_t introduction)
 void rdma_forget(struct peer *peer)
 {
 	peer->rma.flush = (struct flush){.token = TOKEN_FLUSH};
+	peer->rma.lookup = 0;
+	peer->rma.notices = peer->rma.repeatable = 0;
 	rkeys_clear(peer);
 }

@@ -2,25 +2,25 @@
 /* Writes and reads that the adapters carry out by themselves. */
 #pragma once
 
-#include "proto/state/request.h"
+#include "proto/rma/round.h"
 
-/* Whether a QUEUED write or read can be all RDMA, as far as its keys and its history go. */
+/* Whether a QUEUED write or read is to go by RDMA, as far as its keys and its history go. */
 bool rdma_suits(const struct request *request);
-/* Takes a QUEUED or POSTING one as far as the link has room. Returns whether it is past both. */
+/* Takes a QUEUED or POSTING one as far as it can go. Returns whether it is past both. */
 bool rdma_post(struct request *request);
-void rdma_take_result(struct request *request, const struct transfer_result *result);
-/* Starts the flush that rdma_wants_flush() has found due. */
+/* Starts a small access that has its rkey. Returns false, having done nothing, if not. */
+bool rdma_post_at_once(struct peer *peer, const struct post *post);
+/* Does what rdma_wants_flush() has found due. */
 void rdma_flush(struct peer *peer);
-void rdma_take_flush_result(struct peer *peer, const struct transfer_result *result);
 /* For the handshake: what this side's adapter tells a peer, and what a peer has told. Or 0. */
 uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind);
 void rdma_meet(struct peer *peer, uint32_t introduction);
 /* The peer's session has ended, and its requests with it. */
 void rdma_forget(struct peer *peer);
+int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payload payload);
 
+/* Whether a flush is due, or grants wait to be returned. */
 static inline bool rdma_wants_flush(const struct peer *peer)
 {
-	const struct flush *flush = &peer->rma.flush;
-
-	return flush->wanted > flush->started && flush->started == flush->finished;
+	return round_wants_flush(peer) || !list_empty(&peer->rma.rkeys.returns);
 }

@@ -7,6 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "proto/rma/exposure.h"
+#include "proto/rma/key.h"
 #include "proto/state/report.h"
 
 /* Takes the segments off the payload, and adds their lengths up. */
@@ -27,6 +28,13 @@ ALWAYS_INLINE bool parse(const struct wire_access *access, struct payload *paylo
 		if (__builtin_add_overflow(*length, segments->items[i].length, length))
 			return false;
 	}
+	if (likely(!(access->head.flags & WIRE_CONTINUED)))
+		return true;
+	if (payload->length < sizeof(segments->continued))
+		return false;
+	memcpy(&segments->continued, payload->bytes, sizeof(segments->continued));
+	payload->bytes += sizeof(segments->continued);
+	payload->length -= sizeof(segments->continued);
 	return true;
 }
 
@@ -41,8 +49,22 @@ ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment
 				      rights));
 }
 
-static int admit(struct peer *peer, struct segments *segments, uint64_t rights)
+/* A small access that the target must hear of anyway stays in frames, and so earns no window. */
+static bool would_use_rdma(const struct peer *peer, const struct exposure *exposure,
+			   const struct wire_access *access, uint64_t length, uint64_t rights)
 {
+	uint32_t notice = notice_term(rights & FI_REMOTE_WRITE ? TERM_WRITE : TERM_READ);
+
+	return is_worth_a_notice(peer, length) ||
+	       (length && !(access->head.flags & WIRE_HAS_DATA) &&
+		!(exposure_notices(exposure) & notice));
+}
+
+static int admit(struct peer *peer, const struct wire_access *access, struct segments *segments,
+		 uint64_t rights)
+{
+	bool continued = access->head.flags & WIRE_CONTINUED;
+
 	for (size_t i = 0; i < segments->count; i++) {
 		const struct wire_segment *segment = &segments->items[i];
 		struct exposure *exposure = NULL;
@@ -51,8 +73,13 @@ static int admit(struct peer *peer, struct segments *segments, uint64_t rights)
 		if (error)
 			return error;
 		segments->regions[i] = exposure->view.region.serial;
-		if (peer_reach(peer) == REACH_RDMA)
-			exposure_grant(exposure, peer, segment->address, segment->length);
+		if (continued && segment->length &&
+		    (uint32_t)segments->regions[i] != segments->continued)
+			return FI_ENOKEY;
+		continued &= !segment->length;
+		if (peer_reach(peer) == REACH_RDMA &&
+		    would_use_rdma(peer, exposure, access, segment->length, rights))
+			exposure_offer(exposure, peer, segment->address, segment->length);
 	}
 	return 0;
 }
@@ -192,7 +219,7 @@ int target_on_write(struct peer *peer, const struct wire_write *frame, struct pa
 	inbound->left = length;
 	inbound->length = frame->done + length;
 	inbound->access = frame->access;
-	inbound->error = admit(peer, &inbound->segments, FI_REMOTE_WRITE);
+	inbound->error = admit(peer, &frame->access, &inbound->segments, FI_REMOTE_WRITE);
 	take_write(peer, payload);
 	return 0;
 }
@@ -258,7 +285,7 @@ int target_on_read(struct peer *peer, const struct wire_access *frame, struct pa
 	if (!parse(frame, &payload, &segments, &length))
 		return -EPROTO;
 
-	int error = admit(peer, &segments, FI_REMOTE_READ);
+	int error = admit(peer, frame, &segments, FI_REMOTE_READ);
 
 	if (error) {
 		reply_acknowledge(peer, frame->id, error);
@@ -268,6 +295,62 @@ int target_on_read(struct peer *peer, const struct wire_access *frame, struct pa
 		if (reply)
 			reply->read = segments;
 	}
+	return 0;
+}
+
+static int judge_notice(struct peer *peer, const struct wire_notice *frame,
+			const struct segments *segments)
+{
+	/* It has been sent again after a break, and the writes before it may not have run. */
+	if (frame->early && frame->connection != peer->session.serial)
+		return ECONNRESET;
+	for (size_t i = 0; i < segments->count; i++)
+		for (size_t j = 0; j < WIRE_HOLDS_MAX; j++)
+			if (grant_was_stale(peer, frame->grants[j], &segments->items[i]))
+				return ESTALE;
+	return 0;
+}
+
+/* Leaves the segments whose regions are still those that the access met. */
+static void drop_closed(struct peer *peer, const struct wire_notice *frame,
+			struct segments *segments)
+{
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < segments->count; i++) {
+		struct exposure *exposure = NULL;
+		bool open = !exposure_find(peer->engine, segments->items[i].key, &exposure);
+
+		for (size_t j = 0; open && j < WIRE_HOLDS_MAX; j++)
+			open = !grant_is_outdated(peer, frame->grants[j], &exposure->view.region);
+		if (open)
+			segments->items[count++] = segments->items[i];
+	}
+	segments->count = count;
+}
+
+int target_on_notice(struct peer *peer, const struct wire_notice *frame, struct payload payload)
+{
+	const struct wire_access *access = &frame->access;
+	uint8_t last = access->head.flags & WIRE_LAST;
+	bool write = frame->right == TERM_WRITE;
+	struct segments segments;
+	uint64_t length;
+
+	if (!parse(access, &payload, &segments, &length))
+		return -EPROTO;
+
+	uint64_t beacon = grants_review(peer->engine->worker);
+	int verdict = judge_notice(peer, frame, &segments);
+	struct wire_noted noted = {{{WIRE_NOTED, last, verdict}, access->id}, beacon};
+
+	if (!verdict && last) {
+		drop_closed(peer, frame, &segments);
+		count_regions(peer->engine, &segments, write);
+		announce(peer, FI_RMA | (write ? FI_REMOTE_WRITE : FI_REMOTE_READ),
+			 write ? access->head.flags : 0, access->data, length);
+	}
+	reply_send(peer, &noted, sizeof(noted));
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/hash.h"
-#include "base/list.h"
+#include "memory/watch.h"
 #include "proto/state/wire_rma.h"
 
 /* The first member of whatever a transfer is for. */
@@ -19,21 +19,26 @@ struct domain_rma {
 	pthread_mutex_t mutex; /* guards the rest, and comes after any engine's lock */
 	uint64_t last_serial;
 	struct hash regions; /* by key */
+	uint32_t notices;    /* the TERM_NOTICE_* that a counter has ever called for */
 };
 
 struct worker_rma {
-	struct list watched; /* windows whose pages may be replaced */
+	struct list guarded; /* unrevoked grants whose pages may be replaced */
 	uint64_t watch_generation;
+	uint64_t beacon;		/* as of which their pages were in place */
+	struct watch_listener listener; /* while there are any */
 };
 
 struct engine_rma {
 	struct hash exposures; /* by key */
+	uint32_t notices;      /* the TERM_NOTICE_* that its own counters have called for */
 };
 
 /* A walk over the segments of a remote access. */
 struct segments {
 	struct wire_segment items[IOV_LIMIT];
 	uint64_t regions[IOV_LIMIT]; /* the serials of those that it began in */
+	uint32_t continued; /* under WIRE_CONTINUED, the region of the first that is not empty */
 	uint32_t count;
 	uint32_t next;
 };
@@ -47,26 +52,73 @@ struct inbound_write {
 	struct segments segments;
 };
 
-/* One RDMA read at a time proves that all the writes before it are visible. They are numbered. */
+/*
+ * One read of the peer's beacon at a time proves that the writes before it are visible, and that
+ * the accesses before it met the present pages. These reads are numbered.
+ */
 struct flush {
 	enum token token;
-	uint32_t rkey;
-	uint64_t address;
+	uint32_t rkey; /* 0 while it is unknown */
 	uint64_t wanted;
 	uint64_t started;
 	uint64_t finished;
-	uint8_t byte;
+	bool deferred;	  /* until the next poll, since more accesses are coming */
+	uint64_t vouched; /* the beacon's value that the peer has last vouched for */
+	uint64_t found;
 };
 
-/* What RDMA keeps of an access, from when it leaves the queue. */
+/* What the peer has granted. */
+struct rkeys {
+	struct hash by_id;   /* all that have yet to be returned */
+	struct hash by_key;  /* the root of a tree of those that stand */
+	struct hash refused; /* basic keys whose own rkey has failed */
+	struct list returns; /* that have found no room on the link */
+	unsigned int leases;
+};
+
+/* What the peer has been granted. */
+struct grants {
+	struct hash by_id;     /* all that have yet to be returned */
+	struct hash by_window; /* those that stand */
+	uint32_t last_id;
+	unsigned int leases;
+};
+
+struct hold {
+	struct granted *granted;
+	size_t until; /* the offset in the request at which its use ends */
+};
+
+/* A segment that has been begun in one region must not go on in the next with that key. */
+struct attachment {
+	size_t from;  /* the offsets in the request of its first transfer, and of its end */
+	size_t until; /* 0 if there is no attachment */
+	uint32_t region;
+	bool leased; /* and so the region was open after the request had been posted */
+};
+
+/* What RDMA keeps of an access for one round: from leaving the queue to its end or its return. */
 struct request_rma {
-	size_t began; /* how much had moved by then */
+	struct attachment attachment; /* outlasts the round */
+	size_t began;		      /* how much had moved by then */
+	uint8_t fruitless; /* rounds without progress; this and the next outlast the round */
+	bool owes_notice;  /* for CQ data or a counter */
+	bool guarded;	   /* it has used a guarded window, and that has yet to be checked */
+	bool noticing;	   /* a NOTICE awaits its answer */
+	bool announced;	   /* the target has taken it as whole */
+	bool stale;	   /* it has met replaced pages */
+	bool blocking;	   /* it is among the peer's "repeatable" */
+	uint8_t hold_count;
+	struct hold holds[WIRE_HOLDS_MAX];
 };
 
 struct peer_rma {
-	struct hash rkeys;  /* what it has granted, by region key */
-	struct hash grants; /* what it has been granted, by rkey */
+	struct rkeys rkeys;
 	struct flush flush;
+	uint64_t lookup;     /* the serial of the request whose LOOKUP awaits its answer, or 0 */
+	uint32_t notices;    /* that await their answers */
+	uint32_t repeatable; /* ordered accesses that the target may yet turn down */
+	struct grants grants;
 	struct inbound_write write;
 };
 
@@ -77,12 +129,13 @@ static inline void domain_rma_init(struct domain_rma *rma)
 
 static inline void worker_rma_init(struct worker_rma *rma)
 {
-	*rma = (struct worker_rma){.watched = LIST_INITIALIZER(rma->watched)};
+	*rma = (struct worker_rma){.guarded = LIST_INITIALIZER(rma->guarded)};
 }
 
 static inline void peer_rma_init(struct peer_rma *rma)
 {
-	*rma = (struct peer_rma){.flush.token = TOKEN_FLUSH};
+	*rma = (struct peer_rma){.flush.token = TOKEN_FLUSH,
+				 .rkeys.returns = LIST_INITIALIZER(rma->rkeys.returns)};
 }
 
 static inline bool peer_rma_is_arriving(const struct peer_rma *rma)

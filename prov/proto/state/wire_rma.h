@@ -11,9 +11,23 @@
 	X(READ, wire_access, target_on_read)           \
 	X(ATOMIC, wire_atomic, target_on_atomic)       \
 	X(RESULT, wire_answer, initiator_on_result)    \
-	X(GRANT, wire_grant, rkeys_on_grant)           \
-	X(REVOKE, wire_revoke, rkeys_on_revoke)        \
-	X(REVOKED, wire_revoke, exposure_on_revoked)
+	X(LOOKUP, wire_lookup, exposure_on_lookup)     \
+	X(GRANT, wire_grant, rdma_on_grant)            \
+	X(REVOKE, wire_answer, rkeys_on_revoke)        \
+	X(RETURN, wire_answer, grant_on_return)        \
+	X(NOTICE, wire_notice, target_on_notice)       \
+	X(NOTED, wire_noted, round_on_noted)
+
+/* The most that a peer may hold, until it has returned them. */
+#define WIRE_GRANTS_MAX 4096
+#define WIRE_LEASES_MAX 2
+/* The most grants that one NOTICE names. */
+#define WIRE_HOLDS_MAX 4
+
+enum {
+	/* A write or read that RDMA has begun. Behind its segments is the region of that GRANT. */
+	WIRE_CONTINUED = 128,
+};
 
 /* Each of the three accesses has its segments behind its header, and then any payload. */
 struct PACKED wire_segment {
@@ -39,20 +53,49 @@ struct PACKED wire_atomic {
 	uint16_t operation;
 };
 
+/* The terms on which a window may be used. A basic region's key can hold the first four. */
+enum wire_term {
+	TERM_READ = 1,
+	TERM_WRITE = 2,
+	TERM_NOTICE_READS = 4, /* a counter counts them */
+	TERM_NOTICE_WRITES = 8,
+	TERM_GUARDED = 16, /* its pages can be replaced: an access must be checked afterwards */
+	TERM_LEASE = 32,   /* only for the access that looked it up */
+};
+
+/* Asks for a window at the segment's start. One GRANT with WIRE_LAST answers. */
+struct PACKED wire_lookup {
+	struct wire_head head;
+	uint8_t right; /* TERM_READ or TERM_WRITE */
+	uint8_t first; /* of its access */
+	struct wire_segment segment;
+};
+
 struct PACKED wire_grant {
 	struct wire_head head;
-	uint32_t rights; /* FI_REMOTE_READ and FI_REMOTE_WRITE */
+	uint32_t id; /* 0 in an answer that grants nothing */
+	uint32_t terms;
+	uint32_t region; /* tells it from others that have had its key */
 	uint64_t key;
 	uint64_t start; /* of the window, among the region's addresses */
 	struct wire_window window;
-	uint32_t flush_rkey;
-	uint64_t flush_address;
+	uint32_t beacon_rkey;
+	uint64_t beacon; /* as of this value, the pages of all unrevoked grants were in place */
 };
 
-struct PACKED wire_revoke {
-	struct wire_head head;
-	uint32_t rkey;
-	uint64_t key;
+/* Tells of RDMA on the segments that follow. With WIRE_LAST, the access is whole. */
+struct PACKED wire_notice {
+	struct wire_access access;
+	uint8_t right;
+	uint8_t early; /* it was sent behind its writes, and holds only on their connection */
+	uint32_t connection;
+	uint32_t grants[WIRE_HOLDS_MAX]; /* that it has used, or 0 */
+};
+
+/* The number is 0; ESTALE if it met replaced pages; or ECONNRESET for another connection. */
+struct PACKED wire_noted {
+	struct wire_answer answer;
+	uint64_t beacon;
 };
 
 _Static_assert(sizeof(struct wire_atomic) + IOV_LIMIT * sizeof(struct wire_segment) +

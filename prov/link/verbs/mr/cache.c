@@ -1,90 +1,93 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps the registrations of local buffers for as long as their pages are known to be the same. */
-#include <stdlib.h>
-
+/*
+ * Finds a registration for a local buffer: an open region's, or one that is kept for as long as its
+ * pages are known to be the same.
+ */
 #include "base/settings.h"
 #include "link/verbs/device.h"
-#include "memory/watch.h"
 
-#define ENTRIES_MAX 1024
-/* How many entries that start at or before a buffer are asked whether they cover it. */
-#define CANDIDATES 8
+#define IDLE_MAX 4096
+/* How many pins on a buffer's first byte are looked at. */
+#define CANDIDATES 16
+/* Smaller buffers are copied. */
+#define REGION_MIN (8 * KIB)
+/* The adapter moves one piece of a new local buffer while the next is being pinned. */
+#define PIECE_SIZE (4 * MIB)
+#define PIECE_MIN (64 * KIB)
+/* A miss registers at most this many times its own length. */
+#define MERGE_FACTOR 16
+
+struct need {
+	struct verbs_device *device;
+	struct range buffer;
+	unsigned int access;
+};
 
 /* Under registration_mutex. Deregistering is slow, and happens outside it. */
 static struct list idle = LIST_INITIALIZER(idle); /* the least recently used first */
 static size_t idle_bytes;
-static uint64_t swept_generation;
+static size_t idle_count;
 /* Held from choosing idle entries until they are gone, so that their device cannot close. */
 static pthread_mutex_t eviction_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-/* The position of the first entry that starts after this address. */
-static size_t position_after(const struct verbs_device *device, uintptr_t start)
+static struct pin *pin_of(struct range_node *node)
 {
-	size_t low = 0;
-	size_t high = device->registrations.cached_count;
+	return container_of(node, struct pin, node);
+}
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
+static struct range_tree *tree_of(const struct pin *pin)
+{
+	struct registrations *registrations = &pin->device->registrations;
 
-		if (device->registrations.cached[middle]->start <= start)
-			low = middle + 1;
-		else
-			high = middle;
+	return pin->of_region ? &registrations->regions : &registrations->cached;
+}
+
+static void list(struct pin *pin)
+{
+	range_insert(tree_of(pin), &pin->node);
+	pin->listed = true;
+}
+
+static void unlist(struct pin *pin)
+{
+	if (pin->listed)
+		range_remove(tree_of(pin), &pin->node);
+	pin->listed = false;
+}
+
+static struct pin *take(struct pin *pin)
+{
+	if (pin && !pin->users++) {
+		list_remove(&pin->idle);
+		idle_bytes -= range_length(pin->node.range);
+		idle_count--;
 	}
-	return low;
+	return pin;
 }
 
-static void insert(struct pin *pin)
+/* It goes with its last user: at once, among the victims, if it has none. */
+static void condemn(struct pin *pin, struct list *victims)
 {
-	struct verbs_device *device = pin->device;
-
-	if (!device->registrations.cached)
-		device->registrations.cached =
-			calloc(ENTRIES_MAX, sizeof(*device->registrations.cached));
-	if (!device->registrations.cached || device->registrations.cached_count == ENTRIES_MAX)
-		return;
-
-	size_t at = position_after(device, pin->start);
-
-	memmove(&device->registrations.cached[at + 1], &device->registrations.cached[at],
-		(device->registrations.cached_count++ - at) *
-			sizeof(*device->registrations.cached));
-	device->registrations.cached[at] = pin;
-	pin->cached = true;
+	unlist(pin);
+	if (!pin->users)
+		list_append(victims, &take(pin)->idle);
 }
 
-static void withdraw(struct pin *pin)
+static void close_all(struct list *victims)
 {
-	struct verbs_device *device = pin->device;
-
-	if (!pin->cached)
-		return;
-
-	size_t at = position_after(device, pin->start) - 1;
-
-	while (device->registrations.cached[at] != pin)
-		at--;
-	memmove(&device->registrations.cached[at], &device->registrations.cached[at + 1],
-		(--device->registrations.cached_count - at) *
-			sizeof(*device->registrations.cached));
-	pin->cached = false;
+	list_for_each_safe (victims, struct pin, pin, idle)
+		registration_close(pin);
 }
 
-static void end_idleness(struct pin *pin)
-{
-	list_remove(&pin->idle);
-	idle_bytes -= pin->end - pin->start;
-}
+enum verdict {
+	KEEP,
+	EVICT,
+	KEEP_THE_REST,
+};
 
-static void destroy(struct pin *pin)
-{
-	watch_stop(pin->watch);
-	registration_close(pin);
-}
-
-/* Deregisters up to "most" of the idle entries that "chosen" picks. Returns whether any went. */
-static bool evict(bool (*chosen)(struct pin *pin, const void *argument), const void *argument,
-		  size_t most)
+/* Deregisters up to "most" idle entries, the oldest first. Returns whether any went. */
+static bool evict(enum verdict (*judge)(struct pin *pin, const void *argument),
+		  const void *argument, size_t most)
 {
 	struct list victims = LIST_INITIALIZER(victims);
 	size_t count = 0;
@@ -92,34 +95,42 @@ static bool evict(bool (*chosen)(struct pin *pin, const void *argument), const v
 	pthread_mutex_lock(&eviction_mutex);
 	pthread_mutex_lock(&registration_mutex);
 	list_for_each_safe (&idle, struct pin, pin, idle) {
-		if (chosen && !chosen(pin, argument))
-			continue;
-		end_idleness(pin);
-		withdraw(pin);
-		list_append(&victims, &pin->idle);
-		if (++count == most)
+		enum verdict verdict = judge ? judge(pin, argument) : EVICT;
+
+		if (verdict == EVICT)
+			condemn(pin, &victims);
+		if (verdict == KEEP_THE_REST || (verdict == EVICT && ++count == most))
 			break;
 	}
 	pthread_mutex_unlock(&registration_mutex);
-	list_for_each_safe (&victims, struct pin, pin, idle)
-		destroy(pin);
+	close_all(&victims);
 	pthread_mutex_unlock(&eviction_mutex);
 	return count;
 }
 
-static bool is_stale(struct pin *pin, const void *unused)
+static bool has_changed(struct pin *pin)
 {
-	return watch_was_stale(pin->watch);
+	return pin->watch && !range_is_empty(watch_changes(pin->watch));
 }
 
-static bool is_of_device(struct pin *pin, const void *device)
+static bool has_surplus(void)
 {
-	return pin->device == device;
+	return idle_bytes > settings.pin_cache || idle_count > IDLE_MAX;
 }
 
-static bool is_surplus(struct pin *pin, const void *unused)
+static enum verdict if_changed(struct pin *pin, const void *unused)
 {
-	return idle_bytes > settings.pin_cache;
+	return has_changed(pin) ? EVICT : KEEP;
+}
+
+static enum verdict if_of_device(struct pin *pin, const void *device)
+{
+	return pin->device == device ? EVICT : KEEP;
+}
+
+static enum verdict while_surplus(struct pin *pin, const void *unused)
+{
+	return has_surplus() ? EVICT : KEEP_THE_REST;
 }
 
 bool cache_evict(void)
@@ -127,103 +138,262 @@ bool cache_evict(void)
 	return evict(NULL, NULL, 1);
 }
 
+/* Lets go of the pages that the application has given up. */
+static void sweep(struct task *task, bool readable)
+{
+	evict(if_changed, NULL, SIZE_MAX);
+}
+
+static bool start_sweeping(struct registrations *registrations)
+{
+	if (!registrations->sweeping && !task_start(&registrations->sweeper, -1, sweep)) {
+		watch_listen(&registrations->listener, &registrations->sweeper);
+		registrations->sweeping = true;
+	}
+	return registrations->sweeping;
+}
+
 void cache_forget_device(struct verbs_device *device)
 {
-	evict(is_of_device, device, SIZE_MAX);
-	free(device->registrations.cached);
+	if (device->registrations.sweeping) {
+		watch_unlisten(&device->registrations.listener);
+		task_stop(&device->registrations.sweeper);
+	}
+	evict(if_of_device, device, SIZE_MAX);
 }
 
 void cache_forget_in_child(void)
 {
 	pthread_mutex_init(&eviction_mutex, NULL);
 	list_init(&idle);
-	idle_bytes = 0;
+	idle_bytes = idle_count = 0;
 }
 
-static struct pin *take_covering(struct verbs_device *device, uintptr_t start, size_t length,
-				 unsigned int access)
+void cache_release(struct pin *pin)
 {
-	size_t at = position_after(device, start);
+	pthread_mutex_lock(&registration_mutex);
 
-	for (size_t last = at - min_size(at, CANDIDATES); at > last; at--) {
-		struct pin *pin = device->registrations.cached[at - 1];
+	bool unused = !--pin->users;
+	bool keep = unused && pin->listed && !has_changed(pin);
 
-		if (pin->end < start + length || (pin->access & access) != access)
-			continue;
-		if (!pin->users++)
-			end_idleness(pin);
-		return pin;
+	if (keep) {
+		list_append(&idle, &pin->idle);
+		idle_bytes += range_length(pin->node.range);
+		idle_count++;
+	} else if (unused) {
+		unlist(pin);
 	}
+
+	bool surplus = has_surplus();
+
+	pthread_mutex_unlock(&registration_mutex);
+	if (unused && !keep)
+		registration_close(pin);
+	if (surplus)
+		evict(while_surplus, NULL, SIZE_MAX);
+}
+
+void cache_add_region(struct pin *pin)
+{
+	pin->of_region = true;
+	pin->users = 1;
+	if (range_length(pin->node.range) <= REGION_MIN)
+		return;
+	/* Some applications free the memory first, and close its region later. */
+	pin->watch = watch_start(pin->node.range, WATCH_MAPPING);
+	pthread_mutex_lock(&registration_mutex);
+	list(pin);
+	pthread_mutex_unlock(&registration_mutex);
+}
+
+void cache_remove_region(struct pin *pin)
+{
+	struct list victims = LIST_INITIALIZER(victims);
+
+	pthread_mutex_lock(&registration_mutex);
+	unlist(pin);
+	range_for_each (&pin->device->registrations.cached, node, pin->node.range)
+		if (pin_of(node)->vouched)
+			condemn(pin_of(node), &victims);
+	pthread_mutex_unlock(&registration_mutex);
+	close_all(&victims);
+	/* Peers must lose it now, even if a local transfer then has to start again. */
+	if (pin->base.tag)
+		registration_unpin(pin);
+	cache_release(pin);
+}
+
+static bool has_rights(const struct pin *pin, const struct need *need)
+{
+	return pin->mr && (pin->access & need->access) == need->access;
+}
+
+/* Of several exposed regions on one buffer, any but the descriptor's may close under a transfer. */
+static struct pin *find_usable_region(const struct need *need)
+{
+	struct range first_byte = {need->buffer.start, need->buffer.start + 1};
+	struct pin *found = NULL;
+	int covering = 0;
+	int seen = 0;
+
+	range_for_each (&need->device->registrations.regions, node, first_byte) {
+		if (++seen > CANDIDATES)
+			return NULL;
+		if (!range_covers(node->range, need->buffer))
+			continue;
+		covering++;
+		if (has_rights(pin_of(node), need))
+			found = pin_of(node);
+		if (found && !found->base.tag)
+			return found;
+	}
+	return covering == 1 ? found : NULL;
+}
+
+static struct pin *find_any_region(const struct need *need)
+{
+	range_for_each (&need->device->registrations.regions, node, need->buffer)
+		if (range_covers(node->range, need->buffer))
+			return pin_of(node);
 	return NULL;
 }
 
-static struct pin *look_up(struct verbs_device *device, uintptr_t start, size_t length,
-			   unsigned int access)
+/* A peer pays a round trip for each piece, and the adapter next to nothing. */
+static struct pin *find_cached(const struct need *need)
+{
+	struct range buffer = need->buffer;
+	size_t least = need->access & IBV_ACCESS_REMOTE_READ ? pin_window() : PIECE_MIN;
+	struct range prefix = {buffer.start, buffer.start + min_size(range_length(buffer), least)};
+	struct pin *best = NULL;
+
+	range_for_each (&need->device->registrations.cached, node, prefix)
+		if (range_covers(node->range, prefix) && has_rights(pin_of(node), need) &&
+		    (!best || node->range.end > best->node.range.end))
+			best = pin_of(node);
+	return best;
+}
+
+/* Takes the first pin that "find" gives and whose pages are still in place. */
+static struct pin *look_up(struct pin *(*find)(const struct need *need), const struct need *need)
 {
 	for (;;) {
 		pthread_mutex_lock(&registration_mutex);
 
-		struct pin *pin = take_covering(device, start, length, access);
+		struct pin *pin = take(find(need));
 
 		pthread_mutex_unlock(&registration_mutex);
-		if (!pin || !watch_is_stale(pin->watch))
+		if (!pin || !pin->watch || !watch_is_stale(pin->watch))
 			return pin;
 		pthread_mutex_lock(&registration_mutex);
-		withdraw(pin);
+		unlist(pin);
 		pthread_mutex_unlock(&registration_mutex);
 		cache_release(pin);
 	}
 }
 
-/* Lets go of pages that the application has given up, and frees an entry if all are taken. */
-static void tidy(struct verbs_device *device)
+/* The buffer and the entries that overlap it. Peers gain access to nothing that was never sent. */
+static struct range merge(const struct need *need)
 {
-	uint64_t generation = watch_generation;
+	size_t most = min_size(MERGE_FACTOR * range_length(need->buffer), pin_window());
+	struct range merged = need->buffer;
 
 	pthread_mutex_lock(&registration_mutex);
+	range_for_each (&need->device->registrations.cached, node, need->buffer) {
+		struct range hull = range_hull(merged, node->range);
 
-	bool changed = generation != swept_generation;
-	bool full = device->registrations.cached_count == ENTRIES_MAX;
-
-	swept_generation = generation;
+		if (pin_of(node)->access == (need->access | IBV_ACCESS_LOCAL_WRITE) &&
+		    range_length(hull) <= most && !has_changed(pin_of(node)))
+			merged = hull;
+	}
 	pthread_mutex_unlock(&registration_mutex);
-	if (changed && evict(is_stale, NULL, SIZE_MAX))
-		return;
-	if (full)
-		evict(is_of_device, device, 1);
+	return merged;
+}
+
+/* "region" is the one that vouches for its pages, if any. */
+static void keep(struct pin *pin, const struct pin *region)
+{
+	struct registrations *registrations = &pin->device->registrations;
+	struct list victims = LIST_INITIALIZER(victims);
+
+	pthread_mutex_lock(&registration_mutex);
+	if ((!region || region->listed) && start_sweeping(registrations)) {
+		range_for_each (&registrations->cached, node, pin->node.range)
+			if (range_covers(pin->node.range, node->range) &&
+			    !(pin_of(node)->access & ~pin->access))
+				condemn(pin_of(node), &victims);
+		pin->vouched = region;
+		list(pin);
+	}
+	pthread_mutex_unlock(&registration_mutex);
+	close_all(&victims);
+}
+
+static struct pin *register_anew(const struct need *need, struct range range)
+{
+	bool cacheable = range_length(range) <= settings.pin_cache;
+	/* The watch comes first, so that no change after the pinning is missed. */
+	struct watch *watch = cacheable ? watch_start(range, WATCH_PAGES) : NULL;
+	struct pin *region = cacheable && !watch ? look_up(find_any_region, need) : NULL;
+
+	if (watch) {
+		range = watch_avoid_discards(need->buffer, range);
+	} else if (region) {
+		range = range_common(range, region->node.range);
+		watch = watch_start(range, WATCH_MAPPING);
+	} else {
+		range = need->buffer;
+	}
+
+	struct pin *pin = registration_open(need->device, (void *)range.start, range_length(range),
+					    need->access, PIN_FOR_USER);
+
+	if (pin) {
+		pin->users = 1;
+		pin->watch = watch;
+		/* Read-only pages may yet be made writable, and then be copied. */
+		if (region || (watch && pin->access & IBV_ACCESS_LOCAL_WRITE))
+			keep(pin, region);
+	} else {
+		watch_stop(watch);
+	}
+	if (region)
+		cache_release(region);
+	return pin;
+}
+
+static struct pin *miss(struct need need)
+{
+	size_t most = need.access & IBV_ACCESS_REMOTE_READ ? SIZE_MAX : PIECE_SIZE;
+
+	need.buffer.end = need.buffer.start +
+			  min_size(range_length(need.buffer), min_size(most, pin_window()));
+
+	struct range merged = merge(&need);
+	struct pin *pin = register_anew(&need, merged);
+
+	return pin || range_covers(need.buffer, merged) ? pin : register_anew(&need, need.buffer);
 }
 
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
 			  unsigned int access)
 {
-	size_t prefix = min_size(*length, pin_window());
-	struct pin *pin = look_up(device, (uintptr_t)address, prefix, access);
+	struct need need = {device, range_of(address, *length), access};
 
-	if (pin) {
-		trace_event(CACHE_HIT, (struct trace_subject){.link = LINK_VERBS}, 0, 0, prefix, 0);
-		*length = prefix;
-		return pin;
-	}
-	tidy(device);
-
-	/* The watch comes first, so that no change after the pinning is missed. */
-	struct watch *watch =
-		prefix <= settings.pin_cache ? watch_start(address, prefix, NULL) : NULL;
-
-	pin = registration_open(device, address, prefix, access, PIN_FOR_USER);
-	if (!pin) {
-		watch_stop(watch);
+	if (range_is_empty(need.buffer))
 		return NULL;
-	}
-	pin->users = 1;
-	pin->watch = watch;
-	/* Read-only pages may yet be made writable, and then be copied. */
-	if (watch && pin->access & IBV_ACCESS_LOCAL_WRITE && watch_sees_all(address, prefix)) {
-		pthread_mutex_lock(&registration_mutex);
-		insert(pin);
-		pthread_mutex_unlock(&registration_mutex);
-	}
-	*length = prefix;
+
+	struct pin *known = look_up(find_usable_region, &need);
+
+	if (!known)
+		known = look_up(find_cached, &need);
+
+	struct pin *pin = known ? known : miss(need);
+
+	if (pin)
+		*length = range_length(range_common(need.buffer, pin->node.range));
+	if (known)
+		trace_event(CACHE_HIT, (struct trace_subject){.link = LINK_VERBS}, 0, 0, *length,
+			    0);
 	return pin;
 }
 
@@ -237,25 +407,4 @@ struct link_mr *pin_acquire(struct link_device *device, const void *address, siz
 void pin_release(struct link_mr *mr)
 {
 	cache_release(container_of(mr, struct pin, base));
-}
-
-void cache_release(struct pin *pin)
-{
-	pthread_mutex_lock(&registration_mutex);
-
-	bool unused = !--pin->users;
-	bool keep = pin->cached;
-
-	if (unused && keep) {
-		list_append(&idle, &pin->idle);
-		idle_bytes += pin->end - pin->start;
-	}
-
-	bool surplus = idle_bytes > settings.pin_cache;
-
-	pthread_mutex_unlock(&registration_mutex);
-	if (unused && !keep)
-		destroy(pin);
-	if (surplus)
-		evict(is_surplus, NULL, SIZE_MAX);
 }

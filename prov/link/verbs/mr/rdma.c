@@ -5,12 +5,10 @@
 const struct link_rdma verbs_rdma = {
 	.transfer = verbs_transfer,
 	.next_result = verbs_next_result,
-	.flush_target = verbs_device_flush_target,
+	.beacon_rkey = pin_beacon_rkey,
 	.window_size = pin_window,
 	.acquire = pin_acquire,
 	.release = pin_release,
 	.expose = pin_expose,
 	.withdraw = pin_withdraw,
-	.quarantine = pin_quarantine,
-	.end_quarantine = pin_end_quarantine,
 };

@@ -1,27 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Registers memory within the memlock limit, and with no key that is in quarantine. */
+/* Registers memory within the memlock limit. */
 #include "link/verbs/mr/registration.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/log.h"
 #include "base/memlock.h"
+#include "base/random.h"
 #include "link/verbs/device.h"
 
 #define NO_LIMIT (SIZE_MAX / 4)
 #define WINDOW_MAX (64 * MIB)
-#define DRAWS_MAX 16
 
 pthread_mutex_t registration_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic size_t limit = NO_LIMIT;
-static size_t pinned[PIN_FOR_USER + 1];
+static size_t pinned[PIN_PURPOSES];
+static atomic_uint last_tag;
 
 static void read_limit(void)
 {
 	store_relaxed(&limit, min_size(memlock_limit(), NO_LIMIT));
+}
+
+static size_t pinned_in_all(void)
+{
+	return pinned[PIN_FOR_BUFFERS] + pinned[PIN_FOR_USER] + pinned[PIN_FOR_REGIONS];
 }
 
 /* A child has pinned nothing. */
@@ -42,6 +47,9 @@ void registration_start(void)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, register_fork_handlers);
+	/* So that the keys of an earlier process at the same address mean nothing here. */
+	if (!last_tag)
+		last_tag = random_draw();
 	read_limit();
 }
 
@@ -75,7 +83,7 @@ void registration_report_limit(size_t need)
 	}
 	pthread_mutex_lock(&registration_mutex);
 
-	size_t used = pinned[PIN_FOR_BUFFERS] + pinned[PIN_FOR_USER];
+	size_t used = pinned_in_all();
 
 	pthread_mutex_unlock(&registration_mutex);
 	log_write(
@@ -88,26 +96,29 @@ void registration_report_limit(size_t need)
 
 static size_t footprint(const struct pin *pin)
 {
-	size_t page = (size_t)getpagesize();
-
-	return align_up(pin->end, page) - align_down(pin->start, page);
+	return range_length(range_pages(pin->node.range));
 }
 
-/* Users' pages leave a quarter of the limit to later endpoints, queues and other libraries. */
+/*
+ * Users' pages leave a quarter of the limit to later endpoints, queues and other libraries. Regions
+ * leave half of the rest to transfers.
+ */
 static bool charge(const struct pin *pin)
 {
-	size_t ceiling = pin->purpose == PIN_FOR_USER ? load_relaxed(&limit) / 4 * 3 : NO_LIMIT;
+	size_t ceiling = pin->purpose == PIN_FOR_BUFFERS ? NO_LIMIT : load_relaxed(&limit) / 4 * 3;
+	size_t share = pin->purpose == PIN_FOR_REGIONS ? ceiling / 2 : NO_LIMIT;
+	size_t size = footprint(pin);
+	bool allowed;
 	bool fits;
 
-	if (footprint(pin) > ceiling)
-		return false;
 	do {
 		pthread_mutex_lock(&registration_mutex);
-		fits = pinned[PIN_FOR_BUFFERS] + pinned[PIN_FOR_USER] + footprint(pin) <= ceiling;
+		allowed = size <= ceiling && pinned[pin->purpose] + size <= share;
+		fits = allowed && pinned_in_all() + size <= ceiling;
 		if (fits)
-			pinned[pin->purpose] += footprint(pin);
+			pinned[pin->purpose] += size;
 		pthread_mutex_unlock(&registration_mutex);
-	} while (!fits && cache_evict());
+	} while (allowed && !fits && cache_evict());
 	return fits;
 }
 
@@ -118,84 +129,42 @@ static void refund(const struct pin *pin)
 	pthread_mutex_unlock(&registration_mutex);
 }
 
-static struct ibv_mr *register_pages(const struct pin *pin)
+static struct ibv_mr *register_pages(const struct pin *pin, uint64_t iova)
 {
+	struct range range = pin->node.range;
 	struct ibv_mr *mr;
 	int error;
 
 	do {
-		mr = ibv_reg_mr(pin->device->pd, (void *)pin->start, pin->end - pin->start,
-				pin->access);
+		mr = ibv_reg_mr_iova2(pin->device->pd, (void *)range.start, range_length(range),
+				      iova, pin->access);
 		error = errno;
 	} while (!mr && error == ENOMEM && cache_evict());
 	errno = error;
 	return mr;
 }
 
-static bool in_quarantine(struct verbs_device *device, uint32_t key)
+static bool pin_at(struct pin *pin, unsigned int access, uint64_t iova)
 {
-	pthread_mutex_lock(&registration_mutex);
+	size_t length = range_length(pin->node.range);
 
-	bool found = hash_find(&device->registrations.quarantine, key);
-
-	pthread_mutex_unlock(&registration_mutex);
-	return found;
-}
-
-static struct ibv_mr *register_with_fresh_key(const struct pin *pin)
-{
-	struct verbs_device *device = pin->device;
-	struct ibv_mr *blockers[DRAWS_MAX];
-	struct ibv_mr *mr;
-	int draws = 0;
-
-	while ((mr = register_pages(pin)) && in_quarantine(device, mr->rkey)) {
-		ibv_dereg_mr(mr);
-		mr = NULL;
-		errno = EBUSY;
-		if (draws == DRAWS_MAX)
-			break;
-		/* Takes the key that an adapter might hand out again, and grants nothing with it.
-		 */
-		blockers[draws++] = ibv_reg_mr(device->pd, &device->flush_byte, 1, 0);
-	}
-
-	int error = errno;
-
-	while (draws--)
-		if (blockers[draws])
-			ibv_dereg_mr(blockers[draws]);
-	errno = error;
-	return mr;
-}
-
-struct pin *registration_open(struct verbs_device *device, const void *address, size_t length,
-			      unsigned int access, enum pin_purpose purpose)
-{
-	struct pin *pin = malloc(sizeof(*pin));
-
-	if (!pin)
-		return NULL;
-	/* Pinning for writing ends copy-on-write, which could leave the adapter the old pages. */
-	*pin = (struct pin){.device = device,
-			    .start = (uintptr_t)address,
-			    .end = (uintptr_t)address + length,
-			    .access = access | IBV_ACCESS_LOCAL_WRITE,
-			    .purpose = purpose};
-	if (length > device->limits.max_mr_size || length > NO_LIMIT || !charge(pin)) {
-		free(pin);
+	if (length > pin->device->limits.max_mr_size || length > NO_LIMIT || !charge(pin)) {
 		errno = ENOMEM;
-		return NULL;
+		return false;
 	}
-	pin->mr = register_with_fresh_key(pin);
+	/* Pinning for writing ends copy-on-write, which could leave the adapter the old pages. */
+	pin->access = access | IBV_ACCESS_LOCAL_WRITE;
+	pin->mr = register_pages(pin, iova);
 	if (!pin->mr && errno == EFAULT && pin->access != access) {
 		pin->access = access;
-		pin->mr = register_with_fresh_key(pin);
+		pin->mr = register_pages(pin, iova);
 	}
 	if (pin->mr) {
-		pin->base = (struct link_mr){&device->base, pin->mr->rkey, 0};
-		trace_event(REGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0, length, 0);
-		return pin;
+		pin->base.rkey = pin->mr->rkey;
+		pin->lkey = pin->mr->lkey;
+		trace_event(REGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0, length,
+			    pin->purpose != PIN_FOR_BUFFERS);
+		return true;
 	}
 
 	int error = errno ? errno : EIO;
@@ -203,68 +172,126 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 	if (error == ENOMEM)
 		read_limit();
 	refund(pin);
-	free(pin);
 	errno = error;
+	return false;
+}
+
+static bool pin_pages(struct pin *pin, unsigned int access)
+{
+	return pin_at(pin, access, link_address(pin->base.tag, pin->node.range.start));
+}
+
+void registration_unpin(struct pin *pin)
+{
+	if (!pin->mr)
+		return;
+	trace_event(DEREGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0,
+		    range_length(pin->node.range), pin->purpose != PIN_FOR_BUFFERS);
+	errno = ibv_dereg_mr(pin->mr);
+	if (errno && !load_relaxed(&pin->device->failed))
+		log_errno("deregister memory");
+	pin->mr = NULL;
+	refund(pin);
+}
+
+static struct pin *create(struct verbs_device *device, struct range range, enum pin_purpose purpose)
+{
+	struct pin *pin = malloc(sizeof(*pin));
+
+	if (pin)
+		*pin = (struct pin){.base.device = &device->base,
+				    .device = device,
+				    .node.range = range,
+				    .purpose = purpose};
+	return pin;
+}
+
+struct pin *registration_open(struct verbs_device *device, const void *address, size_t length,
+			      unsigned int access, enum pin_purpose purpose)
+{
+	struct pin *pin = create(device, range_of(address, length), purpose);
+
+	if (pin && pin_pages(pin, access))
+		return pin;
+	free(pin);
 	return NULL;
 }
 
 void registration_close(struct pin *pin)
 {
-	trace_event(DEREGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0,
-		    pin->end - pin->start, 0);
-	errno = ibv_dereg_mr(pin->mr);
-	if (errno && !load_relaxed(&pin->device->failed))
-		log_errno("deregister memory");
-	refund(pin);
+	registration_unpin(pin);
+	watch_stop(pin->watch);
 	free(pin);
 }
 
 void registrations_close(struct verbs_device *device)
 {
 	cache_forget_device(device);
-	hash_clear(&device->registrations.quarantine);
+	if (device->registrations.beacon)
+		registration_close(device->registrations.beacon);
 }
 
-struct link_mr *pin_expose(struct link_device *device, void *address, size_t length, bool read,
-			   bool write)
+static struct pin *register_beacon(struct verbs_device *device)
 {
-	unsigned int access = (read ? IBV_ACCESS_REMOTE_READ : 0) |
-			      (write ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE : 0);
+	_Atomic uint64_t *word = watch_beacon();
 	struct pin *pin =
-		registration_open(device_of(device), address, length, access, PIN_FOR_USER);
+		word ? create(device, range_of((void *)word, sizeof(*word)), PIN_FOR_BUFFERS)
+		     : NULL;
 
-	return pin ? &pin->base : NULL;
+	if (pin && pin_at(pin, IBV_ACCESS_REMOTE_READ, 0))
+		return pin;
+	free(pin);
+	return NULL;
+}
+
+uint32_t pin_beacon_rkey(struct link_device *base)
+{
+	struct verbs_device *device = device_of(base);
+	struct pin *beacon = device->registrations.beacon;
+	struct pin *made = beacon ? NULL : register_beacon(device);
+
+	if (made && atomic_compare_exchange_strong(&device->registrations.beacon, &beacon, made))
+		beacon = made;
+	else if (made)
+		registration_close(made);
+	return beacon ? beacon->base.rkey : 0;
+}
+
+static uint16_t draw_tag(void)
+{
+	return 1 + ++last_tag % ((1U << LINK_TAG_BITS) - 1);
+}
+
+struct link_mr *pin_expose(struct link_device *device, void *address, size_t length,
+			   unsigned int flags)
+{
+	unsigned int access =
+		(flags & (EXPOSE_READ | EXPOSE_FOR_SENDS) ? IBV_ACCESS_REMOTE_READ : 0) |
+		(flags & EXPOSE_WRITE ? IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_LOCAL_WRITE : 0);
+	struct pin *pin = create(device_of(device), range_of(address, length),
+				 flags & EXPOSE_LASTING ? PIN_FOR_REGIONS : PIN_FOR_USER);
+
+	if (!pin)
+		return NULL;
+	if (flags & (EXPOSE_READ | EXPOSE_WRITE))
+		pin->base.tag = draw_tag();
+	if (!pin_pages(pin, access))
+		pin->base.tag = 0;
+	if (flags & EXPOSE_FIXED) {
+		cache_add_region(pin);
+	} else if (!pin->mr) {
+		free(pin);
+		return NULL;
+	}
+	return &pin->base;
 }
 
 void pin_withdraw(struct link_mr *mr)
 {
-	registration_close(container_of(mr, struct pin, base));
-}
+	struct pin *pin = container_of(mr, struct pin, base);
 
-bool pin_quarantine(struct link_device *base, uint32_t key)
-{
-	struct verbs_device *device = device_of(base);
-
-	pthread_mutex_lock(&registration_mutex);
-
-	uintptr_t count = (uintptr_t)hash_find(&device->registrations.quarantine, key);
-	bool done = hash_set(&device->registrations.quarantine, key, (void *)(count + 1));
-
-	pthread_mutex_unlock(&registration_mutex);
-	return done;
-}
-
-void pin_end_quarantine(struct link_device *base, uint32_t key)
-{
-	struct verbs_device *device = device_of(base);
-
-	pthread_mutex_lock(&registration_mutex);
-
-	uintptr_t count = (uintptr_t)hash_find(&device->registrations.quarantine, key);
-
-	if (count > 1)
-		hash_set(&device->registrations.quarantine, key, (void *)(count - 1));
+	if (pin->of_region)
+		cache_remove_region(pin);
 	else
-		hash_remove(&device->registrations.quarantine, key);
-	pthread_mutex_unlock(&registration_mutex);
+		registration_close(pin);
 }

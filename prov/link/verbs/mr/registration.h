@@ -5,41 +5,47 @@
 #include <infiniband/verbs.h>
 #include <pthread.h>
 
-#include "base/hash.h"
-#include "base/list.h"
 #include "link/remote_memory.h"
+#include "memory/watch.h"
 
 struct verbs_device;
 
 enum pin_purpose {
 	PIN_FOR_BUFFERS, /* the link's own, which may use all of the memlock limit */
 	PIN_FOR_USER,
+	PIN_FOR_REGIONS, /* which last, and so may take only a share */
+	PIN_PURPOSES
 };
 
 struct pin {
 	struct link_mr base;
 	struct verbs_device *device;
 	struct ibv_mr *mr;
-	uintptr_t start;
-	uintptr_t end;
+	uint32_t lkey;
+	struct range_node node;
 	unsigned int access; /* what it has, which may include IBV_ACCESS_LOCAL_WRITE unasked */
 	enum pin_purpose purpose;
 
 	/* The cache's. */
-	unsigned int users;
-	bool cached;
+	unsigned int users; /* its region is one */
+	bool of_region;	    /* and so it may have no mr */
+	bool listed;	    /* in one of its device's trees */
+	bool vouched;	    /* cached only for as long as a region keeps its pages in place */
 	struct watch *watch;
 	struct list idle;
 };
 
 /* A device's, under registration_mutex. */
 struct registrations {
-	struct hash quarantine; /* from an rkey to how often it is there */
-	struct pin **cached;	/* by their start */
-	size_t cached_count;
+	struct range_tree cached;
+	struct range_tree regions;
+	_Atomic(struct pin *) beacon;
+	bool sweeping; /* the next two are in use */
+	struct task sweeper;
+	struct watch_listener listener;
 };
 
-/* A leaf but for watch.h. Guards the accounts, the quarantines and the cache. */
+/* A leaf but for watch.h. Guards the accounts and the cache. */
 extern pthread_mutex_t registration_mutex;
 
 /* Before a device's first registration. */
@@ -50,6 +56,8 @@ void registrations_close(struct verbs_device *device);
 struct pin *registration_open(struct verbs_device *device, const void *address, size_t length,
 			      unsigned int access, enum pin_purpose purpose);
 void registration_close(struct pin *pin);
+/* Deregisters it, and leaves the rest to registration_close(). */
+void registration_unpin(struct pin *pin);
 /* How many more bytes the links' buffers may take beyond the least that each needs. */
 size_t registration_buffer_room(void);
 /* Warns that the memlock limit has no room for this many bytes; the first time, unasked. */
@@ -61,6 +69,9 @@ struct pin *cache_acquire(struct verbs_device *device, const void *address, size
 void cache_release(struct pin *pin);
 /* Deregisters the idle registration that was used longest ago. False if there is none. */
 bool cache_evict(void);
+/* Lets local buffers use a region's pin, and ends that. The second frees the pin. */
+void cache_add_region(struct pin *pin);
+void cache_remove_region(struct pin *pin);
 void cache_forget_device(struct verbs_device *device);
 void cache_forget_in_child(void);
 
@@ -68,15 +79,13 @@ void cache_forget_in_child(void);
 size_t pin_window(void);
 struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length);
 void pin_release(struct link_mr *mr);
-struct link_mr *pin_expose(struct link_device *device, void *address, size_t length, bool read,
-			   bool write);
+uint32_t pin_beacon_rkey(struct link_device *base);
+struct link_mr *pin_expose(struct link_device *device, void *address, size_t length,
+			   unsigned int flags);
 void pin_withdraw(struct link_mr *mr);
-bool pin_quarantine(struct link_device *base, uint32_t key);
-void pin_end_quarantine(struct link_device *base, uint32_t key);
 
-/* Its part of a work request. */
+/* Its part of a work request. Stays valid even if its region closes: the request then fails. */
 static inline struct ibv_sge pin_piece(const struct pin *pin, const void *local, size_t length)
 {
-	return (struct ibv_sge){link_address(pin->base.tag, (uintptr_t)local), length,
-				pin->mr->lkey};
+	return (struct ibv_sge){link_address(pin->base.tag, (uintptr_t)local), length, pin->lkey};
 }

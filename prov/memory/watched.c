@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Registers mappings with a userfaultfd, and asks whether they still are. */
+#include "memory/watched.h"
+
+#include <errno.h>
+#include <linux/userfaultfd.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define REFUSALS_PER_SEARCH 1024
+
+/*
+ * UFFDIO_CONTINUE looks the range up, and then finds nothing to do in it. This is the one way to
+ * learn of shmat(SHM_REMAP), which gives no event.
+ */
+static int look_up(int faults, struct range pages)
+{
+	struct uffdio_continue request = {.range = {pages.start, range_length(pages)},
+					  .mode = UFFDIO_CONTINUE_MODE_DONTWAKE};
+
+	while (ioctl(faults, UFFDIO_CONTINUE, &request)) {
+		if (errno != EAGAIN)
+			return errno;
+		sched_yield();
+	}
+	return 0;
+}
+
+bool watched_holds(int faults, struct range pages)
+{
+	int error = look_up(faults, pages);
+
+	return !error || error == EINVAL || error == EFAULT || error == EEXIST;
+}
+
+bool watched_is_supported(int faults)
+{
+	return look_up(faults, range_pages(range_of(&faults, 1))) == ENOENT;
+}
+
+static bool has_room(struct watched *watched)
+{
+	struct hash left = {0};
+
+	if (watched->starts.count < WATCHED_MAX)
+		return true;
+	if (watched->refusals && watched->refusals--)
+		return false;
+	hash_for_each (&watched->starts, slot)
+		if (watched_holds(watched->faults, range_pages(range_of(slot->value, 1))))
+			hash_set(&left, slot->key, slot->value);
+	hash_clear(&watched->starts);
+	watched->starts = left;
+	watched->refusals = REFUSALS_PER_SEARCH;
+	return left.count < WATCHED_MAX;
+}
+
+bool watched_add(struct watched *watched, struct range mapping)
+{
+	/* No page is ever write-protected, so this mode gives the events and no faults. */
+	struct uffdio_register request = {.range = {mapping.start, range_length(mapping)},
+					  .mode = UFFDIO_REGISTER_MODE_WP};
+
+	return has_room(watched) && hash_reserve(&watched->starts) &&
+	       !ioctl(watched->faults, UFFDIO_REGISTER, &request) &&
+	       hash_set(&watched->starts, mapping.start, (void *)mapping.start);
+}

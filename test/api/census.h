@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Counts what the provider does in this process, by its trace events. */
+#pragma once
+
+#include "transfer.h"
+
+struct census {
+	size_t sends; /* verbs packets, which carry frames */
+	size_t sent_bytes;
+	size_t registrations; /* of the application's memory */
+	size_t registered_bytes;
+	size_t deregistered_bytes;
+	size_t breaks;
+};
+
+/* Counting goes on until census_end(), which must come before the node is closed. */
+void census_begin(struct node *node);
+struct census census_so_far(void);
+struct census census_end(void);
+
+size_t mapping_count(void);
+/* Replaces the pages by fresh anonymous ones. */
+void map_anew(void *address, size_t size);
+/* The same by a shared mapping of a new file, whose descriptor it returns. */
+int map_file(void *address, size_t size);
+/* Enough small accesses that a region which can have a window there has one. */
+void warm_up(struct pair pair, struct remote remote, size_t offset);
+
+#define only_on_verbs()  \
+	if (!on_verbs()) \
+	cr_skip_test("only the verbs link has RDMA and registrations")
