@@ -114,3 +114,9 @@ pair FI_WEFT_AUTH_KEY=other
 tap_equal "with different keys, both fail" "1 1" "$status"
 finds "and the remedy names the key" problem '^the other side: .*FI_WEFT_AUTH_KEY'
 refused "a host and --listen are a mistake" 2 'one host, or --listen' "$weft" doctor --listen 127.0.0.1
+
+attempt "$weft" qualify --json --timeout $((5 * patience))
+finds "weft qualify fails without a port" problem 'this host has no RDMA port'
+tap_equal "and says so in its status" 1 "$status"
+tap_match "its report names the kernel" "^ok +versions .*$(uname -m)" "$(cat weft-qualify-*.txt)"
+refused "a report that cannot be written stops it" 1 'cannot write the report' "$weft" qualify -o absent/x

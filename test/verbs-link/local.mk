@@ -1,4 +1,4 @@
-EXTRA_DIST += test/verbs-link/run test/verbs-link/node docs/verbs.md
+EXTRA_DIST += test/verbs-link/run test/verbs-link/node docs/verbs.md docs/deployment.md
 
 check_PROGRAMS += test/verbs-link/capture
 

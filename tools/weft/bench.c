@@ -22,6 +22,7 @@ static const char *size_list;
 static const char *cpu_list;
 static const char *server;
 static bool listening;
+static bool as_json;
 static bool count_packets;
 static uint64_t port = DEFAULT_PORT;
 static uint64_t timeout = 30 * SECOND;
@@ -74,6 +75,7 @@ static int bench_run(int count, char **operands)
 		return STATUS_FAILURE;
 	if (two_hosts && !plan.address)
 		plan.address = oob.local;
+	plan.report = as_json ? report_json : report_row;
 
 	bool good = trial_pin(cpu_list ? cpus : NULL, !oob.leader) && plan_run(&plan, &oob);
 
@@ -109,7 +111,7 @@ static const struct command_option options[] = {
 	OPTION("port", 0, NUMBER, port, "PORT", "the TCP port where the hosts meet (47591)",
 	       .most = UINT16_MAX),
 	OPTION("timeout", 0, DURATION, timeout, "TIME", "how long to wait for a listener (30s)"),
-	OPTION("json", 0, FLAG, plan.json, NULL, "print a JSON object for each row"),
+	OPTION("json", 0, FLAG, as_json, NULL, "print a JSON object for each row"),
 	{0},
 };
 

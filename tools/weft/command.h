@@ -5,7 +5,7 @@
 #include "base/compiler.h"
 
 /* X(name): each has a "const struct command name_command" in a file of its own. */
-#define COMMANDS(X) X(run) X(doctor) X(stat) X(trace) X(top) X(bench) X(complete)
+#define COMMANDS(X) X(run) X(doctor) X(qualify) X(stat) X(trace) X(top) X(bench) X(complete)
 
 enum {
 	STATUS_SUCCESS = 0,

@@ -45,24 +45,32 @@ static void check_other_host(const char *host, const struct rdma_ports *ports)
 	}
 }
 
+bool check_host(struct rdma_ports *ports, uint64_t limit)
+{
+	bool loads = check_provider(limit);
+
+	check_settings();
+	*ports = check_devices();
+
+	bool rdma = ports->count && settings.links & SETTING_LINK_VERBS;
+
+	check_exposure(rdma);
+	check_limits(rdma);
+	check_permissions(rdma, limit);
+	return loads;
+}
+
 static int doctor(int count, char **hosts)
 {
 	if (count + listening > 1)
 		return fail_usage("give one host, or --listen");
 	if (!count && !listening && (address || port != DEFAULT_PORT))
 		return fail_usage("--address and --port need a host, or --listen");
-	findings_open(as_json);
+	findings_open(as_json, NULL);
 
-	bool loads = check_provider(timeout);
+	struct rdma_ports ports;
+	bool loads = check_host(&ports, timeout);
 
-	check_settings();
-
-	struct rdma_ports ports = check_devices();
-	bool rdma = ports.count && settings.links & SETTING_LINK_VERBS;
-
-	check_exposure(rdma);
-	check_limits(rdma);
-	check_permissions(rdma, timeout);
 	if (loads)
 		check_links(&ports, timeout);
 	if (loads && (count || listening))

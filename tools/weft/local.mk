@@ -24,12 +24,17 @@ weft_SOURCES += \
 	tools/weft/doctor.c \
 	tools/weft/doctor/checks.h \
 	tools/weft/doctor/devices.c \
+	tools/weft/doctor/conversation.c tools/weft/doctor/conversation.h \
 	tools/weft/doctor/environment.c \
 	tools/weft/doctor/finding.c tools/weft/doctor/finding.h \
 	tools/weft/doctor/messages.c \
 	tools/weft/doctor/provider.c \
 	tools/weft/doctor/system.c \
 	tools/weft/doctor/errand.c tools/weft/doctor/errand.h
+weft_SOURCES += \
+	tools/weft/qualify.c \
+	tools/weft/qualify/checks.c tools/weft/qualify/checks.h \
+	tools/weft/qualify/meeting.c tools/weft/qualify/meeting.h
 weft_SOURCES += \
 	tools/weft/stat.c \
 	tools/weft/stat/catalogue.c tools/weft/stat/catalogue.h \

@@ -166,6 +166,11 @@ bool oob_connect(struct oob *oob, const char *host, uint16_t port, uint64_t dead
 	return true;
 }
 
+uint16_t oob_port(const struct oob *oob)
+{
+	return local_address(oob->fd).port;
+}
+
 bool oob_close(struct oob *oob)
 {
 	int status = 0;

@@ -25,6 +25,8 @@ bool oob_fork(struct oob *oob);
 bool oob_listen(struct oob *oob, const char *host, uint16_t port);
 /* Keeps trying, until the deadline, while nobody listens or answers. */
 bool oob_connect(struct oob *oob, const char *host, uint16_t port, uint64_t deadline);
+/* This side's TCP port. */
+uint16_t oob_port(const struct oob *oob);
 /* Waits for the child, if any, and returns whether it succeeded. */
 bool oob_close(struct oob *oob);
 

@@ -140,6 +140,11 @@ void tester_fail_completion(struct tester *tester, ssize_t result)
 		tester_check(tester, result, "read the completion queue");
 		return;
 	}
+	if (entry.op_context == &tester->refusals) {
+		tester->completed++;
+		tester->refusals++;
+		return;
+	}
 
 	const char *detail =
 		fi_cq_strerror(tester->cq, entry.prov_errno, entry.err_data, text, sizeof(text));

@@ -31,6 +31,7 @@ struct tester {
 	uint64_t completed;
 	unsigned int stalls; /* polls since the last completion */
 	bool failed;
+	uint64_t refusals;	  /* operations with tester_may_fail()'s context that have failed */
 	struct oob *oob;	  /* watched while waiting; may be NULL */
 	struct tester *companion; /* a ring of testers that progress while one waits */
 	struct fi_info *info;
@@ -73,6 +74,13 @@ COLD void tester_yield(struct tester *tester);
 static inline void *tester_next_context(struct tester *tester)
 {
 	return &tester->contexts[tester->posted++ % TESTER_DEPTH];
+}
+
+/* The same for one that may fail, on a provider that needs no FI_CONTEXT. */
+static inline void *tester_may_fail(struct tester *tester)
+{
+	tester->posted++;
+	return &tester->refusals;
 }
 
 ALWAYS_INLINE void tester_poll(struct tester *tester)

@@ -2,7 +2,6 @@
 /* The list of tests, and the testers and trials that each one needs. */
 #include "weft/bench/plan.h"
 
-#include "weft/bench/report.h"
 #include "weft/bench/tests.h"
 #include "weft/output.h"
 
@@ -78,7 +77,7 @@ static bool run_sizes(const struct series *series, struct tester *tester)
 		if (tester && !measure(series, tester, result.size, &figures))
 			return false;
 		if (series->oob->leader)
-			(plan->json ? report_json : report_row)(&result);
+			plan->report(&result);
 	}
 	return true;
 }

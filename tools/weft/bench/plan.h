@@ -2,7 +2,7 @@
 /* What a run of weft bench is to measure. */
 #pragma once
 
-#include "weft/bench/trial.h"
+#include "weft/bench/report.h"
 #include "weft/oob.h"
 
 #define PLAN_SIZES_MAX 128
@@ -30,8 +30,8 @@ struct plan {
 	uint64_t size_count; /* 0 for each test's own */
 	uint64_t idle_peers;
 	struct trial_settings settings;
-	bool json;
+	void (*report)(const struct result *result);
 };
 
-/* Both processes call this. The leader prints the results. On false it has said why. */
+/* Both processes call this. The leader reports the results. On false it has said why. */
 bool plan_run(const struct plan *plan, struct oob *oob);

@@ -23,6 +23,8 @@ struct rdma_ports check_devices(void);
 void check_exposure(bool rdma);
 void check_limits(bool rdma);
 void check_permissions(bool rdma, uint64_t timeout);
+/* All of the above. Returns what check_provider() does. */
+bool check_host(struct rdma_ports *ports, uint64_t limit);
 /* Passes messages between two processes of this host, on each link that the settings allow. */
 void check_links(const struct rdma_ports *ports, uint64_t timeout);
 /* Passes messages to the partner, from the address unless it is NULL. */

@@ -118,7 +118,7 @@ static struct line read_fact(const char *directory, const char *leaf)
 {
 	struct line line = read_line(directory, leaf);
 
-	return *line.text ? line : (struct line){"-"};
+	return *line.text ? line : (struct line){"unknown"};
 }
 
 static void report_no_address(const struct port *port, bool infiniband)
@@ -172,8 +172,8 @@ static bool check_port(struct port *port)
 		report_no_address(port, infiniband);
 		return false;
 	}
-	finding_ok(TOPIC, "%s is active: %s, %s, address %s; adapter %s %s, firmware %s", name,
-		   layer.text, read_line(port->directory, "rate").text, port->found.address,
+	finding_ok(TOPIC, "%s is active: %s, %s, address %s; adapter %s, board %s, firmware %s",
+		   name, layer.text, read_line(port->directory, "rate").text, port->found.address,
 		   read_fact(port->device, "hca_type").text,
 		   read_fact(port->device, "board_id").text,
 		   read_fact(port->device, "fw_ver").text);

@@ -78,6 +78,8 @@ static bool run_child(struct errand *errand, void *shared, int log)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		dup2(log, STDERR_FILENO);
 		dup2(log, STDOUT_FILENO);
+		/* Two processes may write at once. */
+		setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 		exit(errand->run(shared) ? STATUS_SUCCESS : STATUS_FAILURE);
 	}
 

@@ -18,10 +18,12 @@ static const struct {
 };
 
 static struct json json; /* without a file, for text */
+static FILE *copy;
 static size_t counts[ARRAY_SIZE(levels)];
 
-void findings_open(bool as_json)
+void findings_open(bool as_json, FILE *text_copy)
 {
+	copy = text_copy;
 	if (!as_json)
 		return;
 	json.file = stdout;
@@ -29,18 +31,24 @@ void findings_open(bool as_json)
 	json_open_array(&json, "findings");
 }
 
-static void write_text(enum finding_level level, const char *topic, const char *remedy,
+static void write_text(FILE *file, enum finding_level level, const char *topic, const char *remedy,
 		       const char *text)
 {
-	printf("%s%-8s%s %-12s ", colour(stdout, levels[level].colour), levels[level].name,
-	       colour(stdout, COLOUR_RESET), topic);
-	text_print(stdout, text, 0);
+	print(file, "%s%-8s%s %-12s ", colour(file, levels[level].colour), levels[level].name,
+	      colour(file, COLOUR_RESET), topic);
+	text_print(file, text, 0);
 	if (remedy) {
-		printf("\n%22sremedy: ", "");
-		text_print(stdout, remedy, 0);
+		print(file, "\n%22sremedy: ", "");
+		text_print(file, remedy, 0);
 	}
-	printf("\n");
-	fflush(stdout);
+	print(file, "\n");
+	fflush(file);
+}
+
+static void write_sum(FILE *file, size_t problems, size_t warnings)
+{
+	print(file, "\n%zu problem%s, %zu warning%s\n", problems, problems == 1 ? "" : "s",
+	      warnings, warnings == 1 ? "" : "s");
 }
 
 void finding(enum finding_level level, const char *topic, const char *remedy, const char *format,
@@ -53,8 +61,10 @@ void finding(enum finding_level level, const char *topic, const char *remedy, co
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	counts[level]++;
+	if (copy)
+		write_text(copy, level, topic, remedy, text);
 	if (!json.file) {
-		write_text(level, topic, remedy, text);
+		write_text(stdout, level, topic, remedy, text);
 		return;
 	}
 	json_open_object(&json, NULL);
@@ -76,8 +86,9 @@ int findings_close(void)
 		json_unsigned(&json, "warnings", warnings);
 		json_close_object(&json);
 	} else {
-		printf("\n%zu problem%s, %zu warning%s\n", problems, problems == 1 ? "" : "s",
-		       warnings, warnings == 1 ? "" : "s");
+		write_sum(stdout, problems, warnings);
 	}
+	if (copy)
+		write_sum(copy, problems, warnings);
 	return problems ? STATUS_FAILURE : STATUS_SUCCESS;
 }

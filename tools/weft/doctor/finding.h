@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What weft doctor has found, written as it goes. */
+/* What weft doctor or weft qualify has found, written as it goes. */
 #pragma once
+
+#include <stdio.h>
 
 #include "base/compiler.h"
 
@@ -11,7 +13,8 @@ enum finding_level {
 	FINDING_PROBLEM, /* something does not work */
 };
 
-void findings_open(bool as_json);
+/* The findings go to standard output and, as text, to the copy unless that is NULL. */
+void findings_open(bool as_json, FILE *text_copy);
 /* The remedy is NULL only at FINDING_OK. */
 PRINTF_LIKE(4, 5)
 void finding(enum finding_level level, const char *topic, const char *remedy, const char *format,

@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Passes real messages through the provider, and checks every byte. */
+/* Checks that messages pass on each link, and to another host. */
 #include <stdlib.h>
-
-#include <rdma/fi_ext_weft.h>
 
 #include "base/clock.h"
 #include "base/settings.h"
 #include "trace/schema.h"
 #include "weft/doctor/checks.h"
+#include "weft/doctor/conversation.h"
 #include "weft/doctor/errand.h"
 #include "weft/doctor/finding.h"
 #include "weft/output.h"
-#include "weft/tester.h"
 
 #define TOPIC "messages"
-#define LARGEST (1 * MIB)
 #define TIMED_ROUNDS 20
 
 struct exchange {
@@ -25,99 +22,28 @@ struct exchange {
 	uint64_t round_trip; /* the shortest */
 };
 
-struct side {
-	struct tester tester;
-	uint64_t *outgoing;
-	uint64_t *incoming;
-	uint64_t round;
-};
-
-static uint64_t pattern(uint64_t round, bool leader, size_t position)
-{
-	return hash_mix(round << 32 | position << 1 | leader);
-}
-
-static bool pass_round(struct side *side, size_t size)
-{
-	struct tester *tester = &side->tester;
-	bool leader = tester->oob->leader;
-	size_t words = size / sizeof(uint64_t);
-
-	side->round++;
-	for (size_t i = 0; i < words; i++)
-		side->outgoing[i] = pattern(side->round, leader, i);
-	tester_receive(tester, side->incoming, size, NULL, side->round);
-	if (!leader && !tester_wait(tester))
-		return false;
-	tester_send(tester, side->outgoing, size, NULL, side->round);
-	if (!tester_wait(tester))
-		return false;
-	for (size_t i = 0; i < words; i++)
-		if (side->incoming[i] != pattern(side->round, !leader, i))
-			return refuse("a message of %zu bytes arrived changed", size);
-	return true;
-}
-
-static void note_link(const struct fi_weft_statistics *row, void *state)
+static bool converse(struct conversation *conversation, void *state)
 {
 	struct exchange *exchange = state;
 
-	if (row->peer_name && row->link)
-		exchange->link_used = row->link;
-}
-
-static bool converse(struct side *side, struct exchange *exchange)
-{
-	static const size_t sizes[] = {8, 4 * KIB, 64 * KIB, LARGEST};
-	struct fi_weft_statistics_ops *statistics;
-
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		if (!pass_round(side, sizes[i]))
-			return false;
+	if (!conversation_pass_all_sizes(conversation))
+		return false;
 	for (int i = 0; i < TIMED_ROUNDS; i++) {
 		uint64_t start = clock_now();
 
-		if (!pass_round(side, sizes[0]))
+		if (!conversation_pass(conversation, sizeof(uint64_t)))
 			return false;
-		if (side->tester.oob->leader || exchange->oob)
+		if (conversation->tester.oob->leader || exchange->oob)
 			exchange->round_trip = min_size(exchange->round_trip, clock_now() - start);
 	}
-	if (!fi_open_ops(&side->tester.endpoint->fid, FI_WEFT_STATISTICS_OPS, 0,
-			 (void **)&statistics, NULL))
-		statistics->read(note_link, exchange);
-	side->tester.oob->idle = tester_idle;
-	side->tester.oob->idle_argument = &side->tester;
-	return oob_barrier(side->tester.oob);
+	exchange->link_used = conversation_facts(conversation).link;
+	return true;
 }
 
 static bool take_side(struct exchange *exchange, struct oob *oob)
 {
-	struct tester_wish wish = {.provider = "weft", .address = exchange->address};
-	struct fi_info *info;
-	int error = tester_find(&wish, &info);
-
-	if (error)
-		return refuse("weft offers no endpoint: %s", fi_strerror(-error));
-
-	struct side side = {.outgoing = allocate(1, LARGEST), .incoming = allocate(1, LARGEST)};
-	bool good = tester_open(&side.tester, info, oob) && tester_meet(&side.tester) &&
-		    converse(&side, exchange);
-
-	tester_close(&side.tester);
-	fi_freeinfo(info);
-	free(side.outgoing);
-	free(side.incoming);
-	return good;
-}
-
-static bool greet(struct oob *oob)
-{
-	static const char ours[32] = "weft doctor 1";
-	char theirs[sizeof(ours)];
-
-	return oob_swap(oob, ours, theirs, sizeof(ours)) &&
-	       (!memcmp(ours, theirs, sizeof(ours)) ||
-		refuse("the other side is not this version of weft doctor"));
+	return conversation_run((struct tester_wish){.address = exchange->address}, oob, converse,
+				exchange);
 }
 
 static bool run_exchange(void *state)
@@ -129,7 +55,8 @@ static bool run_exchange(void *state)
 	if (exchange->links)
 		setenv("FI_WEFT_LINKS", exchange->links, 1);
 	if (exchange->oob)
-		return greet(exchange->oob) && take_side(exchange, exchange->oob);
+		return conversation_greet(exchange->oob, "weft doctor") &&
+		       take_side(exchange, exchange->oob);
 	if (!oob_fork(&forked))
 		return false;
 
