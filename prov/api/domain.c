@@ -132,6 +132,11 @@ int api_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 	if (!error)
 		error = domain_open(&domain->network.address, domain->network.rdma, manual,
 				    &domain->domain);
+
+	uint8_t dscp;
+
+	if (!error && network_dscp(info, &dscp))
+		domain_set_dscp(domain->domain, dscp);
 	if (error)
 		free_domain(domain);
 	else
