@@ -12,8 +12,8 @@ static struct api_cq *cq_of(struct fid_cq *cq)
 	return container_of(cq, struct api_cq, cq);
 }
 
-ALWAYS_INLINE ssize_t take(struct api_cq *cq, void *entries, size_t size, size_t count,
-			   fi_addr_t *sources)
+static NOINLINE ssize_t take(struct api_cq *cq, void *entries, size_t size, size_t count,
+			     fi_addr_t *sources)
 {
 	lock_acquire(&cq->queue.lock);
 
@@ -43,7 +43,13 @@ ALWAYS_INLINE ssize_t read_entries(struct api_cq *cq, void *entries, size_t size
 		if (completion_queue_is_empty(&cq->queue))
 			return -FI_EAGAIN;
 	}
-	return take(cq, entries, size, count, sources);
+	if (unlikely(!lock_try_biased(&cq->queue.lock)))
+		return take(cq, entries, size, count, sources);
+
+	ssize_t taken = completion_queue_take(&cq->queue, entries, size, count, sources);
+
+	lock_release_biased(&cq->queue.lock);
+	return taken;
 }
 
 static ssize_t cq_read_from(struct fid_cq *fid, void *entries, size_t count, fi_addr_t *sources)

@@ -65,3 +65,22 @@ void engine_set_visit(struct engine_set *set, void (*visit)(struct worker *worke
 		visit(set->members[i].worker);
 	lock_release(&set->lock);
 }
+
+bool engine_set_progress_each(struct engine_set *set)
+{
+	bool worked = false;
+
+	for (size_t i = 0; i < set->count; i++)
+		worked |= worker_progress(set->members[i].worker);
+	return worked;
+}
+
+bool engine_set_progress_slowly(struct engine_set *set)
+{
+	lock_acquire_mutex(&set->lock);
+
+	bool worked = engine_set_progress_each(set);
+
+	lock_release_mutex(&set->lock);
+	return worked;
+}

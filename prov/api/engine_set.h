@@ -23,17 +23,19 @@ void engine_set_remove(struct engine_set *set, struct engine *engine);
 /* Calls worker_doze() or worker_awaken() for each. */
 void engine_set_visit(struct engine_set *set, void (*visit)(struct worker *worker));
 
+/* The first with the lock, the second without. */
+bool engine_set_progress_each(struct engine_set *set);
+bool engine_set_progress_slowly(struct engine_set *set);
+
 /* Returns whether any engine found work. */
 ALWAYS_INLINE bool engine_set_progress(struct engine_set *set)
 {
-	bool worked = false;
+	if (unlikely(!lock_try_biased(&set->lock)))
+		return engine_set_progress_slowly(set);
 
-	lock_acquire(&set->lock);
-	if (likely(set->count == 1))
-		worked = worker_progress(set->members->worker);
-	else
-		for (size_t i = 0; i < set->count; i++)
-			worked |= worker_progress(set->members[i].worker);
-	lock_release(&set->lock);
+	bool worked = likely(set->count == 1) ? worker_progress(set->members->worker)
+					      : engine_set_progress_each(set);
+
+	lock_release_biased(&set->lock);
 	return worked;
 }

@@ -11,6 +11,12 @@
 
 /* Long enough that the mutexes saved pay for a membarrier() by the next stranger. */
 #define RUN_FOR_BIAS 256
+/* Each favour that is ended doubles the next run, up to this. */
+#define RUN_MAX 4096
+/* A thread that finds the mutex taken stays away for ever longer, and so leaves the holder its
+ * caches. */
+#define PAUSES_FIRST 16
+#define PAUSES_MAX 1024
 
 static bool bias_possible;
 
@@ -26,7 +32,7 @@ void lock_open(struct lock *lock)
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, register_barrier);
-	*lock = (struct lock){.mutex = PTHREAD_MUTEX_INITIALIZER};
+	*lock = (struct lock){.run_needed = RUN_FOR_BIAS, .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void lock_close(struct lock *lock)
@@ -34,38 +40,68 @@ void lock_close(struct lock *lock)
 	pthread_mutex_destroy(&lock->mutex);
 }
 
-static void suspend_bias(struct lock *lock)
+static void end_favour(struct lock *lock)
 {
-	store_relaxed(&lock->biased, false);
+	size_t seat = load_relaxed(&lock->favourite) % LOCK_SEATS;
+
+	store_relaxed(&lock->favourite, 0);
+	store_relaxed(&lock->favoured[seat], false);
 	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
-	/* Pairs with the releases of "inside" in lock.h. */
-	while (load_acquire(&lock->inside))
+	/* Pairs with the releases in lock.h. */
+	while (load_acquire(&lock->inside[seat]))
 		sched_yield();
+	lock->run_needed = min_size(2 * (size_t)lock->run_needed, RUN_MAX);
+}
+
+static void take_mutex(pthread_mutex_t *mutex)
+{
+	for (int pauses = PAUSES_FIRST; pauses <= PAUSES_MAX; pauses *= 2) {
+		if (!pthread_mutex_trylock(mutex))
+			return;
+		for (int i = 0; i < pauses; i++)
+			cpu_relax();
+	}
+	pthread_mutex_lock(mutex);
 }
 
 void lock_acquire_mutex(struct lock *lock)
 {
-	void *self = __builtin_thread_pointer();
+	uintptr_t self = thread_identity();
 
-	pthread_mutex_lock(&lock->mutex);
-	if (load_relaxed(&lock->biased))
-		suspend_bias(lock);
-	/* The tracer's clock could otherwise be read before the last holder read it. */
-	if (lock->last != self)
-		cpu_finish_instructions();
+	take_mutex(&lock->mutex);
+	if (load_relaxed(&lock->favourite))
+		end_favour(lock);
 	lock->by_mutex = true;
-	lock->run = lock->last == self ? lock->run + 1 : 0;
+	lock->run++;
+	if (lock->last == self)
+		return;
+	/* The tracer's clock could otherwise be read before the last holder read it. */
+	cpu_finish_instructions();
+	lock->run = 0;
 	lock->last = self;
+	for (size_t seat = 0; seat < LOCK_SEATS; seat++)
+		if (lock->seats[seat] == self)
+			lock->seats[seat] = 0;
+}
+
+static void begin_favour(struct lock *lock)
+{
+	for (size_t seat = 0; seat < LOCK_SEATS; seat++) {
+		if (!lock->seats[seat] || lock->seats[seat] == lock->last) {
+			lock->seats[seat] = lock->last;
+			store_relaxed(&lock->favourite, lock->last + seat);
+			store_relaxed(&lock->favoured[seat], true);
+			return;
+		}
+	}
 }
 
 void lock_release_mutex(struct lock *lock)
 {
-	if (lock->run >= RUN_FOR_BIAS && bias_possible) {
-		/* A second favourite could overwrite "inside" under the first. */
-		if (!load_relaxed(&lock->favourite) && !thread_is_ours())
-			store_relaxed(&lock->favourite, lock->last);
-		store_relaxed(&lock->biased, load_relaxed(&lock->favourite) == lock->last);
+	if (lock->run >= lock->run_needed) {
 		lock->run = 0;
+		if (bias_possible && !thread_is_ours())
+			begin_favour(lock);
 	}
 	lock->by_mutex = false;
 	pthread_mutex_unlock(&lock->mutex);

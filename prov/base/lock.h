@@ -2,11 +2,13 @@
 /*
  * A mutex that is free of atomic instructions for the one thread that keeps taking it.
  *
- * The first thread to take a lock many times in a row becomes its favourite, for good. While the
- * bias is on, the favourite enters with a plain store and a load. Any other thread takes the
- * mutex, turns the bias off, forces a barrier on the favourite with membarrier(2) and waits for it
- * to leave. The favourite then uses the mutex too, until another long run turns the bias back on.
- * So the lock is safe under every threading level. It is not recursive.
+ * A thread that takes a lock many times in a row becomes its favourite, and then enters with a
+ * plain store and a load. Any other thread takes the mutex, ends the favour, forces a barrier on
+ * the favourite with membarrier(2) and waits for it to leave. All use the mutex until the next long
+ * run. So the lock is safe under every threading level. It is not recursive.
+ *
+ * A former favourite may have been preempted just before its store, and make it at any later time.
+ * So each has a seat of its own to store to, until it is next seen at the mutex.
  */
 #pragma once
 
@@ -15,13 +17,22 @@
 
 #include "base/compiler.h"
 
+#define LOCK_SEATS 8
+
 struct lock {
-	_Atomic(void *) favourite;
-	atomic_bool biased;
-	atomic_bool inside; /* the favourite holds the lock without the mutex, or is trying to */
-	bool by_mutex;	    /* how the present holder came in */
-	unsigned int run;   /* how many times in a row "last" has taken the mutex */
-	void *last;
+	/* The favourite's identity plus its seat, or 0. Identities are multiples of LOCK_SEATS. */
+	_Atomic uintptr_t favourite;
+	/* By seat: that thread holds the lock without the mutex, or is trying to. */
+	union {
+		atomic_bool inside[LOCK_SEATS];
+		_Atomic uint64_t all_inside;
+	};
+	atomic_bool favoured[LOCK_SEATS]; /* true at most at the seat in "favourite" */
+	bool by_mutex;			  /* how the present holder came in */
+	unsigned int run;		  /* how many times in a row "last" has taken the mutex */
+	unsigned int run_needed;
+	uintptr_t last;
+	uintptr_t seats[LOCK_SEATS];
 	pthread_mutex_t mutex;
 };
 
@@ -33,20 +44,25 @@ void lock_release_mutex(struct lock *lock);
 /* Succeeds only for the favourite. Pair with lock_release_biased() or lock_release(). */
 ALWAYS_INLINE bool lock_try_biased(struct lock *lock)
 {
-	if (unlikely(load_relaxed(&lock->favourite) != __builtin_thread_pointer()))
+	uintptr_t seat = load_relaxed(&lock->favourite) ^ thread_identity();
+
+	if (unlikely(seat >= LOCK_SEATS))
 		return false;
-	store_relaxed(&lock->inside, true);
-	/* The processor's half of this fence is the membarrier() of whoever clears "biased". */
+	store_relaxed(&lock->inside[seat], true);
+	/* The processor's half of this fence is the membarrier() of whoever ends the favour. */
 	atomic_signal_fence(memory_order_seq_cst);
-	if (likely(load_relaxed(&lock->biased)))
+	if (likely(load_relaxed(&lock->favoured[seat])))
 		return true;
-	store_release(&lock->inside, false);
+	/* Or the compiler would spend an instruction, above, on keeping the address. */
+	__asm__("" : "+r"(seat));
+	store_release(&lock->inside[seat], false);
 	return false;
 }
 
+/* Any other seat that is marked is a former favourite's, whose try is about to fail. */
 ALWAYS_INLINE void lock_release_biased(struct lock *lock)
 {
-	store_release(&lock->inside, false);
+	store_release(&lock->all_inside, 0);
 }
 
 ALWAYS_INLINE void lock_acquire(struct lock *lock)
@@ -66,11 +82,8 @@ ALWAYS_INLINE void lock_release(struct lock *lock)
 /* Only the holder gets an answer that cannot change. */
 static inline bool lock_is_held(struct lock *lock)
 {
-	void *self = __builtin_thread_pointer();
-
-	if (lock->by_mutex)
-		return lock->last == self;
-	return load_relaxed(&lock->favourite) == self && load_relaxed(&lock->inside);
+	return lock->last == thread_identity() &&
+	       (lock->by_mutex || load_relaxed(&lock->all_inside));
 }
 
 #define lock_assert_held(lock) assert(lock_is_held(lock))

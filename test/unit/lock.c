@@ -8,7 +8,7 @@
 #include "base/thread.h"
 #include "unit.h"
 
-#define LONG_RUN 1000
+#define LONG_RUN 10000
 #define STRANGERS 3
 #define VISITS 100
 
@@ -56,7 +56,7 @@ static bool other_thread_wins_favour(bool ours)
 	return favoured;
 }
 
-Test(lock, favours_the_first_application_thread_with_a_long_run)
+Test(lock, favours_whichever_application_thread_has_had_the_last_long_run)
 {
 	if (THREAD_SANITIZER || syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0) < 0)
 		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
@@ -65,18 +65,24 @@ Test(lock, favours_the_first_application_thread_with_a_long_run)
 	cr_assert_not(is_favoured());
 	increment(LONG_RUN);
 	cr_assert(is_favoured());
-	cr_assert_not(other_thread_wins_favour(false));
-	cr_assert_not(is_favoured(), "a stranger turns the bias off");
+	for (int i = 0; i < 2 * LOCK_SEATS; i++) {
+		cr_assert(other_thread_wins_favour(false));
+		cr_assert_not(is_favoured());
+		increment(LONG_RUN);
+		cr_assert(is_favoured());
+	}
+	cr_assert_not(other_thread_wins_favour(true));
+	cr_assert_not(is_favoured(), "a stranger ends the favour");
 	increment(LONG_RUN);
 	cr_assert(is_favoured());
 	lock_close(&lock);
 }
 
-/* The pauses let the bias come back, so that visits have to take it away. */
+/* The pauses let the bias come back, so that visits have to take it away. Some win it. */
 static void *visit(void *unused)
 {
 	for (int i = 0; i < VISITS; i++) {
-		increment(10);
+		increment(i % 10 ? 10 : LONG_RUN);
 		usleep(200);
 	}
 	finished++;
@@ -96,6 +102,42 @@ Test(lock, excludes_strangers_from_the_favourite)
 		increment(LONG_RUN);
 	for (int i = 0; i < STRANGERS; i++)
 		pthread_join(threads[i], NULL);
-	cr_assert_eq(guarded, own + STRANGERS * VISITS * 10);
+	cr_assert_eq(guarded, own + STRANGERS * (VISITS / 10) * (9 * 10 + LONG_RUN));
 	lock_close(&lock);
+}
+
+static void *hold_as_favourite(void *state)
+{
+	increment(LONG_RUN);
+	lock_acquire(&lock);
+	*(atomic_int *)state = lock.by_mutex ? -1 : 1;
+	while (*(atomic_int *)state != 2)
+		cpu_relax();
+	cr_expect(lock_is_held(&lock));
+	lock_release(&lock);
+	return NULL;
+}
+
+Test(lock, the_late_try_of_a_former_favourite_leaves_the_present_one_inside)
+{
+	atomic_int state = 0;
+	pthread_t thread;
+
+	lock_open(&lock);
+	increment(LONG_RUN);
+	if (!is_favoured())
+		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
+
+	size_t seat = lock.favourite % LOCK_SEATS;
+
+	cr_assert_eq(pthread_create(&thread, NULL, hold_as_favourite, &state), 0);
+	while (!state)
+		cpu_relax();
+	cr_expect_eq(state, 1);
+	/* What lock_try_biased() does behind its first check. */
+	lock.inside[seat] = true;
+	cr_expect_not(lock.favoured[seat]);
+	lock.inside[seat] = false;
+	state = 2;
+	pthread_join(thread, NULL);
 }
