@@ -200,7 +200,7 @@ void transport_land_writes(void)
 /* The adapters read the local buffer as late as they may. */
 static void run_transfer(struct end *end, struct item *item)
 {
-	const struct transfer *transfer = &item->transfer;
+	struct transfer *transfer = &item->transfer;
 	size_t length = transfer->length;
 
 	move_to(&end->run, item);
