@@ -35,6 +35,15 @@ static void set_alarm(uint64_t deadline)
 	clock_set_timer(service.timer, deadline);
 }
 
+static uint64_t next_deadline(void)
+{
+	uint64_t next = CLOCK_NEVER;
+
+	list_for_each (&service.scheduled, struct task, task, node)
+		next = min_size(next, task->deadline);
+	return next;
+}
+
 static void run_task(struct task *task, bool readable)
 {
 	service.running = task;
@@ -49,7 +58,6 @@ static void run_due_tasks(void)
 {
 	struct list due = LIST_INITIALIZER(due);
 	uint64_t now = clock_now();
-	uint64_t next = CLOCK_NEVER;
 
 	list_for_each_safe (&service.scheduled, struct task, task, node) {
 		if (task->deadline <= now) {
@@ -66,9 +74,7 @@ static void run_due_tasks(void)
 		task->deadline = CLOCK_NEVER;
 		run_task(task, false);
 	}
-	list_for_each (&service.scheduled, struct task, task, node)
-		next = min_size(next, task->deadline);
-	set_alarm(next);
+	set_alarm(next_deadline());
 }
 
 static void *serve(void *unused)
@@ -204,6 +210,19 @@ void task_schedule(struct task *task, uint64_t deadline)
 			list_append(&service.scheduled, &task->node);
 		if (deadline < service.alarm)
 			set_alarm(deadline);
+	}
+	unlock_service();
+}
+
+void task_postpone(struct task *task, uint64_t deadline)
+{
+	lock_service();
+	if (hash_find(&service.tasks, task->id) && deadline > task->deadline) {
+		bool first = task->deadline == service.alarm;
+
+		task->deadline = deadline;
+		if (first)
+			set_alarm(next_deadline());
 	}
 	unlock_service();
 }

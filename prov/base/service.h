@@ -23,6 +23,8 @@ int task_start(struct task *task, int fd, void (*run)(struct task *task, bool re
 void task_stop(struct task *task);
 /* Runs the task once, no later than the deadline. Any thread, under any lock. */
 void task_schedule(struct task *task, uint64_t deadline);
+/* Moves a run that is scheduled for an earlier time to this one. */
+void task_postpone(struct task *task, uint64_t deadline);
 
 /* Ends the thread, even with tasks left. It waits for the task that is running. */
 void service_stop(void);

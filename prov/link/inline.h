@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "link/shm/pulse.h"
 #include "link/shm/ring.h"
 
 #define LINK_INLINED LINK_SHM

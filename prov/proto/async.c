@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * While the application polls, the service thread only watches a count, without the lock. When the
- * count stands still it takes over: it polls until there is nothing to do, arms the links and
- * sleeps, with no timer running.
+ * While the application polls, it puts off the service thread's look at the count of its polls.
+ * When that look, or a peer's nudge, finds the count standing still, the service thread takes over:
+ * it polls until there is nothing to do, arms the links and sleeps.
  */
 #include "proto/async.h"
 
@@ -36,6 +36,7 @@ static bool arm(struct worker *worker)
 	}
 	store_relaxed(&worker->poller, POLLER_NONE);
 	pending_publish(worker);
+	wake_plan_trim(worker);
 	return true;
 }
 
@@ -98,7 +99,7 @@ static void tick(struct task *task, bool readable)
 {
 	struct worker *worker = container_of(task, struct worker, tick);
 	struct activity *activity = &worker->activity;
-	uint32_t polls = load_relaxed(&activity->polls);
+	uint32_t polls = shm_pulse(worker_shm(worker));
 	uint32_t holds = load_relaxed(&activity->holds);
 	bool polled = polls != activity->seen_polls;
 	bool held = holds != activity->seen_holds;
@@ -123,7 +124,7 @@ static void tick(struct task *task, bool readable)
 
 	worker_lock(worker);
 	store_relaxed(&activity->hurried, false);
-	if (load_relaxed(&activity->polls) != polls)
+	if (shm_pulse(worker_shm(worker)) != polls)
 		task_schedule(task, now + wake_takeover_delay(worker));
 	else if (now >= takeover)
 		store_relaxed(&worker->poller, POLLER_SERVICE);
@@ -153,6 +154,7 @@ static void do_chores(struct task *task, bool readable)
 		worker->probe_at = CLOCK_NEVER;
 		list_for_each (&worker->engines, struct engine, engine, worker_node)
 			probe(engine);
+		shm_trim(worker_shm(worker));
 	}
 	task_schedule(task, min_size(dial_run_timers(worker), worker->probe_at));
 	serve(worker);
@@ -165,6 +167,8 @@ static void serve_link(struct task *task, bool readable)
 
 	worker_lock(worker);
 	dial_take_events(worker);
+	if (application_polls(worker) && shm_was_nudged(worker_shm(worker)))
+		store_relaxed(&worker->poller, POLLER_SERVICE);
 	serve(worker);
 	worker_unlock(worker);
 }

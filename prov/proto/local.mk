@@ -19,6 +19,7 @@ libproto_la_SOURCES = \
 	prov/proto/message/unexpected.c prov/proto/message/unexpected.h \
 	prov/proto/progress/dispatch.c prov/proto/progress/dispatch.h \
 	prov/proto/progress/output.c prov/proto/progress/output.h \
+	prov/proto/progress/pace.c prov/proto/progress/pace.h \
 	prov/proto/progress/poll.c prov/proto/progress/poll.h \
 	prov/proto/state/context.c \
 	prov/proto/state/domain.h \

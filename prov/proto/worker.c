@@ -23,6 +23,7 @@ static int open_worker(struct domain *domain, bool shared, struct worker **worke
 	*opened = (struct worker){.lock = shared ? &domain->shared_lock : &opened->own_lock,
 				  .busy = LIST_INITIALIZER(opened->busy),
 				  .engines = LIST_INITIALIZER(opened->engines),
+				  .awaited = LIST_INITIALIZER(opened->awaited),
 				  .timed = LIST_INITIALIZER(opened->timed),
 				  .probe_at = CLOCK_NEVER,
 				  .domain = domain};

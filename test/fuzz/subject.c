@@ -116,7 +116,7 @@ void subject_open(enum fi_ep_type type, bool single_copy)
 				   .order = style & 4 ? ORDERS_ON_REQUEST : 0,
 				   .min_multi_receive = 8});
 	/* It never yields the processor. */
-	subject.engine->worker->patience = UINT32_MAX;
+	subject.engine->worker->pace.patience = UINT32_MAX;
 	engine_enable(subject.engine);
 	for (size_t key = 0; key < REGIONS; key++)
 		toggle_region(key);

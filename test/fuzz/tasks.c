@@ -22,6 +22,10 @@ void task_schedule(struct task *task, uint64_t deadline)
 {
 }
 
+void task_postpone(struct task *task, uint64_t deadline)
+{
+}
+
 void tasks_run(void)
 {
 	list_for_each (&tasks, struct task, task, node)

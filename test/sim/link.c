@@ -330,17 +330,23 @@ void link_check_closed(void)
 	memory_check_released();
 }
 
+/* More than a schedule opens. */
+#define IDLE_LINKS 16
+
 static const struct link_type idle_type;
 
 static int open_idle(struct link_device *device, struct trace_subject subject, struct link **link)
 {
-	static struct mailbox mailbox;
-	static struct shm_link idle;
+	static struct mailbox mailboxes[IDLE_LINKS];
+	static struct shm_link links[IDLE_LINKS];
+	static size_t next;
 
-	idle = (struct shm_link){.base = {&idle_type, -1},
-				 .mailbox = &mailbox,
-				 .ready = LIST_INITIALIZER(idle.ready)};
-	*link = &idle.base;
+	next = (next + 1) % IDLE_LINKS;
+	memset(&mailboxes[next], 0, offsetof(struct mailbox, groups));
+	links[next] = (struct shm_link){.base = {&idle_type, -1},
+					.mailbox = &mailboxes[next],
+					.ready = LIST_INITIALIZER(links[next].ready)};
+	*link = &links[next].base;
 	return 0;
 }
 

@@ -126,6 +126,11 @@ void task_schedule(struct task *task, uint64_t deadline)
 	task->deadline = min_size(task->deadline, deadline);
 }
 
+void task_postpone(struct task *task, uint64_t deadline)
+{
+	task->deadline = max_size(task->deadline, deadline);
+}
+
 bool world_serve(bool wait)
 {
 	struct task *next = NULL;

@@ -73,6 +73,24 @@ Test(service, runs_a_task_once_at_its_earliest_deadline)
 	cr_assert(jobs[0].ran_at >= deadline && jobs[0].runs == 1 && !jobs[1].runs);
 }
 
+Test(service, postpones_only_a_run_that_is_scheduled_and_keeps_the_others_on_time)
+{
+	uint64_t soon = clock_now() + 200 * MILLISECOND;
+
+	for (int i = 0; i < 2; i++)
+		cr_assert_eq(task_start(&jobs[i].task, -1, run), 0);
+	task_postpone(&jobs[0].task, 0);
+	settle();
+	task_schedule(&jobs[0].task, soon);
+	task_schedule(&jobs[1].task, soon + MILLISECOND);
+	task_postpone(&jobs[0].task, soon + FAR_AWAY);
+	if (clock_now() >= soon)
+		cr_skip_test("the machine stalled until the task was due");
+	wait_until(jobs[1].runs);
+	settle();
+	cr_assert_not(jobs[0].runs);
+}
+
 Test(service, a_task_may_schedule_itself)
 {
 	jobs[0].repeats = 20;

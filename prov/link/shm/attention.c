@@ -16,7 +16,7 @@
 #include "base/log.h"
 #include "link/shm/ring.h"
 
-#define POLLS_PER_REVIEW 4096
+#define CALLS_PER_REVIEW 16
 /* Going cold interrupts every core that runs weft, so it is not done lightly. */
 #define IDLE_REVIEWS 64
 
@@ -37,6 +37,11 @@ static void ring(struct mailbox *mailbox, uint32_t bell)
 	store_release(&mailbox->rung, 1);
 }
 
+void attention_wake(struct shm_connection *connection)
+{
+	send(connection->wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
 void shm_ring_bell(struct shm_connection *connection)
 {
 	struct mailbox *mailbox = connection->peer_mailbox;
@@ -46,7 +51,7 @@ void shm_ring_bell(struct shm_connection *connection)
 	atomic_thread_fence(memory_order_seq_cst);
 	if (load_relaxed(&mailbox->sleeping)) {
 		/* Each writer sends its own byte: one that cleared the flag might die first. */
-		send(connection->wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+		attention_wake(connection);
 	}
 }
 
@@ -113,8 +118,10 @@ static void cool(struct shm_link *link, uint32_t idle_reviews)
 			shm_remind(cooled[count]);
 }
 
-static void review(struct shm_link *link)
+void shm_review(struct shm_link *link)
 {
+	if (link->countdown--)
+		return;
 	for (unsigned int i = 0; i < link->hot_count; i++) {
 		struct shm_connection *connection = link->hot[i];
 		bool idle = connection->seen_count == connection->in.count;
@@ -125,18 +132,21 @@ static void review(struct shm_link *link)
 	if (link->hot_count > 1)
 		cool(link, link->crowded ? 1 : IDLE_REVIEWS);
 	link->crowded = false;
-	link->countdown = POLLS_PER_REVIEW;
+	link->countdown = CALLS_PER_REVIEW - 1;
 
 	/* All peers can write to the mailbox, so one of them could have erased another's bell. */
 	if (link->capacity) {
 		link->swept = (link->swept + 1) % link->capacity;
-		if (link->connections[link->swept])
-			make_ready(link->connections[link->swept]);
+
+		struct shm_connection *swept = link->connections[link->swept];
+
+		if (swept && swept->established && !swept->hot && shm_has_frame(swept))
+			shm_remind(swept);
 	}
 }
 
 /* The exchanges pair with the releases in ring(). */
-static void answer_bells(struct shm_link *link)
+void shm_tend(struct shm_link *link)
 {
 	struct mailbox *mailbox = link->mailbox;
 
@@ -152,14 +162,6 @@ static void answer_bells(struct shm_link *link)
 			    atomic_exchange(&mailbox->bells[bell], 0) && link->connections[bell])
 				make_ready(link->connections[bell]);
 	}
-}
-
-void shm_tend(struct shm_link *link)
-{
-	if (!link->countdown)
-		review(link);
-	if (load_relaxed(&link->mailbox->rung))
-		answer_bells(link);
 }
 
 struct shm_connection *shm_next_ready(struct shm_link *link)

@@ -33,7 +33,7 @@ int shm_link_open(struct link_device *device, struct trace_subject subject, stru
 	if (!link)
 		return log_error(-ENOMEM, "out of memory for a link");
 	*link = (struct shm_link){.base = {&shm_link_type, epoll_create1(EPOLL_CLOEXEC)},
-				  .countdown = 1,
+
 				  .ready = LIST_INITIALIZER(link->ready),
 				  .mailbox_fd = -1};
 

@@ -57,7 +57,13 @@ struct channel {
 
 /* One for each link, mapped by all its peers. Bytes, so that ringing needs no atomic operation. */
 struct mailbox {
-	_Atomic uint32_t rung;
+	/* See pulse.h. Peers read these only while they wait, and so seldom take the line away. */
+	_Atomic uint32_t pulse;
+	_Atomic uint32_t nudged_at; /* the pulse at the last nudge */
+	_Atomic uint32_t excused;
+	_Atomic uint32_t processor; /* from 1 */
+
+	alignas(LINE_PAIR) _Atomic uint32_t rung;
 	_Atomic uint32_t sleeping;
 	_Atomic uint8_t groups[MAILBOX_GROUPS];
 	_Atomic uint8_t bells[MAILBOX_BELLS];

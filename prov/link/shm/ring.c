@@ -1,10 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finds room in a ring when the fast path knows of none, and makes it ready for writing. */
+/* Finds room in a ring when the fast path knows of none, and keeps its pages few and ready. */
 #include "link/shm/ring.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* Short bulk frames go back to the start once they have filled this much, to touch few pages. */
 #define REWIND_STEP (8 * KIB)
 #define REWIND_FRAME_MAX 512
+/* With more connections than this, all frames go back before they pass the bytes that are kept. */
+#define FEW_CONNECTIONS 8
+#define BULK_KEPT (2 * REWIND_STEP)
 /* More would delay the poll that finds the answer. */
 #define LINES_FOR_EACH_POLL 16
 
@@ -35,20 +41,63 @@ static bool has_room(const struct shm_connection *connection, size_t bulk)
 	return shm_has_cell(connection) && out->position - out->oldest + bulk <= BULK_SIZE;
 }
 
+static void rewind_if_drained(struct ring_writer *out)
+{
+	if (learn_room(out))
+		out->position = out->oldest = out->answered = align_up(out->position, BULK_SIZE);
+}
+
+static bool spreads(const struct ring_writer *out, size_t bulk)
+{
+	return out->position % BULK_SIZE + bulk >= BULK_KEPT;
+}
+
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
 {
 	struct ring_writer *out = &connection->out;
 	size_t bulk = length > room_in_slot(out->count) ? align_up(length, CACHE_LINE) : 0;
 
-	if (bulk <= REWIND_FRAME_MAX && out->position % REWIND_STEP + bulk >= REWIND_STEP &&
-	    learn_room(out))
-		out->position = out->oldest = out->answered = align_up(out->position, BULK_SIZE);
+	if (out->position % REWIND_STEP + bulk >= REWIND_STEP &&
+	    (bulk <= REWIND_FRAME_MAX ||
+	     (connection->link->capacity > FEW_CONNECTIONS && spreads(out, bulk))))
+		rewind_if_drained(out);
+	if (bulk && spreads(out, bulk)) {
+		out->spread = 2;
+		connection->link->spread = true;
+	}
 	if (!has_room(connection, bulk)) {
 		learn_room(out);
 		if (!has_room(connection, bulk))
 			return NULL;
 	}
 	return bulk ? bulk_frame(out->bulk, out->position, length) : shm_cell(connection);
+}
+
+static void trim(struct ring_writer *out)
+{
+	size_t page = (size_t)getpagesize();
+	uintptr_t start = align_up((uintptr_t)out->bulk + BULK_KEPT, page);
+	uintptr_t end = align_down((uintptr_t)out->bulk + BULK_SIZE + LINK_FRAME_MAX, page);
+
+	if (out->spread == 1 && !learn_room(out))
+		return;
+	if (--out->spread)
+		return;
+	rewind_if_drained(out);
+	madvise((void *)start, end - start, MADV_REMOVE);
+}
+
+void shm_trim(struct shm_link *link)
+{
+	link->spread = false;
+	for (uint32_t bell = 0; bell < link->capacity; bell++) {
+		struct shm_connection *connection = link->connections[bell];
+
+		if (connection && connection->out.spread) {
+			trim(&connection->out);
+			link->spread |= connection->out.spread != 0;
+		}
+	}
 }
 
 /*

@@ -199,8 +199,7 @@ ALWAYS_INLINE void shm_use_idle_time(struct shm_connection *connection)
 		shm_take_bulk_over(&connection->out);
 }
 
-/* Once for each poll. */
 ALWAYS_INLINE bool shm_needs_tending(struct shm_link *link)
 {
-	return unlikely(!--link->countdown || load_relaxed(&link->mailbox->rung));
+	return unlikely(load_relaxed(&link->mailbox->rung));
 }

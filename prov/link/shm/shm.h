@@ -22,6 +22,7 @@ struct ring_writer {
 	uint32_t oldest;   /* no bulk byte before this position is unread */
 	uint32_t answered; /* no answer is awaited for bulk bytes before this position */
 	uint32_t taken;	   /* lines before this position were taken over from the reader's cache */
+	uint32_t spread;   /* calls of shm_trim() until it may give bulk pages back; 0 if it has */
 	uint8_t *bulk;
 };
 
@@ -50,6 +51,8 @@ struct shm_connection {
 	uint32_t bell;
 	uint32_t peer_bell;
 	uint32_t ticket;
+	uint32_t seen_pulse; /* the peer's */
+	uint64_t pulse_seen_at;
 	int socket;
 	int wake_socket; /* the same, but for a loop */
 	struct channel *channel;
@@ -67,7 +70,7 @@ struct shm_connection {
 struct shm_link {
 	struct link base; /* its descriptor is an epoll set of the sockets */
 	unsigned int hot_count;
-	unsigned int countdown; /* polls until the next review */
+	unsigned int countdown; /* calls of shm_review() until the next that does anything */
 	struct mailbox *mailbox;
 	struct shm_connection *hot[SHM_HOT_MAX];
 	struct list ready;
@@ -78,6 +81,7 @@ struct shm_link {
 	uint32_t swept;
 	int mailbox_fd;
 	bool room_awaited; /* by some connection, since the last shm_arm() */
+	bool spread;	   /* shm_trim() has work */
 };
 
 static inline struct shm_connection *shm_of(struct connection *connection)
@@ -116,6 +120,10 @@ void shm_await_room(struct connection *base);
 /* When this returns, the peer writes nothing more into this process, even if it was stopped. */
 void shm_close_gate(struct shm_connection *connection);
 
+/* Gives back the pages of rings that have had no use for them since the last call. */
+void shm_trim(struct shm_link *link);
+/* Every few hundred polls: decides which rings stay hot. */
+void shm_review(struct shm_link *link);
 /* When shm_needs_tending(): finds the connections, besides the hot ones, that may have frames. */
 void shm_tend(struct shm_link *link);
 struct shm_connection *shm_next_ready(struct shm_link *link);

@@ -16,7 +16,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/shm/shm.h"
+#include "link/shm/pulse.h"
 
 /* For a writer that has passed the gate. One that has since met a fault may never say so. */
 #define EXIT_WAIT (5 * SECOND)
@@ -64,8 +64,12 @@ static int explain_fault(struct shm_connection *connection)
 static int read_remote(struct connection *base, void *local, uint64_t remote, size_t length)
 {
 	struct shm_connection *connection = shm_of(base);
+
+	shm_excuse(connection->link, true);
+
 	int error = read_with_cookie(connection, local, remote, length);
 
+	shm_excuse(connection->link, false);
 	return error == -EFAULT ? explain_fault(connection) : error;
 }
 
@@ -98,8 +102,10 @@ static int write_remote(struct connection *base, void *local, uint64_t remote, s
 	int error = check_cookie(connection);
 
 	connection->copies_made++;
+	shm_excuse(connection->link, true);
 	if (!error)
 		error = write_through_gate(connection, local, remote, length);
+	shm_excuse(connection->link, false);
 	/* Pairs with the acquires in shm_close_gate(). */
 	store_release(&connection->out.control->copies, connection->copies_made);
 	return error;

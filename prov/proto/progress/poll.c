@@ -2,18 +2,11 @@
 /* The polling loop, with the shared-memory link and the arrival of a small message inlined. */
 #include "proto/progress/poll.h"
 
-#include <sched.h>
-
 #include "proto/message/arrival.h"
-#include "proto/message/pending.h"
 #include "proto/progress/dispatch.h"
 #include "proto/progress/output.h"
+#include "proto/progress/pace.h"
 #include "proto/rma/exposure.h"
-
-#define PATIENCE_ALONE 4096
-#define PATIENCE_CROWDED 16
-/* A sched_yield() that takes this long has run another thread. */
-#define YIELD_WAS_TAKEN (5 * MICROSECOND)
 
 /* Whatever comes behind one ring's worth has rung the bell again, or is in a hot ring. */
 static NOINLINE void read_ring(struct shm_connection *connection)
@@ -117,7 +110,7 @@ static NOINLINE bool poll_network_and_output(struct worker *worker)
 
 ALWAYS_INLINE bool poll_links(struct worker *worker)
 {
-	struct shm_link *shm = shm_link_of(worker->links[0]);
+	struct shm_link *shm = worker_shm(worker);
 	bool worked = false;
 
 	lock_assert_held(worker->lock);
@@ -150,24 +143,6 @@ bool poll_worker(struct worker *worker)
 	return poll_links_by_call(worker);
 }
 
-/* With more ranks than cores, the rank that is waited for needs this core. Drops the lock. */
-static COLD NOINLINE void give_way(struct worker *worker)
-{
-	worker->idle_polls = 0;
-	pending_publish(worker);
-	worker_unlock(worker);
-
-	uint64_t start = clock_now();
-
-	sched_yield();
-
-	bool taken = clock_now() - start > YIELD_WAS_TAKEN;
-
-	worker_lock(worker);
-	worker->patience = taken ? max_size(worker->patience / 4, PATIENCE_CROWDED)
-				 : min_size(4 * (size_t)worker->patience + 1, PATIENCE_ALONE);
-}
-
 /* A poll that finds nothing leaves the links armed, and so costs another thread's sleep nothing. */
 static NOINLINE bool poll_and_take_back(struct worker *worker)
 {
@@ -181,25 +156,50 @@ static NOINLINE bool poll_and_take_back(struct worker *worker)
 	return armed || poll_links_by_call(worker);
 }
 
+ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
+{
+	struct pace *pace = &worker->pace;
+
+	if (worked) {
+		pace->idle_polls = 0;
+	} else {
+		trace_empty_poll(++pace->idle_polls);
+		if (unlikely(pace->idle_polls > pace->patience))
+			pace_give_way(worker);
+	}
+	return worked;
+}
+
+static NOINLINE bool progress_with_care(struct worker *worker)
+{
+	bool worked = load_relaxed(&worker->poller) == POLLER_APPLICATION
+			      ? poll_links_by_call(worker)
+			      : poll_and_take_back(worker);
+
+	if (!(shm_beat(worker_shm(worker)) % POLLS_PER_LOOK))
+		pace_look(worker);
+	count_idleness(worker, worked);
+	worker_unlock(worker);
+	return worked;
+}
+
 bool worker_progress(struct worker *worker)
 {
 	/* Pairs with the release in engine_enable(). */
 	if (unlikely(!load_acquire(&worker->enabled)))
 		return false;
-	worker_lock(worker);
-	add_unshared(&worker->activity.polls, 1);
-
-	bool worked = likely(load_relaxed(&worker->poller) == POLLER_APPLICATION)
-			      ? poll_links(worker)
-			      : poll_and_take_back(worker);
-
-	if (worked) {
-		worker->idle_polls = 0;
-	} else {
-		trace_empty_poll(++worker->idle_polls);
-		if (unlikely(worker->idle_polls > worker->patience))
-			give_way(worker);
+	if (unlikely(!lock_try_biased(worker->lock))) {
+		lock_acquire_mutex(worker->lock);
+		return progress_with_care(worker);
+	}
+	if (unlikely(load_relaxed(&worker->poller) != POLLER_APPLICATION))
+		return progress_with_care(worker);
+	if (unlikely(!(shm_beat(worker_shm(worker)) % POLLS_PER_LOOK)))
+		pace_look(worker);
+	if (count_idleness(worker, poll_links(worker))) {
+		lock_release_biased(worker->lock);
+		return true;
 	}
 	worker_unlock(worker);
-	return worked;
+	return false;
 }

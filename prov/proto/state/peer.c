@@ -37,6 +37,7 @@ static struct peer *create(struct engine *engine, const struct address *address,
 			      .rx.throttled_node = LIST_INITIALIZER(peer->rx.throttled_node),
 			      .context = context,
 			      .timed_node = LIST_INITIALIZER(peer->timed_node),
+			      .awaited_node = LIST_INITIALIZER(peer->awaited_node),
 			      .address = *address,
 			      .route = FI_ADDR_NOTAVAIL};
 	for (size_t list = 0; list < REQUEST_LISTS; list++)
@@ -124,6 +125,7 @@ void peer_release(struct peer *peer)
 	hash_remove(&peer->engine->peers, key_of(&peer->address, peer->context));
 	list_remove(&peer->tx.busy_node);
 	list_remove(&peer->timed_node);
+	list_remove(&peer->awaited_node);
 	statistics_close_peer(peer->statistics);
 	free(peer);
 }

@@ -103,6 +103,7 @@ struct peer {
 	unsigned int context;
 	uint64_t due_at;
 	struct list timed_node;
+	struct list awaited_node;
 	struct list held_node;
 	struct address address;
 	fi_addr_t route;
@@ -242,11 +243,17 @@ static inline void peer_wake(struct peer *peer)
 	wake_if_armed(worker);
 }
 
-/* Something now depends on its answer, so a silent death must be noticed. */
+/* Something now depends on its answer, so a silent death or an absence must be noticed. */
 static inline void peer_expect(struct peer *peer)
 {
-	if (peer->engine->worker->probe_at == CLOCK_NEVER && peer_is_remote(peer))
-		wake_start_probing(peer->engine->worker);
+	struct worker *worker = peer->engine->worker;
+
+	if (peer_is_remote(peer)) {
+		if (worker->probe_at == CLOCK_NEVER)
+			wake_start_probing(worker);
+	} else if (list_empty(&peer->awaited_node)) {
+		list_append(&worker->awaited, &peer->awaited_node);
+	}
 }
 
 /* On a connected peer. After NULL its output is tried again when there may be room. */

@@ -39,6 +39,16 @@ void wake_hand_back(struct worker *worker)
 	task_schedule(&worker->tick, clock_now() + wake_takeover_delay(worker));
 }
 
+void wake_postpone_takeover(struct worker *worker, uint64_t now)
+{
+	uint64_t delay = wake_takeover_delay(worker);
+
+	if (now - worker->pace.postponed_at < delay / 2 || load_relaxed(&worker->activity.hurried))
+		return;
+	worker->pace.postponed_at = now;
+	task_postpone(&worker->tick, now + delay);
+}
+
 void wake_rouse(struct worker *worker)
 {
 	wake_disarm(worker, POLLER_SERVICE);

@@ -12,6 +12,8 @@ void wake_disarm(struct worker *worker, enum poller poller);
 void wake_hand_back(struct worker *worker);
 /* There is work, and the links were armed without knowing of it. */
 void wake_rouse(struct worker *worker);
+/* The application is still polling, so the service thread need not wake up to see that. */
+void wake_postpone_takeover(struct worker *worker, uint64_t now);
 void wake_start_probing(struct worker *worker);
 void wake_hurry(struct worker *worker, uint64_t now);
 /* The worker's link of that kind, which is opened and watched if this is its first use. */
@@ -23,6 +25,12 @@ static inline void wake_if_armed(struct worker *worker)
 {
 	if (unlikely(load_relaxed(&worker->poller) == POLLER_NONE))
 		wake_rouse(worker);
+}
+
+static inline void wake_plan_trim(struct worker *worker)
+{
+	if (worker_shm(worker)->spread && worker->probe_at == CLOCK_NEVER)
+		wake_start_probing(worker);
 }
 
 /* A link holds a frame or a transfer, which must go within a millisecond. */

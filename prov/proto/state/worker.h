@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/service.h"
+#include "link/inline.h"
 #include "proto/state/domain.h"
 
 /* Who makes progress. */
@@ -19,12 +20,20 @@ enum poller {
 
 /* What the service thread knows of the application's activity. */
 struct activity {
-	_Atomic uint32_t polls;
 	_Atomic uint32_t holds;
 	atomic_bool hurried; /* frames may be held, so it looks often */
 	uint32_t seen_polls;
 	uint32_t seen_holds;
 	uint64_t polled_at;
+};
+
+/* What the application's polling threads keep, for pace.h. */
+struct pace {
+	uint32_t idle_polls;
+	uint32_t patience;     /* idle polls before giving way */
+	bool beside_computing; /* a yield would hand the core to no rank, for a whole time slice */
+	uint64_t idle_since;
+	uint64_t postponed_at;
 };
 
 struct link_task {
@@ -37,18 +46,18 @@ struct worker {
 	atomic_bool enabled;
 	bool batching; /* a push of the links is about to follow */
 	_Atomic enum poller poller;
-	uint32_t idle_polls;
-	uint32_t patience; /* idle polls before yielding the processor */
 	uint32_t posts;
 	unsigned int link_count;
 	struct link *links[LINK_KINDS - 1]; /* the inlined one first; others open at need */
+	struct pace pace;
 	struct activity activity;
 	struct list busy; /* peers with output that may be able to move */
 	struct worker_rma rma;
 
 	struct list engines;
+	struct list awaited;  /* peers on this host that may owe an answer */
 	struct list timed;    /* peers that have a time to dial again, or to give up */
-	uint64_t probe_at;    /* CLOCK_NEVER while no peer on another host is waited for */
+	uint64_t probe_at;    /* CLOCK_NEVER while there is no peer to probe, and no ring to trim */
 	struct hash sleepers; /* the application's threads that wait to be woken */
 	struct domain *domain;
 	size_t users; /* under the domain's mutex */
@@ -58,6 +67,11 @@ struct worker {
 	struct link_task link_tasks[LINK_KINDS - 1];
 	struct lock own_lock;
 };
+
+ALWAYS_INLINE struct shm_link *worker_shm(struct worker *worker)
+{
+	return shm_link_of(worker->links[0]);
+}
 
 ALWAYS_INLINE void worker_lock(struct worker *worker)
 {

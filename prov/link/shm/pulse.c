@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Reads the signs of life in the peers' mailboxes. They are hints: a false one only costs time. */
+#include "link/shm/pulse.h"
+
+#include <sched.h>
+
+#include "base/clock.h"
+#include "link/shm/attention.h"
+
+/* Longer than an interrupt or a page fault, and short beside the wake-up that follows. */
+#define STILL_FOR_NUDGE (10 * MICROSECOND)
+
+void shm_watch_pulse(struct shm_connection *connection, uint64_t now)
+{
+	struct mailbox *mailbox = connection->peer_mailbox;
+	uint32_t pulse = load_relaxed(&mailbox->pulse);
+
+	if (pulse != connection->seen_pulse || load_relaxed(&mailbox->excused)) {
+		connection->seen_pulse = pulse;
+		connection->pulse_seen_at = now;
+	} else if (now - connection->pulse_seen_at >= STILL_FOR_NUDGE &&
+		   !load_relaxed(&mailbox->sleeping) &&
+		   load_relaxed(&mailbox->nudged_at) != pulse) {
+		store_relaxed(&mailbox->nudged_at, pulse);
+		attention_wake(connection);
+	}
+}
+
+static uint32_t own_processor(void)
+{
+	return (uint32_t)sched_getcpu() + 1;
+}
+
+void shm_show_processor(struct shm_link *link)
+{
+	store_relaxed(&link->mailbox->processor, own_processor());
+}
+
+bool shm_shares_processor(struct shm_link *link)
+{
+	uint32_t processor = own_processor();
+
+	for (uint32_t bell = 0; bell < link->capacity; bell++) {
+		struct shm_connection *connection = link->connections[bell];
+
+		if (connection && connection->established &&
+		    connection->socket == connection->wake_socket &&
+		    load_relaxed(&connection->peer_mailbox->processor) == processor)
+			return true;
+	}
+	return false;
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Keeps the service thread asleep, rouses peers that have stopped polling, and yields the core. */
+#include "proto/progress/pace.h"
+
+#include <sched.h>
+
+#include "proto/message/pending.h"
+#include "proto/state/peer.h"
+
+#define PATIENCE_ALONE 4096
+#define PATIENCE_CROWDED 16
+/* A sched_yield() that takes this long has run another thread. */
+#define YIELD_WAS_TAKEN (5 * MICROSECOND)
+/* And one that takes this long, a thread that computes and gives nothing back. */
+#define YIELD_WAS_LOST (500 * MICROSECOND)
+/* Beside such a thread, only a wait of about a time slice is worth the loss of the next. */
+#define SPIN_BESIDE_COMPUTING (4 * MILLISECOND)
+
+/* Messages need no nudge: they wait for a receive, which only the application can post. */
+static void watch_targets(struct worker *worker, uint64_t now)
+{
+	list_for_each_safe (&worker->awaited, struct peer, peer, awaited_node) {
+		const struct tally *tally = &peer->tx.tally;
+
+		if (peer_is_connected(peer) && peer_link(peer)->kind == LINK_SHM &&
+		    (tally->framed || tally->waiting[0]))
+			shm_watch_pulse(shm_of(peer->session.connection), now);
+		else
+			list_detach(&peer->awaited_node);
+	}
+}
+
+static void look(struct worker *worker, uint64_t now)
+{
+	shm_show_processor(worker_shm(worker));
+	watch_targets(worker, now);
+	wake_postpone_takeover(worker, now);
+}
+
+void pace_look(struct worker *worker)
+{
+	look(worker, clock_now());
+	shm_review(worker_shm(worker));
+	wake_plan_trim(worker);
+}
+
+/* With more ranks than cores, the rank that is waited for needs this core. */
+static uint64_t yield(struct worker *worker, uint64_t now)
+{
+	pending_publish(worker);
+	look(worker, now);
+	shm_excuse(worker_shm(worker), true);
+	worker_unlock(worker);
+	sched_yield();
+
+	uint64_t away = clock_now() - now;
+
+	worker_lock(worker);
+	shm_excuse(worker_shm(worker), false);
+	return away;
+}
+
+void pace_give_way(struct worker *worker)
+{
+	struct pace *pace = &worker->pace;
+	uint64_t now = clock_now();
+
+	if (pace->idle_polls == pace->patience + 1)
+		pace->idle_since = now;
+	if (pace->beside_computing && now - pace->idle_since < SPIN_BESIDE_COMPUTING)
+		return;
+	pace->idle_polls = 0;
+
+	uint64_t away = yield(worker, now);
+
+	pace->beside_computing = away > YIELD_WAS_LOST && !shm_shares_processor(worker_shm(worker));
+	pace->patience = away > YIELD_WAS_TAKEN && !pace->beside_computing
+				 ? max_size(pace->patience / 4, PATIENCE_CROWDED)
+				 : min_size(4 * (size_t)pace->patience + 1, PATIENCE_ALONE);
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What a thread of the application does between its polls, now and then. */
+#pragma once
+
+#include "proto/state/worker.h"
+
+#define POLLS_PER_LOOK 256
+
+/* Once in POLLS_PER_LOOK: all that needs the clock. */
+void pace_look(struct worker *worker);
+/* After more idle polls than "patience". May drop the lock, to let another thread have the core. */
+void pace_give_way(struct worker *worker);
