@@ -2,7 +2,7 @@
 /*
  * The calls of link.h that the path of a small message inlines. They branch to the shared-memory
  * link, where a call would be a large part of the cost. Every engine has that link, since it also
- * carries an endpoint's messages to itself.
+ * carries an endpoint's messages to itself, and keeps the count of the application's polls.
  */
 #pragma once
 
@@ -29,4 +29,21 @@ ALWAYS_INLINE bool link_commit(struct connection *connection, size_t length, boo
 ALWAYS_INLINE bool link_is_full(struct connection *connection)
 {
 	return connection->kind == LINK_SHM && !shm_has_cell(shm_of(connection));
+}
+
+/* These three are for the inlined link. Every few hundred polls, it reviews whom it polls. */
+static inline void link_review(struct link *link)
+{
+	shm_review(shm_link_of(link));
+}
+
+static inline bool link_may_trim(struct link *link)
+{
+	return shm_link_of(link)->spread;
+}
+
+/* Gives back memory that has been idle since the last call. */
+static inline void link_trim(struct link *link)
+{
+	shm_trim(shm_link_of(link));
 }

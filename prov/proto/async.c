@@ -99,7 +99,7 @@ static void tick(struct task *task, bool readable)
 {
 	struct worker *worker = container_of(task, struct worker, tick);
 	struct activity *activity = &worker->activity;
-	uint32_t polls = shm_pulse(worker_shm(worker));
+	uint32_t polls = pulse_count(worker_inlined(worker));
 	uint32_t holds = load_relaxed(&activity->holds);
 	bool polled = polls != activity->seen_polls;
 	bool held = holds != activity->seen_holds;
@@ -124,7 +124,7 @@ static void tick(struct task *task, bool readable)
 
 	worker_lock(worker);
 	store_relaxed(&activity->hurried, false);
-	if (shm_pulse(worker_shm(worker)) != polls)
+	if (pulse_count(worker_inlined(worker)) != polls)
 		task_schedule(task, now + wake_takeover_delay(worker));
 	else if (now >= takeover)
 		store_relaxed(&worker->poller, POLLER_SERVICE);
@@ -154,7 +154,7 @@ static void do_chores(struct task *task, bool readable)
 		worker->probe_at = CLOCK_NEVER;
 		list_for_each (&worker->engines, struct engine, engine, worker_node)
 			probe(engine);
-		shm_trim(worker_shm(worker));
+		link_trim(worker_inlined(worker));
 	}
 	task_schedule(task, min_size(dial_run_timers(worker), worker->probe_at));
 	serve(worker);
@@ -167,7 +167,7 @@ static void serve_link(struct task *task, bool readable)
 
 	worker_lock(worker);
 	dial_take_events(worker);
-	if (application_polls(worker) && shm_was_nudged(worker_shm(worker)))
+	if (application_polls(worker) && pulse_was_nudged(worker_inlined(worker)))
 		store_relaxed(&worker->poller, POLLER_SERVICE);
 	serve(worker);
 	worker_unlock(worker);

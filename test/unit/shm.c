@@ -13,10 +13,10 @@ static bool taken_over(struct shm_connection *puppet, void (*between)(void))
 {
 	static uint64_t now;
 
-	shm_watch_pulse(puppet, now += SECOND);
+	pulse_watch(&puppet->base, now += SECOND);
 	if (between)
 		between();
-	shm_watch_pulse(puppet, now += SECOND);
+	pulse_watch(&puppet->base, now += SECOND);
 	tasks_run();
 	return subject.engine->worker->poller != POLLER_APPLICATION;
 }
@@ -26,14 +26,14 @@ Test(shm, a_nudge_hands_progress_to_the_service_thread_only_when_polls_have_stop
 	subject_open(FI_EP_RDM, false);
 
 	struct shm_connection *puppet = puppet_open();
-	struct shm_link *link = worker_shm(subject.engine->worker);
+	struct link *link = worker_inlined(subject.engine->worker);
 
 	for (int round = 0; round < 3; round++) {
 		subject_poll();
 		cr_assert_not(taken_over(puppet, subject_poll));
-		shm_excuse(link, true);
+		pulse_excuse(link, true);
 		cr_assert_not(taken_over(puppet, NULL));
-		shm_excuse(link, false);
+		pulse_excuse(link, false);
 		cr_assert(taken_over(puppet, NULL));
 	}
 }

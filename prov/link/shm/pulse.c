@@ -10,8 +10,9 @@
 /* Longer than an interrupt or a page fault, and short beside the wake-up that follows. */
 #define STILL_FOR_NUDGE (10 * MICROSECOND)
 
-void shm_watch_pulse(struct shm_connection *connection, uint64_t now)
+void pulse_watch(struct connection *base, uint64_t now)
 {
+	struct shm_connection *connection = shm_of(base);
 	struct mailbox *mailbox = connection->peer_mailbox;
 	uint32_t pulse = load_relaxed(&mailbox->pulse);
 
@@ -31,13 +32,14 @@ static uint32_t own_processor(void)
 	return (uint32_t)sched_getcpu() + 1;
 }
 
-void shm_show_processor(struct shm_link *link)
+void pulse_show_processor(struct link *link)
 {
-	store_relaxed(&link->mailbox->processor, own_processor());
+	store_relaxed(&shm_link_of(link)->mailbox->processor, own_processor());
 }
 
-bool shm_shares_processor(struct shm_link *link)
+bool pulse_shares_processor(struct link *base)
 {
+	struct shm_link *link = shm_link_of(base);
 	uint32_t processor = own_processor();
 
 	for (uint32_t bell = 0; bell < link->capacity; bell++) {

@@ -8,35 +8,35 @@
 #include "link/shm/shm.h"
 
 /* Counts a poll, and returns the count. */
-ALWAYS_INLINE uint32_t shm_beat(struct shm_link *link)
+ALWAYS_INLINE uint32_t pulse_beat(struct link *link)
 {
-	uint32_t pulse = load_relaxed(&link->mailbox->pulse) + 1;
+	uint32_t pulse = load_relaxed(&shm_link_of(link)->mailbox->pulse) + 1;
 
-	store_relaxed(&link->mailbox->pulse, pulse);
+	store_relaxed(&shm_link_of(link)->mailbox->pulse, pulse);
 	return pulse;
 }
 
 /* Without the lock. */
-static inline uint32_t shm_pulse(struct shm_link *link)
+static inline uint32_t pulse_count(struct link *link)
 {
-	return load_relaxed(&link->mailbox->pulse);
+	return load_relaxed(&shm_link_of(link)->mailbox->pulse);
 }
 
 /* Whether a peer has nudged since the last poll. */
-static inline bool shm_was_nudged(struct shm_link *link)
+static inline bool pulse_was_nudged(struct link *link)
 {
-	return load_relaxed(&link->mailbox->nudged_at) == shm_pulse(link);
+	return load_relaxed(&shm_link_of(link)->mailbox->nudged_at) == pulse_count(link);
 }
 
 /* Around a pause that is no absence: the caller is about to poll again. */
-static inline void shm_excuse(struct shm_link *link, bool excused)
+static inline void pulse_excuse(struct link *link, bool excused)
 {
-	store_relaxed(&link->mailbox->excused, excused);
+	store_relaxed(&shm_link_of(link)->mailbox->excused, excused);
 }
 
 /* Nudges the peer, once, if calls over some microseconds find that it has stopped polling. */
-void shm_watch_pulse(struct shm_connection *connection, uint64_t now);
+void pulse_watch(struct connection *base, uint64_t now);
 /* Tells the peers which processor polls this link. */
-void shm_show_processor(struct shm_link *link);
+void pulse_show_processor(struct link *link);
 /* Whether a peer last polled on the caller's processor. */
-bool shm_shares_processor(struct shm_link *link);
+bool pulse_shares_processor(struct link *base);

@@ -65,11 +65,11 @@ static int read_remote(struct connection *base, void *local, uint64_t remote, si
 {
 	struct shm_connection *connection = shm_of(base);
 
-	shm_excuse(connection->link, true);
+	pulse_excuse(&connection->link->base, true);
 
 	int error = read_with_cookie(connection, local, remote, length);
 
-	shm_excuse(connection->link, false);
+	pulse_excuse(&connection->link->base, false);
 	return error == -EFAULT ? explain_fault(connection) : error;
 }
 
@@ -102,10 +102,10 @@ static int write_remote(struct connection *base, void *local, uint64_t remote, s
 	int error = check_cookie(connection);
 
 	connection->copies_made++;
-	shm_excuse(connection->link, true);
+	pulse_excuse(&connection->link->base, true);
 	if (!error)
 		error = write_through_gate(connection, local, remote, length);
-	shm_excuse(connection->link, false);
+	pulse_excuse(&connection->link->base, false);
 	/* Pairs with the acquires in shm_close_gate(). */
 	store_release(&connection->out.control->copies, connection->copies_made);
 	return error;

@@ -22,9 +22,9 @@ static void watch_targets(struct worker *worker, uint64_t now)
 	list_for_each_safe (&worker->awaited, struct peer, peer, awaited_node) {
 		const struct tally *tally = &peer->tx.tally;
 
-		if (peer_is_connected(peer) && peer_link(peer)->kind == LINK_SHM &&
+		if (peer_is_connected(peer) && peer_link(peer)->kind == LINK_INLINED &&
 		    (tally->framed || tally->waiting[0]))
-			shm_watch_pulse(shm_of(peer->session.connection), now);
+			pulse_watch(peer->session.connection, now);
 		else
 			list_detach(&peer->awaited_node);
 	}
@@ -32,7 +32,7 @@ static void watch_targets(struct worker *worker, uint64_t now)
 
 static void look(struct worker *worker, uint64_t now)
 {
-	shm_show_processor(worker_shm(worker));
+	pulse_show_processor(worker_inlined(worker));
 	watch_targets(worker, now);
 	wake_postpone_takeover(worker, now);
 }
@@ -40,7 +40,7 @@ static void look(struct worker *worker, uint64_t now)
 void pace_look(struct worker *worker)
 {
 	look(worker, clock_now());
-	shm_review(worker_shm(worker));
+	link_review(worker_inlined(worker));
 	wake_plan_trim(worker);
 }
 
@@ -49,14 +49,14 @@ static uint64_t yield(struct worker *worker, uint64_t now)
 {
 	pending_publish(worker);
 	look(worker, now);
-	shm_excuse(worker_shm(worker), true);
+	pulse_excuse(worker_inlined(worker), true);
 	worker_unlock(worker);
 	sched_yield();
 
 	uint64_t away = clock_now() - now;
 
 	worker_lock(worker);
-	shm_excuse(worker_shm(worker), false);
+	pulse_excuse(worker_inlined(worker), false);
 	return away;
 }
 
@@ -73,7 +73,8 @@ void pace_give_way(struct worker *worker)
 
 	uint64_t away = yield(worker, now);
 
-	pace->beside_computing = away > YIELD_WAS_LOST && !shm_shares_processor(worker_shm(worker));
+	pace->beside_computing =
+		away > YIELD_WAS_LOST && !pulse_shares_processor(worker_inlined(worker));
 	pace->patience = away > YIELD_WAS_TAKEN && !pace->beside_computing
 				 ? max_size(pace->patience / 4, PATIENCE_CROWDED)
 				 : min_size(4 * (size_t)pace->patience + 1, PATIENCE_ALONE);

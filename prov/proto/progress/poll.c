@@ -110,7 +110,7 @@ static NOINLINE bool poll_network_and_output(struct worker *worker)
 
 ALWAYS_INLINE bool poll_links(struct worker *worker)
 {
-	struct shm_link *shm = worker_shm(worker);
+	struct shm_link *shm = shm_link_of(worker_inlined(worker));
 	bool worked = false;
 
 	lock_assert_held(worker->lock);
@@ -176,7 +176,7 @@ static NOINLINE bool progress_with_care(struct worker *worker)
 			      ? poll_links_by_call(worker)
 			      : poll_and_take_back(worker);
 
-	if (!(shm_beat(worker_shm(worker)) % POLLS_PER_LOOK))
+	if (!(pulse_beat(worker_inlined(worker)) % POLLS_PER_LOOK))
 		pace_look(worker);
 	count_idleness(worker, worked);
 	worker_unlock(worker);
@@ -194,7 +194,7 @@ bool worker_progress(struct worker *worker)
 	}
 	if (unlikely(load_relaxed(&worker->poller) != POLLER_APPLICATION))
 		return progress_with_care(worker);
-	if (unlikely(!(shm_beat(worker_shm(worker)) % POLLS_PER_LOOK)))
+	if (unlikely(!(pulse_beat(worker_inlined(worker)) % POLLS_PER_LOOK)))
 		pace_look(worker);
 	if (count_idleness(worker, poll_links(worker))) {
 		lock_release_biased(worker->lock);

@@ -29,7 +29,7 @@ static inline void wake_if_armed(struct worker *worker)
 
 static inline void wake_plan_trim(struct worker *worker)
 {
-	if (worker_shm(worker)->spread && worker->probe_at == CLOCK_NEVER)
+	if (link_may_trim(worker_inlined(worker)) && worker->probe_at == CLOCK_NEVER)
 		wake_start_probing(worker);
 }
 

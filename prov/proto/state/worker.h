@@ -68,9 +68,9 @@ struct worker {
 	struct lock own_lock;
 };
 
-ALWAYS_INLINE struct shm_link *worker_shm(struct worker *worker)
+ALWAYS_INLINE struct link *worker_inlined(struct worker *worker)
 {
-	return shm_link_of(worker->links[0]);
+	return worker->links[0];
 }
 
 ALWAYS_INLINE void worker_lock(struct worker *worker)
