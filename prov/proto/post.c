@@ -6,7 +6,6 @@
 #include "proto/message/rendezvous_send.h"
 #include "proto/progress/output.h"
 #include "proto/progress/poll.h"
-#include "proto/rma/exposure.h"
 #include "proto/rma/initiator.h"
 
 #define POSTS_PER_POLL 256
@@ -16,8 +15,6 @@ ALWAYS_INLINE void prepare(struct peer *peer)
 {
 	struct worker *worker = peer->engine->worker;
 
-	/* The message may tell the peer to use memory whose pages have just been replaced. */
-	exposure_check_pages(worker);
 	/* Whoever only posts must still hear of throttles and take its acknowledgements. */
 	if (unlikely(++worker->posts >= POSTS_PER_POLL || link_is_full(peer->session.connection))) {
 		worker->posts = 0;

@@ -13,7 +13,7 @@ change() {
 # An access that the link has no room for counts as under way. Those that come back go before it.
 stalled_access_counts() {
 	change progress/output.c 'case PATH_RDMA:' \
-		'case PATH_RDMA: request_enter(request, REQUEST_POSTING);' &&
+		'case PATH_RDMA: round_begin(request); request_enter(request, REQUEST_POSTING);' &&
 		change progress/output.c '*request = request_first(peer, REQUESTS_CURRENT);' \
 			'*request = request_first(peer, REQUESTS_CURRENT), *back = request_first(peer, REQUESTS_QUEUED);
 			if (request && request->state == REQUEST_POSTING && back && back->returns &&

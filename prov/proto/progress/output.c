@@ -40,9 +40,9 @@ static enum path choose_path(const struct request *request)
 	if (ordered && (tally->draining || (tally->reads && !flags_are_rma_read(flags))))
 		return PATH_NONE;
 
-	/* RDMA overtakes frames that the target has yet to read, and its CQ data follows in one. */
+	/* RDMA overtakes frames that the target has yet to read. */
 	bool stays_behind_frames =
-		(ordered && (tally->framed || flags & FI_REMOTE_CQ_DATA)) ||
+		(ordered && tally->framed) ||
 		(flags & FI_FENCE && !(flags & (FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE)));
 
 	if (flags & FI_RMA && !stays_behind_frames && rdma_suits(request))

@@ -68,22 +68,3 @@ bool stream_frames(struct request *request, struct wire_answer head, size_t head
 	}
 	return true;
 }
-
-size_t stream_segments(const struct request *request, size_t offset,
-		       struct wire_segment segments[IOV_LIMIT])
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < request->remote_count; i++) {
-		const struct fi_rma_iov *remote = &request->remote[i];
-
-		if (offset && offset >= remote->len) {
-			offset -= remote->len;
-			continue;
-		}
-		segments[count++] = (struct wire_segment){remote->addr + offset,
-							  remote->len - offset, remote->key};
-		offset = 0;
-	}
-	return count;
-}

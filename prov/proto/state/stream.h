@@ -10,6 +10,3 @@
  */
 bool stream_frames(struct request *request, struct wire_answer head, size_t header, size_t *offset,
 		   size_t end);
-/* The remote segments that lie behind an offset. Returns how many. */
-size_t stream_segments(const struct request *request, size_t offset,
-		       struct wire_segment segments[IOV_LIMIT]);
