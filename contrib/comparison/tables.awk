@@ -109,12 +109,24 @@ function sweep_table(    i, field) {
 				sweep_cell("bandwidth/" field[2] "/reused")
 }
 
+function tcp_table() {
+	PEERS = "tcp ucx"
+	heading()
+	row("8 B latency", "latency/8/reused", "weft", PEERS, 1)
+	row("8 B message rate", "rate/8/reused", "weft", PEERS, 3)
+	row("1 MiB bandwidth", "bandwidth/1048576/reused", "weft", PEERS, 1)
+	print ""
+	sweep_table()
+}
+
 END {
 	PEERS = "ucx shm openmpi"
 	if (part == "host")
 		host_table()
 	else if (part == "sweep")
 		sweep_table()
+	else if (part == "tcp")
+		tcp_table()
 	else if (part == "verbs")
 		verbs_table()
 	else
