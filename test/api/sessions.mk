@@ -12,4 +12,4 @@ test_api_api_SOURCES += \
 	test/api/tcp_faults.c \
 	test/api/wildcard.c
 
-EXTRA_DIST += test/fuzz/stream.c
+EXTRA_DIST += test/fuzz/stream.c test/tcp/run test/tcp/namespaces

@@ -9,7 +9,7 @@
 /* About what the kernel lets one socket have in flight. */
 #define STOCK_MAX 128
 
-static void stock_put(struct stock *stock, struct chunk *chunk)
+static void stock_add(struct stock *stock, struct chunk *chunk)
 {
 	if (stock->count == STOCK_MAX) {
 		free(chunk);
@@ -20,12 +20,19 @@ static void stock_put(struct stock *stock, struct chunk *chunk)
 	stock->count++;
 }
 
+static void stock_put(struct stock *stock, struct chunk *chunk)
+{
+	stock->taken--;
+	stock_add(stock, chunk);
+}
+
 static struct chunk *stock_take(struct stock *stock)
 {
 	struct chunk *chunk = stock->first;
 
 	stock->first = chunk->next;
 	stock->count--;
+	stock->taken++;
 	return chunk;
 }
 
@@ -37,7 +44,7 @@ bool stock_fill(struct stock *stock, size_t count)
 
 		if (!chunk)
 			return false;
-		stock_put(stock, chunk);
+		stock_add(stock, chunk);
 	}
 	return true;
 }

@@ -23,6 +23,7 @@ struct chunk {
 struct stock {
 	struct chunk *first;
 	size_t count;
+	size_t taken; /* those that are in backlogs */
 };
 
 /* All zero when new. */

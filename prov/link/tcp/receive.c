@@ -59,7 +59,8 @@ static void read_buffer(struct intake *intake)
 
 	if (!length)
 		return;
-	connection->appetite = length >= READ_MIN ? READ_MAX : 0;
+	if (length == room)
+		connection->appetite = READ_MAX;
 	intake->at = start;
 	intake->end = start + connection->stashed + length;
 	if (!connection->stash)

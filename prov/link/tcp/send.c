@@ -18,6 +18,8 @@
 #define COPY_MAX (256 * KIB)
 /* Chunks that are used again soon are still in the cache. */
 #define CHECK_INTERVAL (256 * KIB)
+/* So many cost less than the system calls that would save them. */
+#define CHUNKS_FREELY 32
 #define PIECES_MAX 32
 /* So many retransmissions or window probes without an answer take at least 1.4 s. */
 #define UNANSWERED_MAX 3
@@ -76,14 +78,15 @@ static void check_arrival(struct tcp_connection *connection)
 		list_append(&connection->link->laden, &connection->laden_node);
 }
 
-/* Before memory grows, the connection that was asked longest ago gives back what it can. */
+/* Before memory grows far, the connection that was asked longest ago gives back what it can. */
 static NOINLINE bool provide_chunks(struct tcp_connection *connection, size_t count)
 {
 	struct tcp_link *link = connection->link;
 
 	if (connection->backlog.end - connection->checked_at >= CHECK_INTERVAL)
 		check_arrival(connection);
-	if (link->stock.count < count && !list_empty(&link->laden))
+	if (link->stock.count < count && link->stock.taken > CHUNKS_FREELY &&
+	    !list_empty(&link->laden))
 		check_arrival(list_first(&link->laden, struct tcp_connection, laden_node));
 	if (list_empty(&connection->laden_node))
 		list_append(&link->laden, &connection->laden_node);

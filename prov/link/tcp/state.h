@@ -54,7 +54,7 @@ struct tcp_connection {
 	struct list laden_node;
 
 	uint64_t received;
-	size_t appetite; /* the size of the next read */
+	size_t appetite; /* large from a full read on, until a bulk frame comes */
 	uint8_t *stash;	 /* the beginning of a record, between reads */
 	size_t stashed;
 	size_t bulk_left;
