@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* TCP stands in for verbs only where that cannot reach a peer, and never without a word. */
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -89,15 +90,36 @@ api_test(fallback, one_endpoint_takes_the_best_link_to_each_peer_and_says_so_onc
 	check_equal(count_peers(node, FI_WEFT_LINK_TCP), 2);
 }
 
+static atomic_int losses;
+static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
+
 static int lose_request(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
 {
-	return 0;
+	return losses-- > 0 ? 0 : real_connect(id, parameters);
+}
+
+static void lose_requests(int count)
+{
+	losses = count;
+	real_connect = undiverted("rdma_connect");
+	divert("rdma_connect", lose_request);
+}
+
+api_test(fallback, two_lost_requests_do_not_cost_a_session_its_adapter)
+{
+	fallback_begin();
+	lose_requests(2);
+
+	struct pair pair = pair_open(NULL);
+
+	pair_settle(&pair);
+	check_equal(count_peers(pair.a, FI_WEFT_LINK_VERBS), 2);
 }
 
 api_test(fallback, a_fabric_that_swallows_requests_is_passed_over)
 {
 	fallback_begin();
-	divert("rdma_connect", lose_request);
+	lose_requests(1000);
 
 	struct pair pair = pair_open(NULL);
 

@@ -11,3 +11,4 @@ liblink_la_SOURCES += \
 	prov/link/tcp/tcp.h \
 	prov/link/tcp/type.c \
 	prov/link/tcp/wire.h
+EXTRA_DIST += docs/tcp.md

@@ -160,17 +160,22 @@ static bool comes_with_key(enum link_kind kind)
 	return link_types[kind]->needs_key && link_types[kind]->needs_key();
 }
 
-/* A program may use its endpoint's fixed port for a socket of its own, and needs no such link. */
+/*
+ * A link that comes only with the key must not take a name away that the others can have: one that
+ * is privileged or link-local, or whose fixed port the program uses for a socket of its own.
+ */
 static int open_listener(const struct station *station, enum link_kind kind,
 			 const struct address *address, bool fixed, struct link_listener **listener)
 {
 	int error = link_types[kind]->listener_open(address, listener);
+	bool unfit = error == -EADDRINUSE
+			     ? fixed
+			     : error == -EACCES || error == -EINVAL || error == -EADDRNOTAVAIL;
 
-	if (error != -EADDRINUSE || !fixed || !comes_with_key(kind) ||
-	    station->link_kinds == 1U << kind)
+	if (!unfit || !comes_with_key(kind) || station->allowed_kinds == 1U << kind)
 		return error;
-	log_warn("%s is in use on %s, so peers cannot reach this endpoint by that link",
-		 address_text(address).text, link_types[kind]->name);
+	log_warn("the endpoint at %s does without %s: %s", address_text(address).text,
+		 link_types[kind]->name, strerror(-error));
 	return 0;
 }
 
@@ -184,7 +189,7 @@ static int open_listeners(struct station *station, const struct address *address
 	if (!opened)
 		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
 	for_each_link_kind (kind)
-		if (!error && station->link_kinds & 1U << kind)
+		if (!error && station->allowed_kinds & 1U << kind)
 			error = open_listener(station, kind, address, fixed,
 					      &opened->by_kind[kind].listener);
 	for_each_link_kind (kind) {
@@ -216,7 +221,7 @@ int station_move(struct station *station, const struct address *address)
 	}
 	if (error == -EADDRINUSE)
 		log_warn("the address %s is in use", address_text(address).text);
-	if (error)
+	if (error || !listeners)
 		return error;
 	if (station->listeners)
 		close_listeners(station->listeners);
@@ -224,6 +229,9 @@ int station_move(struct station *station, const struct address *address)
 
 	pthread_mutex_lock(&station->mutex);
 	station->address = chosen;
+	station->link_kinds = 0;
+	for_each_link_kind (kind)
+		station->link_kinds |= (listeners->by_kind[kind].listener ? 1U : 0) << kind;
 	list_for_each (&station->engines, struct engine, engine, station_node)
 		statistics_rename_endpoint(engine->statistics,
 					   context_name(&chosen, engine->context).text);
@@ -259,6 +267,7 @@ int station_open(const struct station_attributes *attributes, struct station **s
 		return log_error(-FI_ENOMEM, "out of memory for an endpoint");
 	*opened = (struct station){.type = attributes->type,
 				   .key = key,
+				   .allowed_kinds = link_kinds,
 				   .link_kinds = link_kinds,
 				   .mutex = PTHREAD_MUTEX_INITIALIZER,
 				   .callers = LIST_INITIALIZER(opened->callers),

@@ -15,7 +15,9 @@
 #include "proto/state/station.h"
 
 #define PATIENCE_FIRST (2 * SECOND)
-#define PATIENCE_DOUBLINGS 4
+#define SILENCES_MAX 5
+/* A lost packet or two must not cost a session its better link. */
+#define RECHECKS 2
 /* The wait for a queue when there is no FI_WEFT_TIMEOUT. */
 #define QUEUE_WAIT (15 * SECOND)
 
@@ -68,11 +70,12 @@ enum link_kind search_pass(struct peer *peer, enum link_kind kind, int error)
 		return LINK_NONE;
 	}
 	search->errors[kind] = (int16_t)error;
-	search->silences += error == -ETIMEDOUT && search->silences < PATIENCE_DOUBLINGS;
+	search->silences += error == -ETIMEDOUT && search->silences < SILENCES_MAX;
 
 	enum link_kind next = candidate_after(peer, kind);
 
-	search->rechecked &= next != LINK_NONE;
+	if (!next)
+		search->answers = 0;
 	return next;
 }
 
@@ -89,7 +92,9 @@ static uint64_t first_patience(void)
 
 uint64_t search_patience(const struct peer *peer)
 {
-	return first_patience() << peer->session.search.silences;
+	unsigned int silences = peer->session.search.silences;
+
+	return first_patience() << (silences ? silences - 1 : 0);
 }
 
 void search_note_traffic(struct station *station, enum link_kind kind)
@@ -144,10 +149,10 @@ void search_note_answer(struct peer *peer, const struct answer *answer)
 
 	if (search->chosen)
 		return;
-	if (!doubtful ||
-	    (search->rechecked && !(doubtful & answer->scouted.busy_links && may_queue(peer))))
+	if (doubtful && search->answers < RECHECKS)
+		search->answers++;
+	else if (!(doubtful & answer->scouted.busy_links && may_queue(peer)))
 		search->chosen = peer_link(peer)->kind;
-	search->rechecked = true;
 }
 
 static const char *explain(int error)

@@ -22,7 +22,7 @@ struct search {
 	int16_t errors[LINK_KINDS]; /* why each was passed over in this round, or 0 */
 	uint8_t chosen;		    /* the link on which the peer has answered a scout */
 	uint8_t silences;
-	bool rechecked; /* the better links have been tried again since the peer first answered */
+	uint8_t answers; /* on a worse link, each of which has sent the search back */
 };
 
 /* The dialler's part in a challenge and response. */

@@ -22,7 +22,8 @@ struct station {
 	struct address address;
 	enum fi_ep_type type;
 	struct key key;
-	unsigned int link_kinds; /* a bit for each */
+	unsigned int allowed_kinds; /* a bit for each kind of link */
+	unsigned int link_kinds;    /* those of them that it listens on, and so dials on */
 	struct listeners *listeners;
 	_Atomic uint64_t heard_at[LINK_KINDS]; /* the last request or answer on each link */
 
