@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * How two endpoints begin and resume a session over verbs, as prov/proto's dial.c, admit.c and
- * session.c build it. One or both have something to send. Up to MISHAPS times a connection breaks,
- * a dial times out and leaves its request behind, or side 1 restarts.
+ * How two endpoints begin and resume a session over verbs or TCP, as prov/proto/connect builds it.
+ * One or both have something to send. Up to MISHAPS times a connection breaks, a dial times out and
+ * leaves its request behind, or side 1 restarts. A scout changes nothing at the acceptor, so here it
+ * is part of its dial's delay.
  *
  * A side that is told to wait dials again at any time, up to HASTY times; after that only when
  * nothing else can happen, and such dials must stay few. So every run ends, and it must end with
