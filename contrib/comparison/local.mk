@@ -1,6 +1,7 @@
 EXTRA_DIST += contrib/compare \
 	contrib/comparison/driver.c contrib/comparison/line.c contrib/comparison/mpi.c \
-	contrib/comparison/peer.h contrib/comparison/ucx.c \
+	contrib/comparison/peer.h contrib/comparison/ucx.c contrib/comparison/works.c \
 	contrib/comparison/in-rig contrib/comparison/rounds.sh \
-	contrib/comparison/plot.awk contrib/comparison/records.awk contrib/comparison/tables.awk
-EXTRA_DIST += docs/compatibility.md docs/performance.md docs/latency.svg
+	contrib/comparison/mpi-plot.awk contrib/comparison/sweep-plot.awk contrib/comparison/svg.awk \
+	contrib/comparison/records.awk contrib/comparison/tables.awk
+EXTRA_DIST += docs/compatibility.md docs/performance.md docs/mpi.svg docs/sweep.svg

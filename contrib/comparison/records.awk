@@ -6,8 +6,11 @@ BEGIN {
 	names["openmpi"] = "Open MPI"
 	names["line"] = "a bare cache line"
 	names["weft-alone"] = "weft with none"
-	names["mpich-ucx"] = "MPICH on UCX"
 	names["perftest"] = "ib_read_bw"
+	names["openmpi-weft"] = "Open MPI"
+	names["mpich-weft"] = "MPICH"
+	names["mpich-all"] = "MPICH, --all-traffic"
+	MPI_COLUMNS = split("openmpi-weft mpich-weft mpich-all", mpi_subject, " ")
 }
 
 {
@@ -58,7 +61,20 @@ function best_peer(subject, peers, work,    list, i, best) {
 	return best
 }
 
+function mpi_peer(column, work,    field) {
+	split(mpi_subject[column], field, "-")
+	return best_peer(mpi_subject[column], field[1] "-default " field[1] "-ucx", work)
+}
+
+function work_text(work,    field) {
+	split(work, field, "/")
+	return field[1] (field[2] > 0 ? ", " size_text(field[2]) : "") \
+		(field[3] == "crowded" ? ", 8 ranks" : "")
+}
+
 function size_text(bytes) {
+	if (bytes >= 1000 && bytes % 1000 == 0 && bytes % 1024)
+		return bytes % 1000000 ? bytes / 1000 " kB" : bytes / 1000000 " MB"
 	if (bytes >= 1048576 && bytes % 1048576 == 0)
 		return bytes / 1048576 " MiB"
 	return bytes >= 1024 && bytes % 1024 == 0 ? bytes / 1024 " KiB" : bytes " B"

@@ -66,8 +66,6 @@ function host_table() {
 	row("8 B read", "read/8/basic", "weft", "shm")
 	row("8 B fetch-add", "fetch-add/8/basic", "weft", "shm", 0.5)
 	row("8 B latency, 256 idle peers", "latency/8/reused", "weft-crowded", "weft-alone", 1.1)
-	row("MPICH, 8 B latency", "latency/8/reused", "mpich-weft", "mpich-ucx", 1)
-	row("MPICH, 1 MiB latency", "latency/1048576/reused", "mpich-weft", "mpich-ucx", 0.8)
 }
 
 function verbs_table() {
@@ -119,9 +117,32 @@ function tcp_table() {
 	sweep_table()
 }
 
+function mpi_table(    i, column, subject, peer, quotient, mark, sum) {
+	print "| Work | Open MPI | Ratio | MPICH | Ratio | With `--all-traffic` | Ratio |"
+	print "|---|---|---|---|---|---|---|"
+	for (i = 1; i <= work_count; i++) {
+		printf "| %s |", work_text(works[i])
+		for (column = 1; column <= MPI_COLUMNS; column++) {
+			subject = mpi_subject[column]
+			peer = mpi_peer(column, works[i])
+			quotient = ratio(subject, peer, works[i], 0.5)
+			sum[column] += log(quotient)
+			mark = quotient > 1.05 ? "**" : ""
+			printf " %s | %s |", figure(subject, works[i]), mark spread(subject, peer, works[i]) mark
+		}
+		print ""
+	}
+	printf "| geometric mean |"
+	for (column = 1; column <= MPI_COLUMNS; column++)
+		printf " | %.2f |", exp(sum[column] / work_count)
+	print ""
+}
+
 END {
 	PEERS = "ucx shm openmpi"
-	if (part == "host")
+	if (part == "mpi")
+		mpi_table()
+	else if (part == "host")
 		host_table()
 	else if (part == "sweep")
 		sweep_table()

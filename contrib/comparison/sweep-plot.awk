@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-# Draws the sweep's median latencies as SVG, on logarithmic axes. It needs records.awk.
+# Draws the sweep's median latencies as SVG, on logarithmic axes. It needs records.awk and svg.awk.
 
 # Size 0 stands one step to the left of size 1.
 function x_of(bytes) {
@@ -8,14 +8,6 @@ function x_of(bytes) {
 
 function y_of(microseconds) {
 	return BOTTOM - (log(microseconds) / log(10) - lowest) / (highest - lowest) * (BOTTOM - TOP)
-}
-
-function text(x, y, anchor, words) {
-	printf "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\">%s</text>\n", x, y, anchor, words
-}
-
-function rule(x1, y1, x2, y2, style) {
-	printf "<path d=\"M%.1f %.1fL%.1f %.1f\" %s/>\n", x1, y1, x2, y2, style
 }
 
 function axes(    power, bytes, time) {
@@ -54,12 +46,9 @@ function find_range(    key, field, power) {
 
 END {
 	LEFT = 70; RIGHT = 730; TOP = 40; BOTTOM = 420
-	GRID = "stroke=\"#ddd\""
 	PLOTTED = "^latency/.*/reused$"
 	find_range()
-	print "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 760 455\"" \
-		" font-family=\"sans-serif\" font-size=\"13\">"
-	print "<rect width=\"760\" height=\"455\" fill=\"white\"/>"
+	begin_picture(455)
 	axes()
 	curve("openmpi", 4, "stroke=\"#009e73\" stroke-width=\"1.5\" stroke-dasharray=\"2 3\"")
 	curve("shm", 3, "stroke=\"#cc79a7\" stroke-width=\"1.5\" stroke-dasharray=\"7 3\"")
