@@ -7,21 +7,38 @@
 #define READ (FI_RMA | FI_READ)
 /* A read has no source buffer to give back, and no data for the target. */
 #define NOT_FOR_READS (FI_INJECT | FI_REMOTE_CQ_DATA)
+#define PLAIN_FLAGS \
+	(WRITE | READ | FI_COMPLETION | COMPLETION_LEVELS | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA)
 
-static ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
+/* Whether it is short, in one piece at each end, and so would pass all of handle_transmit(). */
+ALWAYS_INLINE bool is_plain(const struct handle *handle, const struct post *post)
 {
+	return post->iov_count == 1 && post->remote_count == 1 && post->iov && post->remote &&
+	       post->iov->iov_len == post->remote->len &&
+	       post->remote->len < handle->inject_limit && !(post->flags & ~PLAIN_FLAGS);
+}
+
+ALWAYS_INLINE ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma *message,
+				     uint64_t flags)
+{
+	struct handle *handle = handle_of(ep);
+
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	return handle_transmit(
-		handle_of(ep),
-		&(struct post){.flags = flags & FI_READ ? flags & ~NOT_FOR_READS : flags,
-			       .context = message->context,
-			       .address = message->addr,
-			       .iov = message->msg_iov,
-			       .iov_count = message->iov_count,
-			       .data = message->data,
-			       .remote = message->rma_iov,
-			       .remote_count = message->rma_iov_count});
+
+	struct post post = {.flags = flags & FI_READ ? flags & ~NOT_FOR_READS : flags,
+			    .context = message->context,
+			    .address = message->addr & handle->destination_mask,
+			    .iov = message->msg_iov,
+			    .iov_count = message->iov_count,
+			    .data = message->data,
+			    .remote = message->rma_iov,
+			    .remote_count = message->rma_iov_count};
+
+	if (unlikely(!is_plain(handle, &post)))
+		return handle_transmit(handle, &post);
+	post.length = post.remote->len;
+	return engine_transmit(handle->engine, &post);
 }
 
 ALWAYS_INLINE ssize_t access_vector(struct fid_ep *ep, const struct iovec *iov, size_t count,
