@@ -79,14 +79,19 @@ static void unlock(void)
 	pthread_mutex_unlock(&watches.mutex);
 }
 
-static void mark(struct range changed)
+/* Marks the watches of that purpose and the stricter ones. Returns whether there were any. */
+static bool mark(struct range changed, enum watch_purpose least)
 {
+	bool any = false;
 	bool pages = false;
 	bool for_peers = false;
 
 	range_for_each (&watches.all, node, changed) {
 		struct watch *watch = container_of(node, struct watch, node);
 
+		if (watch->purpose < least)
+			continue;
+		any = true;
 		watch->changes = range_hull(watch->changes, range_common(changed, node->range));
 		pages |= watch->purpose >= WATCH_PAGES;
 		for_peers |= watch->purpose == WATCH_FOR_PEERS;
@@ -96,15 +101,14 @@ static void mark(struct range changed)
 	if (pages)
 		list_for_each (&watches.listeners, struct watch_listener, listener, node)
 			task_schedule(listener->task, 0);
+	return any;
 }
 
 /* For a change that gave no event. */
-static void mark_found(struct range changed)
+static void mark_found(struct range changed, enum watch_purpose least)
 {
-	if (!range_first(&watches.all, changed))
-		return;
-	mark(changed);
-	watch_generation += 2;
+	if (mark(changed, least))
+		watch_generation += 2;
 }
 
 static void apply_changes(void)
@@ -112,7 +116,7 @@ static void apply_changes(void)
 	struct change change;
 
 	for (unsigned int count; watches.beacon && (count = watch_reader_take(&change));) {
-		mark(change.pages);
+		mark(change.pages, WATCH_MAPPING);
 		*watches.beacon -= count;
 		if (change.discard)
 			watches.discards[watches.discard_count++ % DISCARDS_KEPT] =
@@ -179,18 +183,20 @@ static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 	struct mapping mapping;
 
 	if (!quick && watched_holds(faults, rest))
-		return rest.end;
+		return watched_owns(faults, rest) ? rest.end : 0;
 	if (!mapping_find(rest.start, &mapping) || mapping.kind > worst)
 		return 0;
 	rest = range_common(rest, mapping.range);
-	if (watched_holds(faults, rest))
-		return rest.end;
+
+	/* In other memory, asking could resolve the faults of the application's own userfaultfd. */
+	bool private = mapping.kind == MAPPING_PRIVATE;
+
+	if (private && watched_holds(faults, rest))
+		return watched_owns(faults, rest) ? rest.end : 0;
 	/* An older watch here was on another mapping, and would now seem sound again. */
 	settle();
-	mark_found(mapping.range);
-	return watched_add(&watches.watched, mapping.range) && watched_holds(faults, rest)
-		       ? rest.end
-		       : 0;
+	mark_found(mapping.range, private ? WATCH_MAPPING : WATCH_PAGES);
+	return watched_add(&watches.watched, mapping.range) && watched_holds(faults, rest) ? rest.end : 0;
 }
 
 static bool take_in_all(struct watch *watch)
@@ -331,7 +337,7 @@ void watch_shutdown(void)
 	bool running = watches.watched.faults >= 0;
 	_Atomic uint64_t *beacon = watches.beacon;
 
-	mark_found(RANGE_ALL);
+	mark_found(RANGE_ALL, WATCH_MAPPING);
 	hash_clear(&watches.watched.starts);
 	watches.watched = (struct watched){.faults = -1};
 	watches.beacon = NULL;

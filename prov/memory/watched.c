@@ -39,6 +39,21 @@ bool watched_is_supported(int faults)
 	return look_up(faults, range_pages(range_of(&faults, 1))) == ENOENT;
 }
 
+static bool register_pages(int faults, struct range pages)
+{
+	/* No page is ever write-protected, so this mode gives the events and no faults. */
+	struct uffdio_register request = {.range = {pages.start, range_length(pages)},
+					  .mode = UFFDIO_REGISTER_MODE_WP};
+
+	return !ioctl(faults, UFFDIO_REGISTER, &request);
+}
+
+/* Registering them again does nothing, and fails for another's. */
+bool watched_owns(int faults, struct range pages)
+{
+	return register_pages(faults, pages);
+}
+
 static bool has_room(struct watched *watched)
 {
 	struct hash left = {0};
@@ -58,11 +73,7 @@ static bool has_room(struct watched *watched)
 
 bool watched_add(struct watched *watched, struct range mapping)
 {
-	/* No page is ever write-protected, so this mode gives the events and no faults. */
-	struct uffdio_register request = {.range = {mapping.start, range_length(mapping)},
-					  .mode = UFFDIO_REGISTER_MODE_WP};
-
 	return has_room(watched) && hash_reserve(&watched->starts) &&
-	       !ioctl(watched->faults, UFFDIO_REGISTER, &request) &&
+	       register_pages(watched->faults, mapping) &&
 	       hash_set(&watched->starts, mapping.start, (void *)mapping.start);
 }

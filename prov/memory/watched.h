@@ -20,12 +20,14 @@ struct watched {
 };
 
 /*
- * Whether the pages all lie in one registered mapping. Waits for any change that is under way: the
+ * Whether the pages all lie in one mapping that some userfaultfd has. Waits for any change that is under way: the
  * kernel unmaps pages before it reports that, and meanwhile another thread may map new ones there.
  * Needs no lock.
  */
 bool watched_holds(int faults, struct range pages);
 /* Whether the kernel gives watched_holds() an answer. */
 bool watched_is_supported(int faults);
+/* For pages of which watched_holds() is true: whether it is this userfaultfd that has them. */
+bool watched_owns(int faults, struct range pages);
 /* Registers a whole mapping. The caller serialises. */
 bool watched_add(struct watched *watched, struct range mapping);

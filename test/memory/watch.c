@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
@@ -138,6 +140,27 @@ Test(watch, a_window_widens_over_resident_pages_that_are_not_being_discarded)
 	cr_assert_eq(range_length(probe_resident(second, all)), 3 * page);
 	pages[3 * page] = 1;
 	cr_assert_eq(range_length(watch_avoid_discards(second, all)), 3 * page);
+}
+
+Test(watch, does_not_take_another_userfaultfds_mapping_for_its_own)
+{
+	char *other = map_pages(NULL, MAP_SHARED);
+
+	watch_stop(watch_pages(0, 1));
+	map_pages(pages, MAP_PRIVATE | MAP_FIXED);
+
+	int faults = (int)syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+
+	cr_assert_eq(ioctl(faults, UFFDIO_API, &(struct uffdio_api){.api = UFFD_API}), 0);
+	for (int i = 0; i < 2; i++) {
+		struct range range = range_of(i ? other : pages, PAGES * page);
+		struct uffdio_register request = {.range = {range.start, range_length(range)},
+						  .mode = UFFDIO_REGISTER_MODE_MISSING};
+
+		cr_assert_eq(ioctl(faults, UFFDIO_REGISTER, &request), 0);
+		cr_assert_null(watch_start(range, WATCH_MAPPING));
+	}
+	close(faults);
 }
 
 Test(watch, splits_no_mapping)

@@ -9,8 +9,6 @@
 #define IDLE_MAX 4096
 /* How many pins on a buffer's first byte are looked at. */
 #define CANDIDATES 16
-/* Smaller buffers are copied. */
-#define REGION_MIN (8 * KIB)
 /* The adapter moves one piece of a new local buffer while the next is being pinned. */
 #define PIECE_SIZE (4 * MIB)
 #define PIECE_MIN (64 * KIB)
@@ -197,7 +195,7 @@ void cache_add_region(struct pin *pin)
 {
 	pin->of_region = true;
 	pin->users = 1;
-	if (range_length(pin->node.range) <= REGION_MIN)
+	if (range_length(pin->node.range) <= PIN_LOCAL_MIN)
 		return;
 	/* Some applications free the memory first, and close its region later. */
 	pin->watch = watch_start(pin->node.range, WATCH_MAPPING);

@@ -8,6 +8,9 @@
 #include "link/remote_memory.h"
 #include "memory/watch.h"
 
+/* A local buffer needs a pin only if it is longer. */
+#define PIN_LOCAL_MIN (8 * KIB)
+
 struct verbs_device;
 
 enum pin_purpose {
