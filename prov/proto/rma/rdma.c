@@ -336,7 +336,7 @@ int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payl
 	bool lease = frame->id && frame->terms & TERM_LEASE;
 	struct granted *granted = NULL;
 
-	if (answers ? !peer->rma.lookup : lease || !frame->id)
+	if (peer_reach(peer) != REACH_RDMA || (answers ? !peer->rma.lookup : lease || !frame->id))
 		return -EPROTO;
 
 	int error = frame->id ? rkeys_add(peer, frame, &granted) : 0;

@@ -33,7 +33,7 @@ static void requeue(struct request *request)
 	struct attachment *attachment = &request->rma.attachment;
 
 	/* Its grant may have been of a region that had closed before it was posted. */
-	if (request->moved < attachment->from + !attachment->leased)
+	if (attachment->until && request->moved < attachment->from + !attachment->leased)
 		attachment->until = 0;
 	end(request);
 	request->rma.fruitless += request->moved == request->rma.began;
