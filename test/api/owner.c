@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -212,6 +213,40 @@ api_test(owner, a_short_lived_region_does_not_look_at_the_mappings)
 			lists_opened = 0;
 	}
 	check_equal(lists_opened, 0);
+}
+
+static __thread size_t locks_taken;
+
+static int count_locks(pthread_mutex_t *mutex)
+{
+	locks_taken++;
+	return pthread_mutex_lock(mutex);
+}
+
+static void close_counting(void *region, size_t unused)
+{
+	static size_t first;
+
+	locks_taken = 0;
+	region_close(region);
+	if (!first)
+		first = locks_taken;
+	check(locks_taken && locks_taken == first);
+}
+
+/* In a thread of its own, to which no lock is biased. */
+api_test(owner, closing_a_region_takes_no_lock_of_an_endpoint_that_has_not_served_it)
+{
+	divert("pthread_mutex_lock", count_locks);
+
+	struct node *node =
+		node_open(&(struct options){.mode = SCALABLE, .threading = FI_THREAD_SAFE});
+
+	for (int more = 0; more < 3; more++) {
+		threads_run(1, close_counting, region_new(node, PAGE));
+		node_open(&(struct options){
+			.mode = SCALABLE, .threading = FI_THREAD_SAFE, .neighbor = node});
+	}
 }
 
 static struct process *receiver;

@@ -6,37 +6,8 @@
 #include "proto/rma/target.h"
 
 #include "core/arithmetic.h"
-#include "proto/rma/exposure.h"
 #include "proto/rma/key.h"
-#include "proto/state/report.h"
-
-/* Takes the segments off the payload, and adds their lengths up. */
-ALWAYS_INLINE bool parse(const struct wire_access *access, struct payload *payload,
-			 struct segments *segments, uint64_t *length)
-{
-	size_t count = access->head.number;
-
-	if (count > IOV_LIMIT || payload->length < count * sizeof(struct wire_segment))
-		return false;
-	segments->count = count;
-	segments->next = 0;
-	*length = 0;
-	for (size_t i = 0; i < count; i++) {
-		memcpy(&segments->items[i], payload->bytes, sizeof(struct wire_segment));
-		payload->bytes += sizeof(struct wire_segment);
-		payload->length -= sizeof(struct wire_segment);
-		if (__builtin_add_overflow(*length, segments->items[i].length, length))
-			return false;
-	}
-	if (likely(!(access->head.flags & WIRE_CONTINUED)))
-		return true;
-	if (payload->length < sizeof(segments->continued))
-		return false;
-	memcpy(&segments->continued, payload->bytes, sizeof(segments->continued));
-	payload->bytes += sizeof(segments->continued);
-	payload->length -= sizeof(segments->continued);
-	return true;
-}
+#include "proto/rma/target_access.h"
 
 /* These return a positive error, for the initiator, or 0. */
 ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment, uint64_t rights,
@@ -107,42 +78,6 @@ static void pass(struct segments *segments, size_t length)
 {
 	segments->items[segments->next].address += length;
 	segments->items[segments->next].length -= length;
-}
-
-static void count_regions(struct engine *engine, const struct segments *segments, bool write)
-{
-	for (size_t i = 0; i < segments->count; i++) {
-		struct exposure *exposure =
-			hash_find(&engine->rma.exposures, segments->items[i].key);
-		struct counter *counter = exposure ? exposure->view.region.counters[write] : NULL;
-
-		for (size_t earlier = 0; counter && earlier < i; earlier++)
-			if (segments->items[earlier].key == segments->items[i].key)
-				counter = NULL;
-		if (counter)
-			counter_add(counter, 1);
-	}
-}
-
-/* kind is FI_RMA or FI_ATOMIC, with FI_REMOTE_READ or FI_REMOTE_WRITE. */
-ALWAYS_INLINE void announce(struct peer *peer, uint64_t kind, uint8_t flags, uint64_t data,
-			    size_t length)
-{
-	const struct bindings *bindings = &peer->engine->bindings;
-	struct counter *counter =
-		bindings->counters[kind & FI_REMOTE_READ ? COUNT_REMOTE_READ : COUNT_REMOTE_WRITE];
-
-	if (counter)
-		counter_add(counter, 1);
-	if (likely(!(flags & WIRE_HAS_DATA)))
-		return;
-	report_success(bindings->receive_queue, NULL, FI_COMPLETION,
-		       &(struct completion){.flags = kind | FI_REMOTE_CQ_DATA,
-					    .length = length,
-					    .data = data,
-					    .source = bindings->capabilities & FI_SOURCE
-							      ? peer_fi_addr(peer)
-							      : FI_ADDR_NOTAVAIL});
 }
 
 /*
@@ -295,62 +230,6 @@ int target_on_read(struct peer *peer, const struct wire_access *frame, struct pa
 		if (reply)
 			reply->read = segments;
 	}
-	return 0;
-}
-
-static int judge_notice(struct peer *peer, const struct wire_notice *frame,
-			const struct segments *segments)
-{
-	/* It has been sent again after a break, and the writes before it may not have run. */
-	if (frame->early && frame->connection != peer->session.serial)
-		return ECONNRESET;
-	for (size_t i = 0; i < segments->count; i++)
-		for (size_t j = 0; j < WIRE_HOLDS_MAX; j++)
-			if (grant_was_stale(peer, frame->grants[j], &segments->items[i]))
-				return ESTALE;
-	return 0;
-}
-
-/* Leaves the segments whose regions are still those that the access met. */
-static void drop_closed(struct peer *peer, const struct wire_notice *frame,
-			struct segments *segments)
-{
-	uint32_t count = 0;
-
-	for (size_t i = 0; i < segments->count; i++) {
-		struct exposure *exposure = NULL;
-		bool open = !exposure_find(peer->engine, segments->items[i].key, &exposure);
-
-		for (size_t j = 0; open && j < WIRE_HOLDS_MAX; j++)
-			open = !grant_is_outdated(peer, frame->grants[j], &exposure->view.region);
-		if (open)
-			segments->items[count++] = segments->items[i];
-	}
-	segments->count = count;
-}
-
-int target_on_notice(struct peer *peer, const struct wire_notice *frame, struct payload payload)
-{
-	const struct wire_access *access = &frame->access;
-	uint8_t last = access->head.flags & WIRE_LAST;
-	bool write = frame->right == TERM_WRITE;
-	struct segments segments;
-	uint64_t length;
-
-	if (!parse(access, &payload, &segments, &length))
-		return -EPROTO;
-
-	uint64_t beacon = grants_review(peer->engine->worker);
-	int verdict = judge_notice(peer, frame, &segments);
-	struct wire_noted noted = {{{WIRE_NOTED, last, verdict}, access->id}, beacon};
-
-	if (!verdict && last) {
-		drop_closed(peer, frame, &segments);
-		count_regions(peer->engine, &segments, write);
-		announce(peer, FI_RMA | (write ? FI_REMOTE_WRITE : FI_REMOTE_READ),
-			 write ? access->head.flags : 0, access->data, length);
-	}
-	reply_send(peer, &noted, sizeof(noted));
 	return 0;
 }
 
