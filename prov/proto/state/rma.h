@@ -89,6 +89,15 @@ struct hold {
 	size_t until; /* the offset in the request at which its use ends */
 };
 
+/* A write or read of one buffer and one remote range, without CQ data or a counter of its own. */
+struct access {
+	uint64_t flags;
+	void *context;
+	struct iovec local;
+	uint64_t address;
+	uint64_t key;
+};
+
 /* A segment that has been begun in one region must not go on in the next with that key. */
 struct attachment {
 	size_t from;  /* the offsets in the request of its first transfer, and of its end */
