@@ -196,7 +196,9 @@ static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 	/* An older watch here was on another mapping, and would now seem sound again. */
 	settle();
 	mark_found(mapping.range, private ? WATCH_MAPPING : WATCH_PAGES);
-	return watched_add(&watches.watched, mapping.range) && watched_holds(faults, rest) ? rest.end : 0;
+	return watched_add(&watches.watched, mapping.range) && watched_holds(faults, rest)
+		       ? rest.end
+		       : 0;
 }
 
 static bool take_in_all(struct watch *watch)

@@ -20,9 +20,9 @@ struct watched {
 };
 
 /*
- * Whether the pages all lie in one mapping that some userfaultfd has. Waits for any change that is under way: the
- * kernel unmaps pages before it reports that, and meanwhile another thread may map new ones there.
- * Needs no lock.
+ * Whether the pages all lie in one mapping that some userfaultfd has. Waits for any change that is
+ * under way: the kernel unmaps pages before it reports that, and meanwhile another thread may map
+ * new ones there.
  */
 bool watched_holds(int faults, struct range pages);
 /* Whether the kernel gives watched_holds() an answer. */
