@@ -330,6 +330,33 @@ struct request *request_open_posted(struct peer *peer, const struct post *post)
 	return open_in(peer, post, REQUEST_POSTED);
 }
 
+FLATTEN struct request *request_open_access(struct peer *peer, const struct access *access)
+{
+	uint64_t flags = access->flags & ~(FI_MSG | FI_TAGGED | FI_ATOMIC);
+	struct iovec local = access->local;
+	struct fi_rma_iov remote = {access->address, local.iov_len, access->key};
+	struct request *request = take(peer, &(struct post){.flags = flags,
+							    .context = access->context,
+							    .iov = &local,
+							    .iov_count = 1,
+							    .length = local.iov_len,
+							    .remote = &remote,
+							    .remote_count = 1});
+
+	if (flags & FI_INJECT) {
+		copy_bytes(request->small, local.iov_base, local.iov_len);
+		request->iov[0].iov_base = request->small;
+	}
+	name_request(peer->engine, request);
+	/* As join() would, without its questions. */
+	request->state = REQUEST_POSTED;
+	list_append(&peer->tx.requests[REQUESTS_STARTED], &request->node);
+	peer->tx.tally.rdma++;
+	peer->tx.tally.reads += !!(flags & FI_READ);
+	count_post(request);
+	return request;
+}
+
 void request_open_sent(struct peer *peer, const struct post *post)
 {
 	struct request *request = take(peer, post);
@@ -398,7 +425,7 @@ void request_finish(struct request *request, int error)
 	}
 	leave(request);
 	retry_queue(peer);
-	if (unlikely(request->state != REQUEST_SENT || engine->ordered))
+	if (unlikely(1U << request->state & WAITING || engine->ordered))
 		peer_review(peer);
 	if (unlikely(request->copy))
 		free(request->copy); /* NOLINT(*.Malloc): it misses that the list has shrunk */
