@@ -79,12 +79,27 @@ function verbs_table() {
 	row("1 MiB bandwidth, reused buffers", "bandwidth/1048576/reused", "weft", "rxm", 1)
 	row("the same, against the device", "bandwidth/1048576/reused", "weft", "perftest", 0.9)
 	row("1 MiB bandwidth, fresh buffers", "bandwidth/1048576/fresh", "weft", "rxm", 1)
+	one_sided_table()
+}
+
+# Each cell is weft's time divided by rxm's, which has only basic regions.
+function one_sided_table(    i, field, work) {
+	print "\n| Access | Size | weft | With descriptors | Without | Without, in a scalable region |"
+	print "|---|---|---|---|---|---|"
+	for (i = 1; i <= work_count; i++)
+		if (split(works[i], field, "/") && field[3] == "always") {
+			work = field[1] "/" field[2] "/never"
+			printf "| %s | %s | %s | %s | %s | %s |\n", field[1], size_text(field[2]),
+				figure("weft", works[i]), spread("weft", "rxm", works[i]),
+				spread("weft", "rxm", work), spread("weft-scalable", "rxm", work)
+		}
 }
 
 function instructions_table() {
 	heading()
 	row("instructions to send and receive 8 B, verbs", "latency/8/instructions", "weft", "rxm", 0.5)
 	row("the same, shared memory", "latency/8/instructions", "weft-shm", "shm")
+	row("instructions to write 8 B under FI_MORE, verbs", "write-rate/8/instructions", "weft", "rxm", 0.5)
 }
 
 # A ratio on the wrong side of 1 is bold.
