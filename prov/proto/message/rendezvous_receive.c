@@ -10,7 +10,10 @@
 #include "proto/message/receive.h"
 #include "proto/state/reply.h"
 
-/* Later ones wait, so that the sender's pinned memory passes from one to the next. */
+/*
+ * Of those with no RDMA read under way. Later ones wait, so that the sender's pinned memory passes
+ * from one to the next.
+ */
 #define FETCHES_AT_ONCE 4
 /* The lock is held for one copy. */
 #define COPY_MAX (4 * MIB)
@@ -190,7 +193,7 @@ void rendezvous_move(struct peer *peer)
 		if (!peer_is_connected(peer) || peer->engine->closing ||
 		    peer->engine->shutting_down || peer->session.parting)
 			break;
-		if (!advance(rendezvous) && ++active == FETCHES_AT_ONCE)
+		if (!advance(rendezvous) && !rendezvous->transfers && ++active == FETCHES_AT_ONCE)
 			break;
 	}
 }
