@@ -100,13 +100,10 @@ static void tick(struct task *task, bool readable)
 	struct worker *worker = container_of(task, struct worker, tick);
 	struct activity *activity = &worker->activity;
 	uint32_t polls = pulse_count(worker_inlined(worker));
-	uint32_t holds = load_relaxed(&activity->holds);
 	bool polled = polls != activity->seen_polls;
-	bool held = holds != activity->seen_holds;
 	uint64_t now = clock_now();
 
 	activity->seen_polls = polls;
-	activity->seen_holds = holds;
 	if (polled)
 		activity->polled_at = now;
 
@@ -115,8 +112,10 @@ static void tick(struct task *task, bool readable)
 
 	if (now < takeover)
 		task_schedule(task, takeover);
-	if (hurried && polled && held) {
-		wake_hurry(worker, now);
+	/* Each poll sends what is held. The polling thread ends the hurry, and so keeps its lock.
+	 */
+	if (hurried && polled) {
+		wake_keep_hurrying(worker, now);
 		return;
 	}
 	if (!hurried && (now < takeover || !application_polls(worker)))

@@ -39,6 +39,9 @@ static void look(struct worker *worker, uint64_t now)
 
 void pace_look(struct worker *worker)
 {
+	if (!worker->pace.held)
+		store_relaxed(&worker->activity.hurried, false);
+	worker->pace.held = false;
 	look(worker, clock_now());
 	link_review(worker_inlined(worker));
 	wake_plan_trim(worker);

@@ -55,10 +55,15 @@ void wake_rouse(struct worker *worker)
 	task_schedule(&worker->chores, clock_now() + ROUSE_DELAY);
 }
 
-void wake_hurry(struct worker *worker, uint64_t now)
+void wake_keep_hurrying(struct worker *worker, uint64_t now)
+{
+	task_schedule(&worker->tick, now + HURRIED_TICK);
+}
+
+void wake_hurry(struct worker *worker)
 {
 	store_relaxed(&worker->activity.hurried, true);
-	task_schedule(&worker->tick, now + HURRIED_TICK);
+	wake_keep_hurrying(worker, clock_now());
 }
 
 void wake_start_probing(struct worker *worker)

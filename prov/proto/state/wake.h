@@ -15,7 +15,9 @@ void wake_rouse(struct worker *worker);
 /* The application is still polling, so the service thread need not wake up to see that. */
 void wake_postpone_takeover(struct worker *worker, uint64_t now);
 void wake_start_probing(struct worker *worker);
-void wake_hurry(struct worker *worker, uint64_t now);
+void wake_hurry(struct worker *worker);
+/* For the tick, without the lock. */
+void wake_keep_hurrying(struct worker *worker, uint64_t now);
 /* The worker's link of that kind, which is opened and watched if this is its first use. */
 int wake_open_link(struct worker *worker, enum link_kind kind, struct trace_subject subject,
 		   struct link **link);
@@ -36,7 +38,7 @@ static inline void wake_plan_trim(struct worker *worker)
 /* A link holds a frame or a transfer, which must go within a millisecond. */
 static inline void wake_note_hold(struct worker *worker)
 {
-	add_unshared(&worker->activity.holds, 1);
+	worker->pace.held = true;
 	if (unlikely(!load_relaxed(&worker->activity.hurried)))
-		wake_hurry(worker, clock_now());
+		wake_hurry(worker);
 }

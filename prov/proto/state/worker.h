@@ -20,10 +20,8 @@ enum poller {
 
 /* What the service thread knows of the application's activity. */
 struct activity {
-	_Atomic uint32_t holds;
 	atomic_bool hurried; /* frames may be held, so it looks often */
 	uint32_t seen_polls;
-	uint32_t seen_holds;
 	uint64_t polled_at;
 };
 
@@ -31,6 +29,7 @@ struct activity {
 struct pace {
 	uint32_t idle_polls;
 	uint32_t patience;     /* idle polls before giving way */
+	bool held;	       /* a link has held a frame since the last look */
 	bool beside_computing; /* a yield would hand the core to no rank, for a whole time slice */
 	uint64_t idle_since;
 	uint64_t postponed_at;
