@@ -2,20 +2,39 @@
 /* fi_rma(3). */
 #include "api/handle.h"
 #include "base/iov.h"
+#include "proto/rma/rdma.h"
 
 #define WRITE (FI_RMA | FI_WRITE)
 #define READ (FI_RMA | FI_READ)
 /* A read has no source buffer to give back, and no data for the target. */
 #define NOT_FOR_READS (FI_INJECT | FI_REMOTE_CQ_DATA)
-#define PLAIN_FLAGS \
-	(WRITE | READ | FI_COMPLETION | COMPLETION_LEVELS | FI_MORE | FI_INJECT | FI_REMOTE_CQ_DATA)
+#define PLAIN_FLAGS (WRITE | READ | FI_COMPLETION | COMPLETION_LEVELS | FI_MORE | FI_INJECT)
 
 /* Whether it is short, in one piece at each end, and so would pass all of handle_transmit(). */
-ALWAYS_INLINE bool is_plain(const struct handle *handle, const struct post *post)
+ALWAYS_INLINE bool is_plain(const struct handle *handle, const struct fi_msg_rma *message,
+			    uint64_t flags)
 {
-	return post->iov_count == 1 && post->remote_count == 1 && post->iov && post->remote &&
-	       post->iov->iov_len == post->remote->len &&
-	       post->remote->len < handle->inject_limit && !(post->flags & ~PLAIN_FLAGS);
+	return message->iov_count == 1 && message->rma_iov_count == 1 && message->msg_iov &&
+	       message->rma_iov && message->msg_iov->iov_len == message->rma_iov->len &&
+	       message->rma_iov->len < handle->inject_limit && !(flags & ~PLAIN_FLAGS);
+}
+
+static NOINLINE ssize_t post_message(struct handle *handle, const struct fi_msg_rma *message,
+				     uint64_t flags, bool plain)
+{
+	struct post post = {.flags = flags,
+			    .context = message->context,
+			    .address = message->addr & handle->destination_mask,
+			    .iov = message->msg_iov,
+			    .iov_count = message->iov_count,
+			    .data = message->data,
+			    .remote = message->rma_iov,
+			    .remote_count = message->rma_iov_count};
+
+	if (!plain)
+		return handle_transmit(handle, &post);
+	post.length = post.remote->len;
+	return engine_transmit(handle->engine, &post);
 }
 
 ALWAYS_INLINE ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma *message,
@@ -25,20 +44,17 @@ ALWAYS_INLINE ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma 
 
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
+	if (flags & FI_READ)
+		flags &= ~NOT_FOR_READS;
 
-	struct post post = {.flags = flags & FI_READ ? flags & ~NOT_FOR_READS : flags,
-			    .context = message->context,
-			    .address = message->addr & handle->destination_mask,
-			    .iov = message->msg_iov,
-			    .iov_count = message->iov_count,
-			    .data = message->data,
-			    .remote = message->rma_iov,
-			    .remote_count = message->rma_iov_count};
+	bool plain = is_plain(handle, message, flags);
 
-	if (unlikely(!is_plain(handle, &post)))
-		return handle_transmit(handle, &post);
-	post.length = post.remote->len;
-	return engine_transmit(handle->engine, &post);
+	if (plain &&
+	    rdma_post_at_once(handle->engine, message->addr & handle->destination_mask,
+			      &(struct access){flags, message->context, *message->msg_iov,
+					       message->rma_iov->addr, message->rma_iov->key}))
+		return 0;
+	return post_message(handle, message, flags, plain);
 }
 
 ALWAYS_INLINE ssize_t access_vector(struct fid_ep *ep, const struct iovec *iov, size_t count,

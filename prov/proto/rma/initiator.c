@@ -2,7 +2,7 @@
 /* Puts an access's frames on the link, and takes its results. */
 #include "proto/rma/initiator.h"
 
-#include "proto/rma/rdma.h"
+#include "proto/rma/round.h"
 #include "proto/state/report.h"
 #include "proto/state/stream.h"
 
@@ -110,10 +110,9 @@ bool initiator_send_at_once(struct peer *peer, const struct post *post)
 
 	if (!peer->tx.direct || flags & FI_FENCE || length > CHUNK_SIZE || post->remote_count != 1)
 		return false;
-	if (peer_reach(peer) == REACH_RDMA && flags & FI_RMA)
-		return rdma_post_at_once(peer, post);
-	/* A trace wants the post first. */
-	if (tracing() || (post->iov_count | post->compare_count) > 1 || !request_is_at_hand(engine))
+	/* The adapter may be able to do the work. A trace wants the post first. */
+	if ((peer_reach(peer) == REACH_RDMA && flags & FI_RMA) || tracing() ||
+	    (post->iov_count | post->compare_count) > 1 || !request_is_at_hand(engine))
 		return false;
 
 	size_t operands = post->iov_count && !flags_are_rma_read(flags) ? length : 0;

@@ -257,41 +257,40 @@ bool rdma_post(struct request *request)
 	return true;
 }
 
-bool rdma_post_at_once(struct peer *peer, const struct post *post)
+ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 {
-	const struct fi_rma_iov *remote = post->remote;
-	uint64_t flags = post->flags;
-	size_t length = post->length;
+	uint64_t flags = access->flags;
+	size_t length = access->local.iov_len;
 	bool write = flags & FI_WRITE;
 	struct route route;
 
-	if (unlikely(peer->engine->ordered || peer->rma.notices >= NOTICES_MAX || !length ||
-		     post->iov_count != 1 ||
-		     !rkeys_find(peer, remote->key, remote->addr, write ? TERM_WRITE : TERM_READ,
+	if (unlikely(!peer->tx.direct || peer_reach(peer) != REACH_RDMA || peer->engine->ordered ||
+		     peer->rma.notices >= NOTICES_MAX || !request_is_at_hand(peer->engine) ||
+		     !rkeys_find(peer, access->key, access->address, write ? TERM_WRITE : TERM_READ,
 				 &route) ||
 		     route.length < length || is_noticed(flags, route.terms)))
 		return false;
 
-	struct request *request = request_open_posted(peer, post);
+	struct request *request = request_open_access(peer, access);
+	struct transfer transfer = {.write = write,
+				    .more = flags & FI_MORE,
+				    .local = request->iov[0].iov_base,
+				    .length = length,
+				    .remote = route.address,
+				    .rkey = route.rkey,
+				    .token = request};
 
-	if (unlikely(!request))
-		return false;
-	round_begin(request);
+	round_begin_first(request, false);
 	if (route.granted) {
 		request->rma.guarded = route.terms & TERM_GUARDED;
-		request->rma.holds[request->rma.hold_count++] =
-			(struct hold){route.granted, length};
-		route.granted->holds++;
+		hold(request, route.granted, length);
 		attach(request, route.granted, length);
 	}
-	request->sent = round_start_transfer(
-		peer, &(struct transfer){.write = write,
-					 .more = flags & FI_MORE || flush_follows(request),
-					 .local = request->iov[0].iov_base,
-					 .length = length,
-					 .remote = route.address,
-					 .rkey = route.rkey,
-					 .token = request});
+
+	bool flushed = needs_flush(flags, request->rma.guarded);
+
+	transfer.more |= flushed && flush_follows(request);
+	request->sent = round_start_transfer(peer, &transfer);
 	request->transfers = !!request->sent;
 	peer_expect(peer);
 	if (unlikely(request->sent != length)) {
@@ -299,12 +298,27 @@ bool rdma_post_at_once(struct peer *peer, const struct post *post)
 		return true;
 	}
 	note_more(request);
-	if (needs_flush(flags, request->rma.guarded)) {
+	if (flushed) {
 		await_flush(request);
 		if (round_wants_flush(peer))
 			round_flush(peer);
 	}
 	return true;
+}
+
+bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct access *access)
+{
+	size_t most = access->flags & FI_INJECT ? REQUEST_COPY_SIZE : CHUNK_SIZE;
+
+	if (!load_relaxed(&engine->rma.knows_adapters) || access->local.iov_len - 1 >= most)
+		return false;
+	engine_lock(engine);
+
+	struct peer *peer = routes_peek(&engine->routes, address);
+	bool posted = peer && post_at_once(peer, access);
+
+	engine_unlock(engine);
+	return posted;
 }
 
 /* The answer to a lookup, with any lease. The request that asked may have moved on since. */
@@ -341,6 +355,8 @@ int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payl
 
 	int error = frame->id ? rkeys_add(peer, frame, &granted) : 0;
 
+	if (granted)
+		rdma_meet(peer, frame->beacon_rkey);
 	if (!error && answers)
 		take_answer(peer, lease ? granted : NULL);
 	return error;
@@ -362,8 +378,10 @@ uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind)
 
 void rdma_meet(struct peer *peer, uint32_t introduction)
 {
-	if (introduction)
-		peer->rma.flush.rkey = introduction;
+	if (!introduction)
+		return;
+	peer->rma.flush.rkey = introduction;
+	store_relaxed(&peer->engine->rma.knows_adapters, true);
 }
 
 void rdma_forget(struct peer *peer)

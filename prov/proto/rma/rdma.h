@@ -8,8 +8,11 @@
 bool rdma_suits(const struct request *request);
 /* Takes a QUEUED or POSTING one as far as it can go. Returns whether it is past both. */
 bool rdma_post(struct request *request);
-/* Starts a small access that has its rkey. Returns false, having done nothing, if not. */
-bool rdma_post_at_once(struct peer *peer, const struct post *post);
+/*
+ * Starts a small access that has its rkey. Returns false, having done nothing, if not.
+ * Without the lock.
+ */
+bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct access *access);
 /* Does what rdma_wants_flush() has found due. */
 void rdma_flush(struct peer *peer);
 /* For the handshake: what this side's adapter tells a peer, and what a peer has told. Or 0. */

@@ -50,7 +50,6 @@ int rkeys_add(struct peer *peer, const struct wire_grant *frame, struct granted 
 		range_insert(&tree, &granted->node);
 		set_tree(rkeys, granted->key, tree);
 	}
-	peer->rma.flush.rkey = frame->beacon_rkey;
 	peer->rma.flush.vouched = frame->beacon;
 	*added = granted;
 	return 0;

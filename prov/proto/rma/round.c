@@ -33,7 +33,7 @@ static void requeue(struct request *request)
 	struct attachment *attachment = &request->rma.attachment;
 
 	/* Its grant may have been of a region that had closed before it was posted. */
-	if (attachment->until && request->moved < attachment->from + !attachment->leased)
+	if (request->moved < attachment->from + !attachment->leased)
 		attachment->until = 0;
 	end(request);
 	request->rma.fruitless += request->moved == request->rma.began;
@@ -135,13 +135,22 @@ static COLD void take_failure(struct request *request, enum transfer_status stat
 	round_drain(request);
 }
 
+/* The usual outcome, which settle() would reach too. */
+static bool is_plainly_done(const struct request *request)
+{
+	return request->state == REQUEST_POSTED && !request->transfers && !request->flush &&
+	       !request->rma.owes_notice && !request->rma.guarded && !request->rma.stale;
+}
+
 void rdma_take_result(struct request *request, const struct transfer_result *result)
 {
 	request->transfers--;
 	request->moved += result->length;
 	if (unlikely(result->status != TRANSFER_DONE))
 		take_failure(request, result->status);
-	else if (unlikely(request->state == REQUEST_POSTING))
+	else if (likely(is_plainly_done(request)))
+		finish(request, 0);
+	else if (request->state == REQUEST_POSTING)
 		let_go_of_finished(request);
 	else
 		settle(request);

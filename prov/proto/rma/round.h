@@ -42,14 +42,19 @@ static inline bool request_is_attached(const struct request *request, size_t off
 	return offset < request->rma.attachment.until;
 }
 
+static inline void round_begin_first(struct request *request, bool owes_notice)
+{
+	memset(&request->rma, 0, offsetof(struct request_rma, holds));
+	request->rma.owes_notice = owes_notice;
+}
+
 static inline void round_begin(struct request *request)
 {
 	struct request_rma *rma = &request->rma;
 
-	if (likely(!request->returns)) {
-		rma->attachment.until = 0;
-		rma->fruitless = 0;
-		rma->owes_notice = request->flags & FI_REMOTE_CQ_DATA;
+	if (!request->returns) {
+		round_begin_first(request, request->flags & FI_REMOTE_CQ_DATA);
+		return;
 	}
 	rma->began = request->moved;
 	rma->guarded = rma->noticing = rma->announced = rma->stale = rma->blocking = false;

@@ -30,8 +30,9 @@ struct worker_rma {
 };
 
 struct engine_rma {
-	struct hash exposures; /* by key */
-	uint32_t notices;      /* the TERM_NOTICE_* that its own counters have called for */
+	struct hash exposures;	    /* by key */
+	uint32_t notices;	    /* the TERM_NOTICE_* that its own counters have called for */
+	atomic_bool knows_adapters; /* of some peer; a hint, read without the lock */
 };
 
 /* A walk over the segments of a remote access. */
