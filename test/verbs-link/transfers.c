@@ -241,24 +241,32 @@ Test(transfers, a_region_that_is_not_pinned_for_sends_still_vouches_for_its_page
 	cr_assert_null(device_of(device)->registrations.cached.root);
 }
 
-/* As on mlx5, the new registration has the rkey that a peer still holds of the old one. */
-Test(transfers, an_rkey_that_is_used_again_does_not_serve_its_old_holders)
+/* The new registration has the rkey that a peer still holds of the old one. */
+Test(transfers, an_rkey_that_is_used_again_as_on_mlx5_does_not_serve_its_old_holders)
 {
+	pair_reopen((struct traits){.reuses_keys = true});
+
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
 	struct link_mr *old = pin_expose(device, target, SIZE, EXPOSE_WRITE);
-	struct transfer late = {
-		.write = true, .local = "x", .length = 1, .remote = address_in(old, target)};
+	struct transfer write = {.write = true,
+				 .local = "x",
+				 .length = 1,
+				 .remote = address_in(old, target),
+				 .rkey = old->rkey};
 
 	pin_withdraw(old);
 
 	struct link_mr *new = pin_expose(device, target, SIZE, EXPOSE_WRITE);
 
-	late.rkey = new->rkey;
+	cr_assert(new &&new->rkey == write.rkey);
 	connect_sides(&dialler, &acceptor);
-	start_transfer(late);
+	start_transfer(write);
 	await_break_and_connect();
 	await(dialler.result_count == 1);
-	cr_assert_eq(dialler.results[0].status, TRANSFER_REFUSED);
+	cr_assert_eq(dialler.results[--dialler.result_count].status, TRANSFER_REFUSED);
 	cr_assert_eq(*target, 0);
+	write.remote = address_in(new, target);
+	run_transfer(write);
+	cr_assert_eq(*target, 'x');
 	pin_withdraw(new);
 }
