@@ -31,6 +31,8 @@ static void count(const struct fi_weft_event *events, size_t number, void *unuse
 		} else if (!strcmp(name, "DEREGISTER") && event->number) {
 			counted.deregistered_bytes += event->size;
 		}
+		counted.completions += !strcmp(name, "COMPLETE");
+		counted.first_fetches += !counted.completions && !strcmp(name, "RENDEZVOUS_PULL");
 		counted.breaks += !strcmp(name, "CONNECTION_BREAK");
 	}
 	pthread_mutex_unlock(&mutex);

@@ -11,6 +11,8 @@ struct census {
 	size_t registered_bytes;
 	size_t deregistered_bytes;
 	size_t breaks;
+	size_t completions;
+	size_t first_fetches; /* of rendezvous, before any completion */
 };
 
 /* Counting goes on until census_end(), which must come before the node is closed. */

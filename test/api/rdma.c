@@ -381,3 +381,23 @@ api_test(rdma, a_region_that_closes_or_changes_fails_no_write_to_another)
 		fixture_reset();
 	}
 }
+
+api_test(rdma, the_reads_of_many_rendezvous_are_in_flight_together)
+{
+	const size_t count = 16, size = 20 * KIB;
+
+	only_on_verbs();
+
+	struct pair pair = open_connected((struct options){0});
+	uint8_t *out = buffer_patterned(size, 1), *in = buffer_new(count * size);
+
+	for (size_t i = 0; i < count; i++)
+		start(SEND, pair.a, pair.to_b, out, size);
+	pair_settle(&pair);
+	census_begin(pair.b);
+	start(RECEIVE, pair.b, ANY, in, count * size, .flags = FI_MULTI_RECV);
+	await_many(pair.a->send_cq, count);
+	check_equal(census_end().first_fetches, count);
+	for (size_t i = 0; i < count; i++)
+		check_pattern(in + i * size, size, 1);
+}
