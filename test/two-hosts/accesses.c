@@ -185,6 +185,8 @@ int main(int argc, char **argv)
 		FILE *file = fopen(path, "a");
 
 		check(file && fputs("\n", file) >= 0 && !fclose(file));
+		/* The script that disturbs the network needs the processor too. */
+		usleep(200000);
 	}
 	swap("end", &end, &end, 1);
 	return 0;

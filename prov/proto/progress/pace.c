@@ -15,6 +15,13 @@
 #define YIELD_WAS_LOST (500 * MICROSECOND)
 /* Beside such a thread, only a wait of about a time slice is worth the loss of the next. */
 #define SPIN_BESIDE_COMPUTING (4 * MILLISECOND)
+/*
+ * Ranks that spin would take each other for such threads. So spinning goes on only while it ends
+ * this many waits for each yield. It gets a few tries in each period, on all ranks at once.
+ */
+#define WAITS_THAT_PAY 32
+#define TRIES 4
+#define TRIAL_PERIOD (500 * MILLISECOND)
 
 /* Messages need no nudge: they wait for a receive, which only the application can post. */
 static void watch_targets(struct worker *worker, uint64_t now)
@@ -63,6 +70,19 @@ static uint64_t yield(struct worker *worker, uint64_t now)
 	return away;
 }
 
+static bool should_spin(struct worker *worker, uint64_t now)
+{
+	struct pace *pace = &worker->pace;
+
+	if (pace->waits >= WAITS_THAT_PAY || pace->trial != now / TRIAL_PERIOD)
+		pace->tries = TRIES;
+	pace->trial = now / TRIAL_PERIOD;
+	if (!pace->tries || pulse_shares_processor(worker_inlined(worker)))
+		return false;
+	pace->tries--;
+	return true;
+}
+
 void pace_give_way(struct worker *worker)
 {
 	struct pace *pace = &worker->pace;
@@ -76,8 +96,8 @@ void pace_give_way(struct worker *worker)
 
 	uint64_t away = yield(worker, now);
 
-	pace->beside_computing =
-		away > YIELD_WAS_LOST && !pulse_shares_processor(worker_inlined(worker));
+	pace->beside_computing = away > YIELD_WAS_LOST && should_spin(worker, now);
+	pace->waits = 0;
 	pace->patience = away > YIELD_WAS_TAKEN && !pace->beside_computing
 				 ? max_size(pace->patience / 4, PATIENCE_CROWDED)
 				 : min_size(4 * (size_t)pace->patience + 1, PATIENCE_ALONE);

@@ -163,6 +163,7 @@ ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
 	if (worked) {
 		pace->idle_polls = 0;
 	} else {
+		pace->waits += !pace->idle_polls;
 		trace_empty_poll(++pace->idle_polls);
 		if (unlikely(pace->idle_polls > pace->patience))
 			pace_give_way(worker);

@@ -31,6 +31,9 @@ struct pace {
 	uint32_t patience;     /* idle polls before giving way */
 	bool held;	       /* a link has held a frame since the last look */
 	bool beside_computing; /* a yield would hand the core to no rank, for a whole time slice */
+	uint32_t waits;	       /* runs of idle polls since the last yield */
+	uint32_t tries;
+	uint64_t trial;
 	uint64_t idle_since;
 	uint64_t postponed_at;
 };
