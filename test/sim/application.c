@@ -5,6 +5,7 @@
 #include "core/region.h"
 #include "plan.h"
 #include "proto/post.h"
+#include "proto/rma/rdma.h"
 
 #define require(call) ((call) ? fail("completion", "%s has failed", #call) : (void)0)
 
@@ -75,6 +76,15 @@ static size_t split(struct iovec parts[2], uint8_t *start, size_t length, size_t
 	return 1 + (first < length);
 }
 
+static bool start_at_once(struct engine *engine, const struct post *post)
+{
+	return post->flags & FI_RMA && !(post->flags & (FI_FENCE | FI_REMOTE_CQ_DATA)) &&
+	       post->iov_count == 1 && post->remote_count == 1 &&
+	       rdma_post_at_once(engine, 0,
+				 &(struct access){post->flags, post->context, *post->iov,
+						  post->remote->addr, post->remote->key});
+}
+
 bool application_post(int side)
 {
 	struct application *own = &plan.sides[side];
@@ -116,7 +126,7 @@ bool application_post(int side)
 	if (is_message(operation) && post.iov_count == 1)
 		require(engine_send_buffer(own->engine, source, post.length, 0, post.tag, post.data,
 					   flags, operation));
-	else
+	else if (!start_at_once(own->engine, &post))
 		require(engine_transmit(own->engine, &post));
 	if (flags & FI_INJECT)
 		memset(operation->buffer, 0, operation->length);
@@ -149,10 +159,14 @@ bool application_receive(int side)
 void application_cancel(int side)
 {
 	struct application *own = &plan.sides[side];
+
+	if (!own->posted)
+		return;
+
 	struct operation *operation =
 		&own->operations[own->posted - 1 - draw(min_size(own->posted, 6))];
 
-	if (!own->posted || operation->done)
+	if (operation->done)
 		return;
 	narrate("side %d: cancels %d", side, (int)(operation - own->operations));
 	operation->cancelled = true;

@@ -294,13 +294,12 @@ ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post)
 	return request;
 }
 
-ALWAYS_INLINE struct request *open_in(struct peer *peer, const struct post *post,
-				      enum request_state state)
+int request_open(struct peer *peer, const struct post *post)
 {
 	struct engine *engine = peer->engine;
 
 	if (unlikely(!reserve(engine)))
-		return NULL;
+		return log_error(-FI_ENOMEM, "out of memory for an operation");
 
 	struct request *request = take(peer, post);
 
@@ -308,26 +307,13 @@ ALWAYS_INLINE struct request *open_in(struct peer *peer, const struct post *post
 		request->flags &= ~FI_INJECT;
 	if (request->flags & FI_INJECT && !copy_payload(request)) {
 		pool_put(&engine->requests, request);
-		return NULL;
+		return log_error(-FI_ENOMEM, "out of memory for the copy of an inject");
 	}
 	name_request(engine, request);
-	join(request, state, &peer->tx.requests[states[state].list]);
-	if (state == REQUEST_QUEUED || unlikely(engine->ordered))
-		peer_review(peer);
+	join(request, REQUEST_QUEUED, &peer->tx.requests[REQUESTS_QUEUED]);
+	peer_review(peer);
 	count_post(request);
-	return request;
-}
-
-int request_open(struct peer *peer, const struct post *post)
-{
-	return open_in(peer, post, REQUEST_QUEUED)
-		       ? 0
-		       : log_error(-FI_ENOMEM, "out of memory for an operation");
-}
-
-struct request *request_open_posted(struct peer *peer, const struct post *post)
-{
-	return open_in(peer, post, REQUEST_POSTED);
+	return 0;
 }
 
 FLATTEN struct request *request_open_access(struct peer *peer, const struct access *access)

@@ -123,11 +123,9 @@ static inline struct request *request_first(const struct peer *peer, enum reques
 int request_open(struct peer *peer, const struct post *post);
 /* For an access whose one frame has just gone out. A request is at hand. */
 void request_open_sent(struct peer *peer, const struct post *post);
-/* For an access whose one transfer is about to start. NULL when memory has run out. */
-struct request *request_open_posted(struct peer *peer, const struct post *post);
 /*
- * For one whose one transfer is about to start, without an order. A request is at hand, and an
- * inject fits into it.
+ * For an access whose one transfer is about to start, without an order. A request is at hand, and
+ * an inject fits into it.
  */
 struct request *request_open_access(struct peer *peer, const struct access *access);
 /* The only way to another state. */
