@@ -96,6 +96,8 @@ static const struct command_option options[] = {
 	       "region modes for one-sided tests (both)"),
 	OPTION("buffers", 0, CHOICE, plan.settings.buffers, BUFFER_USES,
 	       "what happens to buffers between tagged messages (reused)"),
+	OPTION("descriptors", 0, CHOICE, plan.descriptors, DESCRIPTOR_USES,
+	       "when local buffers are registered (needed)"),
 	OPTION("idle-peers", 0, NUMBER, plan.idle_peers, "N",
 	       "connect each side to N more peers first", .most = 4096),
 	OPTION("time", 0, DURATION, plan.settings.duration, "TIME",
@@ -123,6 +125,9 @@ const struct command bench_command = {
 		   "  rate, bandwidth  windows of 64 tagged messages and one reply\n"
 		   "  write            one delivery-complete write at a time\n"
 		   "  read, fetch-add  one at a time\n"
+		   "  write-rate       windows of 64 transmit-complete writes\n"
+		   "  first-write      register a region, pass its key, write once and close it\n"
+		   "  first-read       the same with a read\n"
 		   "  first-message    the first round trip between two new endpoints\n"
 		   "  new-peer         the same, when each already has another peer\n"
 		   "\n"

@@ -20,7 +20,8 @@ int tester_find(const struct tester_wish *wish, struct fi_info **info)
 	hints->tx_attr->msg_order = FI_ORDER_SAS;
 	hints->rx_attr->msg_order = FI_ORDER_SAS;
 	hints->domain_attr->threading = FI_THREAD_DOMAIN;
-	hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_ENDPOINT;
+	hints->domain_attr->mr_mode =
+		(wish->descriptors == DESCRIPTORS_NEVER ? 0 : FI_MR_LOCAL) | FI_MR_ENDPOINT;
 	if (!wish->scalable_regions)
 		hints->domain_attr->mr_mode |= FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
 	hints->fabric_attr->prov_name = format_text("%s", wish->provider);
@@ -29,6 +30,8 @@ int tester_find(const struct tester_wish *wish, struct fi_info **info)
 				wish->address ? FI_SOURCE : 0, hints, info);
 
 	fi_freeinfo(hints);
+	if (!result && wish->descriptors == DESCRIPTORS_ALWAYS)
+		(*info)->domain_attr->mr_mode |= FI_MR_LOCAL;
 	return result;
 }
 

@@ -15,11 +15,20 @@
 #define TESTER_DEPTH 128
 #define TESTER_NAME_MAX 256
 
+/* When local buffers are registered. */
+enum descriptor_use {
+	DESCRIPTORS_NEEDED,
+	DESCRIPTORS_ALWAYS,
+	DESCRIPTORS_NEVER,
+};
+#define DESCRIPTOR_USES "needed|always|never"
+
 struct tester_wish {
 	const char *provider;
 	const char *address; /* the local one, or NULL */
 	uint64_t capabilities;
 	bool scalable_regions; /* refuse virtual addresses and the provider's keys */
+	enum descriptor_use descriptors;
 };
 
 struct tester {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Writes, reads and fetch-adds, one at a time. The follower exposes a buffer, and polls while it
+ * Writes, reads and fetch-adds. The follower exposes a buffer, and polls while it
  * waits for the leader's next word.
  */
 #include <inttypes.h>
@@ -47,7 +47,7 @@ static bool prepare_write(struct trial *trial)
 	return expose(trial, &trial->in);
 }
 
-static bool run_write(struct trial *trial, uint64_t rounds)
+static bool write_windows(struct trial *trial, uint64_t rounds, unsigned int window, uint64_t level)
 {
 	struct tester *tester = trial->self;
 	struct fi_msg_rma message = {
@@ -60,13 +60,25 @@ static bool run_write(struct trial *trial, uint64_t rounds)
 	};
 
 	for (; rounds && trial->leader && !tester->failed; rounds--) {
-		message.context = tester_next_context(tester);
-		tester_post(tester, "write",
-			    fi_writemsg(tester->endpoint, &message,
-					FI_COMPLETION | FI_DELIVERY_COMPLETE));
+		for (unsigned int left = window; left--;) {
+			message.context = tester_next_context(tester);
+			tester_post(tester, "write",
+				    fi_writemsg(tester->endpoint, &message,
+						FI_COMPLETION | level | (left ? FI_MORE : 0)));
+		}
 		tester_wait(tester);
 	}
 	return !tester->failed;
+}
+
+static bool run_write(struct trial *trial, uint64_t rounds)
+{
+	return write_windows(trial, rounds, 1, FI_DELIVERY_COMPLETE);
+}
+
+static bool run_write_rate(struct trial *trial, uint64_t rounds)
+{
+	return write_windows(trial, rounds, WINDOW, FI_TRANSMIT_COMPLETE);
 }
 
 static bool conclude_write(struct trial *trial)
@@ -98,6 +110,30 @@ static bool run_read(struct trial *trial, uint64_t rounds)
 static bool conclude_read(struct trial *trial)
 {
 	return withdraw(trial) && (!trial->leader || trial_verify(trial, &trial->in));
+}
+
+/* The leader says when it has done with a region, and is told of the next. */
+static bool renew(struct trial *trial, const struct buffer *buffer)
+{
+	char unused = 0;
+
+	return trial_swap(trial, &unused, &unused, sizeof(unused)) && withdraw(trial) &&
+	       expose(trial, buffer);
+}
+
+static bool run_first_write(struct trial *trial, uint64_t rounds)
+{
+	while (rounds && write_windows(trial, 1, 1, FI_TRANSMIT_COMPLETE) &&
+	       renew(trial, &trial->in))
+		rounds--;
+	return !rounds;
+}
+
+static bool run_first_read(struct trial *trial, uint64_t rounds)
+{
+	while (rounds && run_read(trial, 1) && renew(trial, &trial->out))
+		rounds--;
+	return !rounds;
 }
 
 static bool prepare_fetch_add(struct trial *trial)
@@ -135,12 +171,15 @@ static bool conclude_fetch_add(struct trial *trial)
 		refuse("fetch-add gave %" PRIu64 " instead of %" PRIu64, found, expected));
 }
 
-#define ONE_SIDED_WORK(name)                                                               \
-	{                                                                                  \
-		.run = run_##name, .operations = 1, .slots = 1, .prepare = prepare_##name, \
-		.conclude = conclude_##name                                                \
+#define ONE_SIDED_WORK(name, kind, count)                                                        \
+	{                                                                                        \
+		.run = run_##name, .operations = (count), .slots = 1, .prepare = prepare_##kind, \
+		.conclude = conclude_##kind                                                      \
 	}
 
-const struct work write_work = ONE_SIDED_WORK(write);
-const struct work read_work = ONE_SIDED_WORK(read);
-const struct work fetch_add_work = ONE_SIDED_WORK(fetch_add);
+const struct work write_work = ONE_SIDED_WORK(write, write, 1);
+const struct work read_work = ONE_SIDED_WORK(read, read, 1);
+const struct work write_rate_work = ONE_SIDED_WORK(write_rate, write, WINDOW);
+const struct work first_write_work = ONE_SIDED_WORK(first_write, write, 1);
+const struct work first_read_work = ONE_SIDED_WORK(first_read, read, 1);
+const struct work fetch_add_work = ONE_SIDED_WORK(fetch_add, fetch_add, 1);

@@ -6,7 +6,7 @@
 #include "weft/output.h"
 
 /* Changes whenever the two sides would misunderstand each other. */
-#define PLAN_VERSION 1
+#define PLAN_VERSION 2
 
 struct test {
 	const char *name;
@@ -120,6 +120,7 @@ static bool run_series(const struct series *series)
 		.address = series->plan->address,
 		.capabilities = series->test->capabilities,
 		.scalable_regions = series->scalable,
+		.descriptors = series->plan->descriptors,
 	};
 	struct fi_info *info;
 	int error = tester_find(&wish, &info);

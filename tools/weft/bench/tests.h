@@ -12,6 +12,9 @@ extern const struct work ping_pong_work;
 extern const struct work stream_work;
 extern const struct work write_work;
 extern const struct work read_work;
+extern const struct work write_rate_work;
+extern const struct work first_write_work;
+extern const struct work first_read_work;
 extern const struct work fetch_add_work;
 
 /* Testers that each exchange a message with the partner's main one, and then do nothing. */
