@@ -105,6 +105,25 @@ api_test(adapter, a_tagged_message_of_8_bytes_is_32_on_the_wire)
 	run_under("", send_eight_bytes, 0);
 }
 
+static void ask_for_dscp(struct fi_info *hints)
+{
+	hints->tx_attr->tclass = fi_tc_dscp_set(40);
+}
+
+static void connect_in_class(struct process *parent, long unused)
+{
+	struct pair pair = pair_open(&(struct options){.adjust = ask_for_dscp});
+
+	pair_settle(&pair);
+	check_equal(pair.a->info->tx_attr->tclass, fi_tc_dscp_set(40));
+	check_equal(find_census()->last_traffic_class >> 2, 40);
+}
+
+api_test(adapter, a_dscp_in_the_hints_reaches_the_queue_pair)
+{
+	run_under("", connect_in_class, 0);
+}
+
 static uint64_t word_of(uint64_t round, uint64_t peer)
 {
 	return round << 32 | peer;

@@ -32,7 +32,7 @@ static void settle(void)
 	await(wrs_outstanding(connection_of(dialler.connection)) < SIGNAL_INTERVAL);
 }
 
-Test(posting, a_burst_of_16_goes_at_once_whatever_came_before)
+Test(posting, a_burst_of_16_goes_at_once_behind_other_short_ones)
 {
 	connect_sides(&dialler, &acceptor);
 	for (unsigned int before = 0; before <= 12; before += 4) {
@@ -51,7 +51,7 @@ Test(posting, the_end_of_a_longer_burst_waits_only_the_first_time)
 	static const unsigned int lengths[] = {20, 100, 250};
 
 	connect_sides(&dialler, &acceptor);
-	for (unsigned int round = 0; round < 3; round++) {
+	for (unsigned int round = 0; round < 4; round++) {
 		for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
 			unsigned int sends = census.sends;
 
@@ -60,6 +60,36 @@ Test(posting, the_end_of_a_longer_burst_waits_only_the_first_time)
 			compute();
 			settle();
 		}
+	}
+}
+
+/* Returns the sends that the last window took. */
+static unsigned int stream(unsigned int windows)
+{
+	unsigned int sends = 0;
+
+	while (windows--) {
+		sends = census.sends;
+		send_burst(64);
+		verbs_push(dialler.link);
+		sends = census.sends - sends;
+		settle();
+	}
+	return sends;
+}
+
+Test(posting, a_stream_shares_more_packets_until_short_bursts_end_it)
+{
+	connect_sides(&dialler, &acceptor);
+	cr_assert_eq(stream(1), 18);
+	cr_assert_eq(stream(9), 4);
+	for (int round = 0; round < 4; round++) {
+		unsigned int sends = census.sends;
+
+		cr_assert_eq(send_burst(9), round == 0);
+		cr_assert_eq(census.sends - sends, round < 2 ? 3 + round : 9);
+		compute();
+		settle();
 	}
 }
 

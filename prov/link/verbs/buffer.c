@@ -94,7 +94,7 @@ int buffers_open(struct verbs_link *link)
 {
 	int srq_max = link->device->limits.max_srq ? link->device->limits.max_srq_wr : INT32_MAX;
 	size_t affordable = max_size(registration_buffer_room() / 4 / BUFFER_SIZE, 256);
-	int error = device_prepare_flush(link->device);
+	int error = pin_beacon_rkey(&link->device->base) ? 0 : -errno;
 
 	/* The queues are made for this many, and an adapter pins them. */
 	link->receive_max = min_size(min_size(affordable, RECEIVE_BUFFERS_MAX), srq_max);

@@ -187,8 +187,6 @@ void verbs_device_close(struct link_device *base)
 	struct verbs_device *device = device_of(base);
 
 	registrations_close(device);
-	if (device->flush_pin)
-		registration_close(device->flush_pin);
 	if (device->pd)
 		ibv_dealloc_pd(device->pd);
 	if (device->context) {
@@ -199,27 +197,4 @@ void verbs_device_close(struct link_device *base)
 
 	pthread_mutex_destroy(&device->mutex);
 	free(device);
-}
-
-int device_prepare_flush(struct verbs_device *device)
-{
-	pthread_mutex_lock(&device->mutex);
-	if (!device->flush_pin)
-		device->flush_pin = registration_open(device, &device->flush_byte, 1,
-						      IBV_ACCESS_REMOTE_READ, PIN_FOR_BUFFERS);
-
-	int error = device->flush_pin ? 0 : -errno;
-
-	pthread_mutex_unlock(&device->mutex);
-	return error;
-}
-
-void verbs_device_flush_target(struct link_device *base, uint64_t *address, uint32_t *rkey)
-{
-	struct verbs_device *device = device_of(base);
-
-	pthread_mutex_lock(&device->mutex);
-	*address = (uintptr_t)&device->flush_byte;
-	*rkey = device->flush_pin ? device->flush_pin->base.rkey : 0;
-	pthread_mutex_unlock(&device->mutex);
 }

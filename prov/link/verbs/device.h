@@ -37,10 +37,8 @@ struct verbs_device {
 	atomic_uint qp_count;
 	_Atomic uint64_t short_at; /* when it last had no more queue pairs; 0 if never */
 
-	pthread_mutex_t mutex; /* guards the next two */
+	pthread_mutex_t mutex; /* guards the list */
 	struct list links;
-	struct pin *flush_pin;
-	uint8_t flush_byte;
 
 	struct registrations registrations;
 };
@@ -52,8 +50,6 @@ static inline struct verbs_device *device_of(struct link_device *device)
 
 /* Lets the kernel find the device and the port that have an address. NULL with errno set. */
 struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_attr *port);
-/* Registers the flush target, unless that has been done. */
-int device_prepare_flush(struct verbs_device *device);
 /* Makes a library's descriptor non-blocking, and keeps it from forked children. */
 void device_adopt_descriptor(int fd);
 /* A non-blocking, private channel; NULL with errno set. */

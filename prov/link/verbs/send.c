@@ -10,11 +10,17 @@
  * frame after a push reads no clock, so it may belong to the burst before, and doesn't count.
  */
 #define BURST_FRAMES 16
+/* In a stream, which is more than so many longer bursts, fewer go at once. Short bursts end it. */
+#define STREAM_FRAMES 2
+#define STREAM_BURSTS 4
+#define SHORT_BURST_WEIGHT 2
 #define BURST_PAUSE (200 * MICROSECOND)
-/* A push this long after a packet began to wait is late: the caller had stopped sending. */
+/* One held frame in so many reads the clock. */
+#define HELD_PER_CLOCK 8
+/* A push this long after that is late: the caller had stopped sending. */
 #define PUSH_LATE (100 * MICROSECOND)
-/* The lengths of bursts are forgotten after this many more have been held. */
-#define BURST_MEMORY 1024
+/* The lengths of bursts are forgotten after this many more packets have been held. */
+#define BURST_MEMORY 256
 /* How long a retired connection goes without a probe, which costs a queue pair. */
 #define RETIRED_PROBE_INTERVAL (10 * SECOND)
 
@@ -100,6 +106,14 @@ static uint64_t burst_bit(const struct verbs_connection *connection)
 	return UINT64_C(1) << connection->burst % 64;
 }
 
+ALWAYS_INLINE void burst_begin(struct verbs_connection *connection)
+{
+	if (unlikely(connection->long_bursts) && connection->burst > STREAM_FRAMES &&
+	    connection->burst <= BURST_FRAMES)
+		connection->long_bursts -= min_size(connection->long_bursts, SHORT_BURST_WEIGHT);
+	connection->burst = 0;
+}
+
 /* Counts a frame that is not the first since the last push. Returns whether it should wait. */
 static bool waits_in_burst(struct verbs_connection *connection, bool first_of_packet)
 {
@@ -107,10 +121,15 @@ static bool waits_in_burst(struct verbs_connection *connection, bool first_of_pa
 		uint64_t now = clock_now();
 
 		if (now > connection->burst_time + BURST_PAUSE)
-			connection->burst = 0;
+			burst_begin(connection);
 		connection->burst_time = now;
+	} else if (connection->burst % HELD_PER_CLOCK == 0) {
+		connection->burst_time = clock_now();
 	}
-	if (++connection->burst <= BURST_FRAMES)
+	if (++connection->burst == BURST_FRAMES + 1 && connection->long_bursts < 2 * STREAM_BURSTS)
+		connection->long_bursts++;
+	if (connection->burst <=
+	    (connection->long_bursts > STREAM_BURSTS ? STREAM_FRAMES : BURST_FRAMES))
 		return false;
 	if (first_of_packet && ++connection->bursts_held % BURST_MEMORY == 0)
 		connection->burst_ends = 0;
@@ -151,15 +170,17 @@ bool verbs_commit(struct connection *connection, size_t length, bool more)
 	if (self->burst_epoch == self->link->epoch)
 		return commit_in_run(self, length, more);
 	self->burst_epoch = self->link->epoch;
-	self->burst = 0;
-	self->promised_more = false;
+	/* The sender's own push ends a burst, and so does the peer's answer. A timer's does not. */
+	if (self->burst_expected == self->expected && self->link->pusher != thread_identity())
+		return commit_in_run(self, length, more);
+	self->burst_expected = self->expected;
+	burst_begin(self);
 	if (unlikely(more))
 		return commit_in_run(self, length, more);
 	seal(self);
 	return false;
 }
 
-/* A program that computes after a burst tends to send the same again: its last frame won't wait. */
 static NOINLINE void push_held(struct verbs_link *link)
 {
 	while (!list_empty(&link->holding)) {
@@ -167,9 +188,11 @@ static NOINLINE void push_held(struct verbs_link *link)
 			list_first(&link->holding, struct verbs_connection, holding);
 
 		list_detach(&connection->holding);
+		/* A program that computes after a burst tends to send the same one again. */
 		if (connection->open && !connection->promised_more &&
 		    clock_now() > connection->burst_time + PUSH_LATE)
 			connection->burst_ends |= burst_bit(connection);
+		connection->promised_more = false;
 		if (connection->open)
 			seal(connection);
 		else
@@ -182,6 +205,7 @@ void verbs_push(struct link *base)
 	struct verbs_link *link = link_of(base);
 
 	link->epoch++;
+	link->pusher = thread_identity();
 	if (unlikely(!list_empty(&link->holding)))
 		push_held(link);
 }

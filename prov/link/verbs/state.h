@@ -122,8 +122,10 @@ struct verbs_connection {
 	unsigned int burst; /* frames since the link's last push, or the last pause */
 	uint64_t burst_epoch;
 	uint64_t burst_time;
+	uint16_t burst_expected;
 	uint64_t burst_ends; /* a bit for each length, modulo 64, after which a push came late */
 	unsigned int bursts_held;
+	unsigned int long_bursts;
 	struct list holding; /* while a packet or a transfer waits for a push */
 
 	struct transfer_work *oldest_transfer;
@@ -173,8 +175,9 @@ struct verbs_link {
 	struct ibv_srq *srq;		 /* NULL if the adapter has none */
 	struct verbs_connection *recent; /* whose completion came last */
 	uint32_t recent_number;
-	struct hash qps; /* from a queue pair's number to its connection */
-	uint64_t epoch;	 /* counts pushes */
+	struct hash qps;  /* from a queue pair's number to its connection */
+	uint64_t epoch;	  /* counts pushes */
+	uintptr_t pusher; /* the last one's thread */
 	struct list holding;
 	unsigned int inline_size;
 	bool inline_settled;

@@ -16,7 +16,6 @@ extern const struct link_rdma verbs_rdma;
 int verbs_device_open(const struct address *address, struct link_device **opened);
 void verbs_device_close(struct link_device *base);
 void verbs_device_set_dscp(struct link_device *base, uint8_t dscp);
-void verbs_device_flush_target(struct link_device *base, uint64_t *address, uint32_t *rkey);
 
 int verbs_listener_open(const struct address *address, struct link_listener **opened);
 void verbs_listener_close(struct link_listener *base);
