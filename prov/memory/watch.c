@@ -182,8 +182,8 @@ static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 								   : MAPPING_FILE;
 	struct mapping mapping;
 
-	if (!quick && watched_holds(faults, rest))
-		return watched_owns(faults, rest) ? rest.end : 0;
+	if (!quick && watched_holds(faults, rest) && watched_owns(faults, rest))
+		return rest.end;
 	if (!mapping_find(rest.start, &mapping) || mapping.kind > worst)
 		return 0;
 	rest = range_common(rest, mapping.range);
@@ -192,7 +192,7 @@ static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 	bool private = mapping.kind == MAPPING_PRIVATE;
 
 	if (private && watched_holds(faults, rest))
-		return watched_owns(faults, rest) ? rest.end : 0;
+		return watched_owns(faults, mapping.range) ? rest.end : 0;
 	/* An older watch here was on another mapping, and would now seem sound again. */
 	settle();
 	mark_found(mapping.range, private ? WATCH_MAPPING : WATCH_PAGES);

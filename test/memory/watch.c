@@ -163,6 +163,24 @@ Test(watch, does_not_take_another_userfaultfds_mapping_for_its_own)
 	close(faults);
 }
 
+Test(watch, sees_private_huge_pages_in_any_part)
+{
+	const size_t size = 2 * MIB;
+	const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB;
+
+	watch_stop(watch_pages(0, 1));
+	pages = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+	if (pages == MAP_FAILED)
+		cr_skip_test("no huge pages are set aside");
+
+	struct watch *all = watch_pages(0, size / page);
+	struct watch *part = watch_pages(1, 1);
+
+	cr_assert_eq(madvise(pages, size, MADV_DONTNEED), 0);
+	assert_stale(all);
+	assert_stale(part);
+}
+
 Test(watch, splits_no_mapping)
 {
 	struct mapping before, after;
