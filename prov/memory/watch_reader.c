@@ -14,6 +14,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "base/memcheck.h"
 #include "base/thread.h"
 #include "memory/watch.h"
 #include "memory/watched.h"
@@ -85,6 +86,10 @@ static int open_faults(void)
 	struct uffdio_api api = {.api = UFFD_API,
 				 .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
 					     UFFD_FEATURE_EVENT_REMAP};
+
+	if (under_valgrind())
+		return -1;
+
 	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
 
 	if (faults >= 0 && !ioctl(faults, UFFDIO_API, &api) && watched_is_supported(faults))
