@@ -87,7 +87,7 @@ Test(posting, a_stream_shares_more_packets_until_short_bursts_end_it)
 		unsigned int sends = census.sends;
 
 		cr_assert_eq(send_burst(9), round == 0);
-		cr_assert_eq(census.sends - sends, round < 2 ? 3 + round : 9);
+		cr_assert_eq(census.sends - sends, round < 2 ? 3U + round : 9);
 		compute();
 		settle();
 	}
