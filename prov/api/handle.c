@@ -4,6 +4,7 @@
 
 #include <rdma/fi_collective.h>
 
+#include "api/descriptor.h"
 #include "api/endpoint.h"
 #include "api/trigger.h"
 
@@ -70,7 +71,10 @@ static void derive_receive(struct handle *handle)
 		handle->inbox = shared_receive_of(handle)->inbox;
 	}
 	handle->any_source = directed ? 0 : FI_ADDR_UNSPEC;
-	handle->receive_limit = enabled && !(defaults & ~FI_COMPLETION) ? SIZE_MAX : 0;
+	handle->receive_limit =
+		descriptors_are_read(handle->domain) ? LINK_COPIED_MAX + 1 : SIZE_MAX;
+	if (!enabled || defaults & ~FI_COMPLETION)
+		handle->receive_limit = 0;
 }
 
 /* Returns the side's default flags, with FI_COMPLETION unless that is selective. */

@@ -14,7 +14,7 @@
 
 #define KIND_FLAGS (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE)
 /* Programs pass these along from their bindings or from another call. They mean nothing here. */
-#define STRAY_FLAGS (KIND_FLAGS | FI_SEND | FI_RECV)
+#define STRAY_FLAGS (KIND_FLAGS | FI_SEND | FI_RECV | FLAG_DESCRIBED)
 #define STRAY_RECEIVE_FLAGS \
 	(STRAY_FLAGS | COMPLETION_LEVELS | FI_INJECT | FI_REMOTE_CQ_DATA | FI_FENCE | FI_MORE)
 

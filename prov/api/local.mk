@@ -11,6 +11,7 @@ libweft_fi_la_SOURCES = \
 	prov/api/cntr.c prov/api/cntr.h \
 	prov/api/connection.c \
 	prov/api/cq.c prov/api/cq.h \
+	prov/api/descriptor.c prov/api/descriptor.h \
 	prov/api/domain.c prov/api/domain.h \
 	prov/api/endpoint.c prov/api/endpoint.h \
 	prov/api/engine_set.c prov/api/engine_set.h \

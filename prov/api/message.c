@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_msg(3) and fi_tagged(3). One buffer with plain flags goes straight into the protocol. */
-#include "api/handle.h"
+#include "api/descriptor.h"
 #include "proto/message/receive_post.h"
 #include "proto/post.h"
 
@@ -40,13 +40,17 @@ ALWAYS_INLINE ssize_t send_below(size_t limit, struct handle *handle, const void
 }
 
 ALWAYS_INLINE ssize_t send_buffer(struct fid_ep *ep, const void *buffer, size_t length,
-				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t kind,
-				  void *context)
+				  void *descriptor, fi_addr_t address, uint64_t tag, uint64_t data,
+				  uint64_t kind, void *context)
 {
 	struct handle *handle = handle_of(ep);
+	uint64_t flags = (load_relaxed(&handle->send_flags) & TRANSMIT_DEFAULTS) | kind;
 
-	return send_below(handle->send_limit, handle, buffer, length, address, tag, data,
-			  (load_relaxed(&handle->send_flags) & TRANSMIT_DEFAULTS) | kind, context);
+	if (unlikely(descriptor) && descriptor_flag(descriptor, length))
+		return send_checked(handle, buffer, length, address, tag, data,
+				    flags | FLAG_DESCRIBED, context);
+	return send_below(handle->send_limit, handle, buffer, length, address, tag, data, flags,
+			  context);
 }
 
 ALWAYS_INLINE ssize_t inject_buffer(struct fid_ep *ep, const void *buffer, size_t length,
@@ -60,15 +64,18 @@ ALWAYS_INLINE ssize_t inject_buffer(struct fid_ep *ep, const void *buffer, size_
 			  flags | FI_INJECT | kind, NULL);
 }
 
-ALWAYS_INLINE ssize_t send_message(struct fid_ep *ep, const struct iovec *iov, size_t count,
-				   fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
-				   uint64_t kind, void *context)
+ALWAYS_INLINE ssize_t send_message(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
+				   size_t count, fi_addr_t address, uint64_t tag, uint64_t data,
+				   uint64_t flags, uint64_t kind, void *context)
 {
 	struct handle *handle = handle_of(ep);
 
 	flags = handle_transmit_flags(handle, flags);
-	if (unlikely(count != 1 || !iov || flags & ~(PLAIN_SEND_FLAGS | FI_INJECT)))
-		return send_vector(handle, iov, count, address, tag, data, flags | kind, context);
+	if (unlikely(count != 1 || !iov || flags & ~(PLAIN_SEND_FLAGS | FI_INJECT) ||
+		     descriptor_matters(descriptors, iov->iov_len)))
+		return send_vector(handle, iov, count, address, tag, data,
+				   flags | kind | descriptors_flag(handle, iov, descriptors, count),
+				   context);
 	return send_below(flags & FI_INJECT ? handle->inject_limit : handle->send_limit, handle,
 			  iov->iov_base, iov->iov_len, address, tag, data, flags | kind, context);
 }
@@ -104,29 +111,33 @@ ALWAYS_INLINE uint64_t default_receive_flags(const struct handle *handle, uint64
 }
 
 ALWAYS_INLINE ssize_t receive_buffer(struct fid_ep *ep, void *buffer, size_t length,
-				     fi_addr_t address, uint64_t tag, uint64_t ignore,
-				     uint64_t kind, void *context)
+				     void *descriptor, fi_addr_t address, uint64_t tag,
+				     uint64_t ignore, uint64_t kind, void *context)
 {
 	struct handle *handle = handle_of(ep);
 
 	if (unlikely(length >= handle->receive_limit))
 		return receive_checked(handle, buffer, length, address, tag, ignore,
-				       default_receive_flags(handle, kind), context);
+				       default_receive_flags(handle, kind) |
+					       descriptor_flag(descriptor, length),
+				       context);
 	return inbox_receive_buffer(
 		handle->inbox, buffer, length, address | handle->any_source, tag, ignore,
 		(load_relaxed(&handle->receive_flags) & FI_COMPLETION) | kind, context);
 }
 
-ALWAYS_INLINE ssize_t receive_message(struct fid_ep *ep, const struct iovec *iov, size_t count,
-				      fi_addr_t address, uint64_t tag, uint64_t ignore,
-				      uint64_t flags, uint64_t kind, void *context)
+ALWAYS_INLINE ssize_t receive_message(struct fid_ep *ep, const struct iovec *iov,
+				      void **descriptors, size_t count, fi_addr_t address,
+				      uint64_t tag, uint64_t ignore, uint64_t flags, uint64_t kind,
+				      void *context)
 {
 	struct handle *handle = handle_of(ep);
 
 	flags = handle_receive_flags(handle, flags);
 	if (count != 1 || !iov || flags & ~FI_COMPLETION || iov->iov_len >= handle->receive_limit)
-		return receive_vector(handle, iov, count, address, tag, ignore, flags | kind,
-				      context);
+		return receive_vector(
+			handle, iov, count, address, tag, ignore,
+			flags | kind | descriptors_flag(handle, iov, descriptors, count), context);
 	return inbox_receive_buffer(handle->inbox, iov->iov_base, iov->iov_len,
 				    address | handle->any_source, tag, ignore, flags | kind,
 				    context);
@@ -135,7 +146,7 @@ ALWAYS_INLINE ssize_t receive_message(struct fid_ep *ep, const struct iovec *iov
 static ssize_t message_receive(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
 			       fi_addr_t from, void *context)
 {
-	return receive_buffer(ep, buffer, length, from, 0, 0, FI_MSG, context);
+	return receive_buffer(ep, buffer, length, descriptor, from, 0, 0, FI_MSG, context);
 }
 
 static ssize_t message_receive_vector(struct fid_ep *ep, const struct iovec *iov,
@@ -143,7 +154,9 @@ static ssize_t message_receive_vector(struct fid_ep *ep, const struct iovec *iov
 				      void *context)
 {
 	return receive_vector(handle_of(ep), iov, count, from, 0, 0,
-			      default_receive_flags(handle_of(ep), FI_MSG), context);
+			      default_receive_flags(handle_of(ep), FI_MSG) |
+				      descriptors_flag(handle_of(ep), iov, descriptors, count),
+			      context);
 }
 
 static ssize_t message_receive_message(struct fid_ep *ep, const struct fi_msg *message,
@@ -151,29 +164,31 @@ static ssize_t message_receive_message(struct fid_ep *ep, const struct fi_msg *m
 {
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	return receive_message(ep, message->msg_iov, message->iov_count, message->addr, 0, 0, flags,
-			       FI_MSG, message->context);
+	return receive_message(ep, message->msg_iov, message->desc, message->iov_count,
+			       message->addr, 0, 0, flags, FI_MSG, message->context);
 }
 
 static ssize_t message_send(struct fid_ep *ep, const void *buffer, size_t length, void *descriptor,
 			    fi_addr_t to, void *context)
 {
-	return send_buffer(ep, buffer, length, to, 0, 0, FI_MSG, context);
+	return send_buffer(ep, buffer, length, descriptor, to, 0, 0, FI_MSG, context);
 }
 
 static ssize_t message_send_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
 				   size_t count, fi_addr_t to, void *context)
 {
 	return send_vector(handle_of(ep), iov, count, to, 0, 0,
-			   load_relaxed(&handle_of(ep)->send_flags) | FI_MSG, context);
+			   load_relaxed(&handle_of(ep)->send_flags) | FI_MSG |
+				   descriptors_flag(handle_of(ep), iov, descriptors, count),
+			   context);
 }
 
 static ssize_t message_send_message(struct fid_ep *ep, const struct fi_msg *message, uint64_t flags)
 {
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	return send_message(ep, message->msg_iov, message->iov_count, message->addr, 0,
-			    message->data, flags, FI_MSG, message->context);
+	return send_message(ep, message->msg_iov, message->desc, message->iov_count, message->addr,
+			    0, message->data, flags, FI_MSG, message->context);
 }
 
 static ssize_t message_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to)
@@ -184,7 +199,8 @@ static ssize_t message_inject(struct fid_ep *ep, const void *buffer, size_t leng
 static ssize_t message_send_data(struct fid_ep *ep, const void *buffer, size_t length,
 				 void *descriptor, uint64_t data, fi_addr_t to, void *context)
 {
-	return send_buffer(ep, buffer, length, to, 0, data, FI_MSG | FI_REMOTE_CQ_DATA, context);
+	return send_buffer(ep, buffer, length, descriptor, to, 0, data, FI_MSG | FI_REMOTE_CQ_DATA,
+			   context);
 }
 
 static ssize_t message_inject_data(struct fid_ep *ep, const void *buffer, size_t length,
@@ -209,7 +225,8 @@ struct fi_ops_msg message_ops = {
 static ssize_t tagged_receive(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
 			      fi_addr_t from, uint64_t tag, uint64_t ignore, void *context)
 {
-	return receive_buffer(ep, buffer, length, from, tag, ignore, FI_TAGGED, context);
+	return receive_buffer(ep, buffer, length, descriptor, from, tag, ignore, FI_TAGGED,
+			      context);
 }
 
 static ssize_t tagged_receive_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
@@ -217,7 +234,9 @@ static ssize_t tagged_receive_vector(struct fid_ep *ep, const struct iovec *iov,
 				     void *context)
 {
 	return receive_vector(handle_of(ep), iov, count, from, tag, ignore,
-			      default_receive_flags(handle_of(ep), FI_TAGGED), context);
+			      default_receive_flags(handle_of(ep), FI_TAGGED) |
+				      descriptors_flag(handle_of(ep), iov, descriptors, count),
+			      context);
 }
 
 static ssize_t tagged_receive_message(struct fid_ep *ep, const struct fi_msg_tagged *message,
@@ -225,21 +244,24 @@ static ssize_t tagged_receive_message(struct fid_ep *ep, const struct fi_msg_tag
 {
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	return receive_message(ep, message->msg_iov, message->iov_count, message->addr,
-			       message->tag, message->ignore, flags, FI_TAGGED, message->context);
+	return receive_message(ep, message->msg_iov, message->desc, message->iov_count,
+			       message->addr, message->tag, message->ignore, flags, FI_TAGGED,
+			       message->context);
 }
 
 static ssize_t tagged_send(struct fid_ep *ep, const void *buffer, size_t length, void *descriptor,
 			   fi_addr_t to, uint64_t tag, void *context)
 {
-	return send_buffer(ep, buffer, length, to, tag, 0, FI_TAGGED, context);
+	return send_buffer(ep, buffer, length, descriptor, to, tag, 0, FI_TAGGED, context);
 }
 
 static ssize_t tagged_send_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
 				  size_t count, fi_addr_t to, uint64_t tag, void *context)
 {
 	return send_vector(handle_of(ep), iov, count, to, tag, 0,
-			   load_relaxed(&handle_of(ep)->send_flags) | FI_TAGGED, context);
+			   load_relaxed(&handle_of(ep)->send_flags) | FI_TAGGED |
+				   descriptors_flag(handle_of(ep), iov, descriptors, count),
+			   context);
 }
 
 static ssize_t tagged_send_message(struct fid_ep *ep, const struct fi_msg_tagged *message,
@@ -247,8 +269,8 @@ static ssize_t tagged_send_message(struct fid_ep *ep, const struct fi_msg_tagged
 {
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	return send_message(ep, message->msg_iov, message->iov_count, message->addr, message->tag,
-			    message->data, flags, FI_TAGGED, message->context);
+	return send_message(ep, message->msg_iov, message->desc, message->iov_count, message->addr,
+			    message->tag, message->data, flags, FI_TAGGED, message->context);
 }
 
 static ssize_t tagged_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t to,
@@ -261,8 +283,8 @@ static ssize_t tagged_send_data(struct fid_ep *ep, const void *buffer, size_t le
 				void *descriptor, uint64_t data, fi_addr_t to, uint64_t tag,
 				void *context)
 {
-	return send_buffer(ep, buffer, length, to, tag, data, FI_TAGGED | FI_REMOTE_CQ_DATA,
-			   context);
+	return send_buffer(ep, buffer, length, descriptor, to, tag, data,
+			   FI_TAGGED | FI_REMOTE_CQ_DATA, context);
 }
 
 static ssize_t tagged_inject_data(struct fid_ep *ep, const void *buffer, size_t length,

@@ -2,6 +2,7 @@
 /* fi_mr(3): registers memory for peers. A local buffer is known by its address, not its descriptor.
  */
 #include "api/cntr.h"
+#include "api/descriptor.h"
 #include "api/eq.h"
 #include "api/versions.h"
 #include "core/region.h"
@@ -149,8 +150,9 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		free(mr);
 		return error;
 	}
-	mr->mr = (struct fid_mr){
-		{FI_CLASS_MR, context, &mr_fid_ops}, mr, mr->region ? mr->region->key : key};
+	mr->mr = (struct fid_mr){{FI_CLASS_MR, context, &mr_fid_ops},
+				 basic ? (void *)&basic_descriptor : mr,
+				 mr->region ? mr->region->key : key};
 	mr->base = basic ? (uintptr_t)iov->iov_base : 0;
 	mr->domain = domain;
 	domain->users++;

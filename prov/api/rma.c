@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_rma(3). */
-#include "api/handle.h"
+#include "api/descriptor.h"
 #include "base/iov.h"
 #include "proto/rma/rdma.h"
 
@@ -31,8 +31,10 @@ static NOINLINE ssize_t post_message(struct handle *handle, const struct fi_msg_
 			    .remote = message->rma_iov,
 			    .remote_count = message->rma_iov_count};
 
-	if (!plain)
+	if (!plain) {
+		post.flags |= descriptors_flag(handle, post.iov, message->desc, post.iov_count);
 		return handle_transmit(handle, &post);
+	}
 	post.length = post.remote->len;
 	return engine_transmit(handle->engine, &post);
 }
@@ -57,31 +59,33 @@ ALWAYS_INLINE ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma 
 	return post_message(handle, message, flags, plain);
 }
 
-ALWAYS_INLINE ssize_t access_vector(struct fid_ep *ep, const struct iovec *iov, size_t count,
-				    fi_addr_t peer, uint64_t address, uint64_t key, uint64_t data,
-				    uint64_t flags, void *context)
+ALWAYS_INLINE ssize_t access_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
+				    size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
+				    uint64_t data, uint64_t flags, void *context)
 {
 	/* A vector that handle_transmit() will refuse is not read. */
 	struct fi_rma_iov remote = {address, iov && count <= IOV_LIMIT ? iov_length(iov, count) : 0,
 				    key};
 
 	return access_message(
-		ep, &(struct fi_msg_rma){iov, NULL, count, peer, &remote, 1, context, data}, flags);
+		ep, &(struct fi_msg_rma){iov, descriptors, count, peer, &remote, 1, context, data},
+		flags);
 }
 
 ALWAYS_INLINE ssize_t access_buffer(struct fid_ep *ep, const void *buffer, size_t length,
-				    fi_addr_t peer, uint64_t address, uint64_t key, uint64_t data,
-				    uint64_t flags, void *context)
+				    void *descriptor, fi_addr_t peer, uint64_t address,
+				    uint64_t key, uint64_t data, uint64_t flags, void *context)
 {
 	struct iovec iov = {(void *)buffer, length};
 
-	return access_vector(ep, &iov, 1, peer, address, key, data, flags, context);
+	return access_vector(ep, &iov, NULL, 1, peer, address, key, data,
+			     flags | descriptor_flag(descriptor, length), context);
 }
 
 static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
 			fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
-	return access_buffer(ep, buffer, length, peer, address, key, 0,
+	return access_buffer(ep, buffer, length, descriptor, peer, address, key, 0,
 			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
 }
 
@@ -89,7 +93,7 @@ static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void 
 			       size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
 			       void *context)
 {
-	return access_vector(ep, iov, count, peer, address, key, 0,
+	return access_vector(ep, iov, descriptors, count, peer, address, key, 0,
 			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
 }
 
@@ -101,7 +105,7 @@ static ssize_t rma_read_message(struct fid_ep *ep, const struct fi_msg_rma *mess
 static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *descriptor,
 			 fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
-	return access_buffer(ep, buffer, length, peer, address, key, 0,
+	return access_buffer(ep, buffer, length, descriptor, peer, address, key, 0,
 			     load_relaxed(&handle_of(ep)->send_flags) | WRITE, context);
 }
 
@@ -109,7 +113,7 @@ static ssize_t rma_write_vector(struct fid_ep *ep, const struct iovec *iov, void
 				size_t count, fi_addr_t peer, uint64_t address, uint64_t key,
 				void *context)
 {
-	return access_vector(ep, iov, count, peer, address, key, 0,
+	return access_vector(ep, iov, descriptors, count, peer, address, key, 0,
 			     load_relaxed(&handle_of(ep)->send_flags) | WRITE, context);
 }
 
@@ -122,7 +126,7 @@ static ssize_t rma_write_message(struct fid_ep *ep, const struct fi_msg_rma *mes
 static ssize_t rma_inject(struct fid_ep *ep, const void *buffer, size_t length, fi_addr_t peer,
 			  uint64_t address, uint64_t key)
 {
-	return access_buffer(ep, buffer, length, peer, address, key, 0,
+	return access_buffer(ep, buffer, length, NULL, peer, address, key, 0,
 			     handle_inject_memory_flags(handle_of(ep)) | WRITE, NULL);
 }
 
@@ -130,7 +134,7 @@ static ssize_t rma_write_data(struct fid_ep *ep, const void *buffer, size_t leng
 			      void *descriptor, uint64_t data, fi_addr_t peer, uint64_t address,
 			      uint64_t key, void *context)
 {
-	return access_buffer(ep, buffer, length, peer, address, key, data,
+	return access_buffer(ep, buffer, length, descriptor, peer, address, key, data,
 			     load_relaxed(&handle_of(ep)->send_flags) | WRITE | FI_REMOTE_CQ_DATA,
 			     context);
 }
@@ -138,7 +142,7 @@ static ssize_t rma_write_data(struct fid_ep *ep, const void *buffer, size_t leng
 static ssize_t rma_inject_data(struct fid_ep *ep, const void *buffer, size_t length, uint64_t data,
 			       fi_addr_t peer, uint64_t address, uint64_t key)
 {
-	return access_buffer(ep, buffer, length, peer, address, key, data,
+	return access_buffer(ep, buffer, length, NULL, peer, address, key, data,
 			     handle_inject_memory_flags(handle_of(ep)) | WRITE | FI_REMOTE_CQ_DATA,
 			     NULL);
 }

@@ -118,15 +118,17 @@ ALWAYS_INLINE ssize_t completion_queue_take(struct completion_queue *queue, void
 		return -FI_EAGAIN;
 	if (unlikely(slots->failure))
 		return -FI_EAVAIL;
+	if (unlikely(!count))
+		return 0;
 	count = min_size(count, held);
 
 	size_t taken = 0;
 
-	for (; taken < count && likely(!slots[taken].failure); taken++) {
+	do {
 		memcpy((char *)entries + taken * size, &slots[taken].completion, size);
 		if (sources)
 			sources[taken] = slots[taken].completion.source;
-	}
+	} while (++taken < count && likely(!slots[taken].failure));
 	completion_queue_advance(queue, begin + taken);
 	return (ssize_t)taken;
 }

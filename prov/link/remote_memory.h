@@ -41,17 +41,21 @@ enum expose_flag {
 	/* For longer than one access, and so only within a share of the memlock limit. */
 	EXPOSE_LASTING = 4,
 	/*
-	 * The pages stay put until withdraw(), so local buffers among them need no watching, nor
-	 * another registration. Succeeds even if nothing can be pinned: the tag is then 0.
+	 * The pages stay put until withdraw(), so local buffers among them need no other
+	 * registration. Succeeds even if nothing can be pinned: the tag is then 0.
 	 */
 	EXPOSE_FIXED = 8,
 	EXPOSE_FOR_SENDS = 16, /* with EXPOSE_FIXED and no other right: acquire() will want it */
 };
 
+/* Up to here, a copy of a local buffer costs less than finding a registration. */
+#define LINK_COPIED_MAX (8 * KIB)
+
 struct transfer {
 	bool write;
-	bool flush; /* a read of the beacon, which is never refused */
-	bool more;  /* another transfer or a push() follows soon, so this one may wait for that */
+	bool described; /* the application says that an open region with EXPOSE_FIXED has "local" */
+	bool flush;	/* a read of the beacon, which is never refused */
+	bool more; /* another transfer or a push() follows soon, so this one may wait for that */
 	void *local;
 	size_t length; /* not 0 */
 	uint64_t remote;
@@ -99,7 +103,8 @@ struct link_rdma {
 	 * link_address(). Sets length to the prefix's. NULL if there is no room, or it cannot be
 	 * pinned.
 	 */
-	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length);
+	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length,
+				   bool described);
 	void (*release)(struct link_mr *mr);
 	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */
 	struct link_mr *(*expose)(struct link_device *device, void *address, size_t length,

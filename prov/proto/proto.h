@@ -165,6 +165,9 @@ int engine_connect(struct engine *engine, const struct address *to, const void *
 int engine_accept(struct engine *engine, struct caller *caller, const void *data, size_t length);
 int engine_shutdown(struct engine *engine);
 
+/* Among an operation's flags: each buffer came with the descriptor of an open basic region. */
+#define FLAG_DESCRIBED (1ULL << 61)
+
 /*
  * One operation, whose counts, lengths, types and flags the caller has checked. Nothing that it
  * points to need outlive the call but the buffers, and under FI_INJECT only results.

@@ -105,6 +105,32 @@ api_test(rdma, a_region_that_is_read_once_is_pinned_once_and_not_copied)
 	}
 }
 
+/* Writes the buffer, reads it back and receives into it, by plain and by vector calls. */
+static void move_described(struct pair pair, struct region *remote, uint8_t *local,
+			   void *descriptor)
+{
+	static uint64_t seed;
+	struct iovec iov = {local, SIZE};
+
+	pattern_fill(local, SIZE, ++seed);
+	check_ok(fi_write(pair.a->ep, local, SIZE, descriptor, pair.to_b, remote->remote.address,
+			  remote->remote.key, NULL));
+	await(pair.a->send_cq, NULL);
+	check_pattern(remote->memory, SIZE, seed);
+	pattern_fill(remote->memory, SIZE, ++seed);
+	check_ok(fi_readv(pair.a->ep, &iov, &descriptor, 1, pair.to_b, remote->remote.address,
+			  remote->remote.key, NULL));
+	await(pair.a->send_cq, NULL);
+	check_pattern(local, SIZE, seed);
+	pattern_fill(remote->memory, SIZE, ++seed);
+	check_ok(fi_recv(pair.a->ep, local, SIZE, descriptor, FI_ADDR_UNSPEC, NULL));
+	check_ok(
+		fi_send(pair.b->ep, remote->memory, SIZE, fi_mr_desc(remote->mr), pair.to_a, NULL));
+	await(pair.a->receive_cq, NULL);
+	await(pair.b->send_cq, NULL);
+	check_pattern(local, SIZE, seed);
+}
+
 api_test(rdma, a_buffer_in_a_basic_region_is_never_registered_again)
 {
 	static const uint64_t rights[] = {FI_SEND | FI_RECV | FI_READ | FI_WRITE, REMOTE_ACCESS};
@@ -123,11 +149,10 @@ api_test(rdma, a_buffer_in_a_basic_region_is_never_registered_again)
 
 		census_begin(pair.a);
 		for (size_t offset = 0; offset < SIZE; offset += SIZE / 3) {
-			write_and_read(pair, remote, shared + offset, SIZE);
+			move_described(pair, remote, shared + offset, fi_mr_desc(local->mr));
 			pattern_fill(shared + offset, SIZE, offset);
 			start(RECEIVE, pair.b, ANY, remote->memory, SIZE);
-			check_ok(fi_send(pair.a->ep, shared + offset, SIZE,
-					 offset ? CONTEXT(offset) : fi_mr_desc(local->mr),
+			check_ok(fi_send(pair.a->ep, shared + offset, SIZE, fi_mr_desc(local->mr),
 					 pair.to_b, NULL));
 			await(pair.a->send_cq, NULL);
 			await(pair.b->receive_cq, NULL);
@@ -136,6 +161,27 @@ api_test(rdma, a_buffer_in_a_basic_region_is_never_registered_again)
 		check_equal(census_end().registrations, 0);
 		region_close(local);
 	}
+}
+
+api_test(rdma, a_region_on_a_file_that_is_gone_lends_nothing_to_the_next_buffer_there)
+{
+	only_on_verbs();
+
+	struct pair pair = open_connected((struct options){0});
+	struct region *remote = region_new(pair.b, SIZE);
+	uint8_t *local = buffer_new(SIZE);
+
+	close(map_file(local, SIZE));
+	move_described(pair, remote, local,
+		       fi_mr_desc(region_open(pair.a, local, SIZE, REMOTE_ACCESS)->mr));
+	close(map_file(local, SIZE));
+	write_and_read(pair, remote, local, SIZE);
+	move_described(pair, remote, local, CONTEXT(1));
+	check_ok(fi_readv(pair.a->ep, &(struct iovec){local, SIZE}, CONTEXT(8), 1, pair.to_b,
+			  remote->remote.address, remote->remote.key, NULL));
+	await(pair.a->send_cq, NULL);
+	move_described(pair, remote, local,
+		       fi_mr_desc(region_open(pair.a, local, SIZE, FI_READ | FI_WRITE)->mr));
 }
 
 api_test(rdma, a_region_that_outlives_its_memory_lends_nothing_to_the_next_buffer_there)

@@ -77,7 +77,8 @@ static struct link_mr *expose(struct link_device *device, void *address, size_t 
 	return &made->mr;
 }
 
-static struct link_mr *acquire(struct link_device *device, const void *address, size_t *length)
+static struct link_mr *acquire(struct link_device *device, const void *address, size_t *length,
+			       bool described)
 {
 	*length = min_size(*length, memory.window_size);
 	return expose(device, (void *)address, *length, EXPOSE_READ);

@@ -147,7 +147,7 @@ Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 static uint32_t check_through_cache(const uint8_t *buffer, int value)
 {
 	size_t length = SIZE;
-	struct link_mr *pin = pin_acquire(device, buffer, &length);
+	struct link_mr *pin = pin_acquire(device, buffer, &length, true);
 	uint8_t byte = 0;
 
 	cr_assert(pin && length == SIZE);
@@ -192,7 +192,7 @@ Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
 	for (int i = 0; i < 40; i++) {
 		size_t length = SIZE;
 		struct link_mr *pin =
-			pin_acquire(device, map_filled(NULL, MAP_PRIVATE, 0), &length);
+			pin_acquire(device, map_filled(NULL, MAP_PRIVATE, 0), &length, true);
 
 		cr_assert_not_null(pin);
 		pin_release(pin);
@@ -207,7 +207,7 @@ Test(transfers, idle_registrations_make_way_for_new_ones_and_for_links)
 static uint32_t rkey_for(const uint8_t *buffer, size_t start, size_t end)
 {
 	size_t length = end - start;
-	struct link_mr *pin = pin_acquire(device, buffer + start, &length);
+	struct link_mr *pin = pin_acquire(device, buffer + start, &length, true);
 
 	cr_assert(pin && length == end - start);
 

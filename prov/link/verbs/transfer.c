@@ -3,8 +3,6 @@
 #include "link/verbs/state.h"
 
 #define TRANSFERS_MAX 64
-/* Up to here a copy costs less than finding a registration. */
-#define COPY_MAX (8 * KIB)
 /* A full send queue must not wrap the 24-bit sequence numbers. */
 #define TRANSFER_PSNS_MAX ((size_t)1 << 17)
 /* What the packets in a send queue can take, at the smallest MTU. */
@@ -24,15 +22,16 @@ static bool stage(struct verbs_connection *connection, struct transfer_work *wor
 	struct verbs_device *device = connection->link->device;
 	struct transfer *transfer = &work->transfer;
 
-	if (transfer->length > COPY_MAX) {
+	if (transfer->length > LINK_COPIED_MAX) {
 		transfer->length = min_size(min_size(transfer->length, device->message_max),
 					    TRANSFER_PSNS_MAX << connection->mtu_shift);
 		work->pin = cache_acquire(device, transfer->local, &transfer->length,
-					  transfer->write ? 0 : IBV_ACCESS_LOCAL_WRITE);
+					  transfer->write ? 0 : IBV_ACCESS_LOCAL_WRITE,
+					  transfer->described);
 		/* An earlier transfer is about to make room. */
 		if (work->pin || holds_pins(connection))
 			return work->pin;
-		transfer->length = COPY_MAX;
+		transfer->length = LINK_COPIED_MAX;
 	}
 	work->buffer = transfer->write ? buffer_take(connection, transfer->length)
 				       : buffer_take_pinned(connection);

@@ -70,7 +70,9 @@ static void trace_fetch(const struct rendezvous *rendezvous, size_t length)
 static void read_by_rdma(struct rendezvous *rendezvous)
 {
 	struct peer *peer = rendezvous->peer;
-	struct transfer transfer = {.rkey = rendezvous->window.rkey, .token = rendezvous};
+	struct transfer transfer = {.described = rendezvous->receive->flags & FLAG_DESCRIBED,
+				    .rkey = rendezvous->window.rkey,
+				    .token = rendezvous};
 
 	for (struct iovec piece; (piece = next_piece(rendezvous, &transfer.remote)).iov_len;) {
 		transfer.local = piece.iov_base;

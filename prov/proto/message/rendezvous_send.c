@@ -12,7 +12,8 @@ struct wire_window rendezvous_open_window(struct request *request, size_t offset
 	request_release_mr(request);
 	if (peer_reach(peer) == REACH_RDMA)
 		request->mr = peer_link(peer)->rdma->acquire(peer_device(peer), piece.iov_base,
-							     &piece.iov_len);
+							     &piece.iov_len,
+							     request->flags & FLAG_DESCRIBED);
 	if (!request->mr && peer_reach(peer) != REACH_COPY)
 		piece = (struct iovec){0};
 	trace_event(RENDEZVOUS_OFFER, peer->subject, (uintptr_t)request, offset, piece.iov_len, 0);

@@ -159,6 +159,7 @@ static bool start_transfer(struct request *request, const struct route *route, s
 {
 	struct iovec local = iov_piece(request->iov, request->iov_count, request->sent);
 	struct transfer transfer = {.write = request->flags & FI_WRITE,
+				    .described = request->flags & FLAG_DESCRIBED,
 				    .local = local.iov_base,
 				    .length = min_size(local.iov_len, length),
 				    .remote = route->address,

@@ -19,6 +19,7 @@ struct need {
 	struct verbs_device *device;
 	struct range buffer;
 	unsigned int access;
+	bool described;
 };
 
 /* Under registration_mutex. Deregistering is slow, and happens outside it. */
@@ -195,7 +196,7 @@ void cache_add_region(struct pin *pin)
 {
 	pin->of_region = true;
 	pin->users = 1;
-	if (range_length(pin->node.range) <= PIN_LOCAL_MIN)
+	if (range_length(pin->node.range) <= LINK_COPIED_MAX)
 		return;
 	/* Some applications free the memory first, and close its region later. */
 	pin->watch = watch_start(pin->node.range, WATCH_MAPPING);
@@ -221,9 +222,25 @@ void cache_remove_region(struct pin *pin)
 	cache_release(pin);
 }
 
-static bool has_rights(const struct pin *pin, const struct need *need)
+/*
+ * Memory that cannot be watched may have been freed under its open region, and mapped again. Such a
+ * pin serves only a buffer that came with a descriptor, which can be no other region's.
+ */
+static bool is_trusted(const struct pin *pin, const struct need *need)
 {
-	return pin->mr && (pin->access & need->access) == need->access;
+	int regions = 0;
+
+	if (pin->watch || !need->described)
+		return pin->watch;
+	range_for_each (&need->device->registrations.regions, node, need->buffer)
+		if (++regions > 1)
+			break;
+	return regions == 1;
+}
+
+static bool suits(const struct pin *pin, const struct need *need)
+{
+	return pin->mr && (pin->access & need->access) == need->access && is_trusted(pin, need);
 }
 
 /* Of several exposed regions on one buffer, any but the descriptor's may close under a transfer. */
@@ -240,7 +257,7 @@ static struct pin *find_usable_region(const struct need *need)
 		if (!range_covers(node->range, need->buffer))
 			continue;
 		covering++;
-		if (has_rights(pin_of(node), need))
+		if (suits(pin_of(node), need))
 			found = pin_of(node);
 		if (found && !found->base.tag)
 			return found;
@@ -251,7 +268,7 @@ static struct pin *find_usable_region(const struct need *need)
 static struct pin *find_any_region(const struct need *need)
 {
 	range_for_each (&need->device->registrations.regions, node, need->buffer)
-		if (range_covers(node->range, need->buffer))
+		if (range_covers(node->range, need->buffer) && is_trusted(pin_of(node), need))
 			return pin_of(node);
 	return NULL;
 }
@@ -265,7 +282,7 @@ static struct pin *find_cached(const struct need *need)
 	struct pin *best = NULL;
 
 	range_for_each (&need->device->registrations.cached, node, prefix)
-		if (range_covers(node->range, prefix) && has_rights(pin_of(node), need) &&
+		if (range_covers(node->range, prefix) && suits(pin_of(node), need) &&
 		    (!best || node->range.end > best->node.range.end))
 			best = pin_of(node);
 	return best;
@@ -373,9 +390,9 @@ static struct pin *miss(struct need need)
 }
 
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
-			  unsigned int access)
+			  unsigned int access, bool described)
 {
-	struct need need = {device, range_of(address, *length), access};
+	struct need need = {device, range_of(address, *length), access, described};
 
 	if (range_is_empty(need.buffer))
 		return NULL;
@@ -395,9 +412,11 @@ struct pin *cache_acquire(struct verbs_device *device, const void *address, size
 	return pin;
 }
 
-struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length)
+struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length,
+			    bool described)
 {
-	struct pin *pin = cache_acquire(device_of(device), address, length, IBV_ACCESS_REMOTE_READ);
+	struct pin *pin = cache_acquire(device_of(device), address, length, IBV_ACCESS_REMOTE_READ,
+					described);
 
 	return pin ? &pin->base : NULL;
 }

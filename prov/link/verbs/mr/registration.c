@@ -275,7 +275,7 @@ struct link_mr *pin_expose(struct link_device *device, void *address, size_t len
 		return NULL;
 	if (flags & (EXPOSE_READ | EXPOSE_WRITE))
 		pin->base.tag = draw_tag();
-	if ((!pin->base.tag && length <= PIN_LOCAL_MIN) || !pin_pages(pin, access))
+	if ((!pin->base.tag && length <= LINK_COPIED_MAX) || !pin_pages(pin, access))
 		pin->base.tag = 0;
 	if (flags & EXPOSE_FIXED) {
 		cache_add_region(pin);

@@ -8,9 +8,6 @@
 #include "link/remote_memory.h"
 #include "memory/watch.h"
 
-/* A local buffer needs a pin only if it is longer. */
-#define PIN_LOCAL_MIN (8 * KIB)
-
 struct verbs_device;
 
 enum pin_purpose {
@@ -68,7 +65,7 @@ void registration_report_limit(size_t need);
 
 /* As pin_acquire(), with at least these rights. cache_release() gives it back. */
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
-			  unsigned int access);
+			  unsigned int access, bool described);
 void cache_release(struct pin *pin);
 /* Deregisters the idle registration that was used longest ago. False if there is none. */
 bool cache_evict(void);
@@ -80,7 +77,8 @@ void cache_forget_in_child(void);
 
 /* The calls of struct link_rdma. */
 size_t pin_window(void);
-struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length);
+struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length,
+			    bool described);
 void pin_release(struct link_mr *mr);
 uint32_t pin_beacon_rkey(struct link_device *base);
 struct link_mr *pin_expose(struct link_device *device, void *address, size_t length,
