@@ -53,6 +53,14 @@ static struct shm_connection *open_loops(int count)
 	return shm_of(connection);
 }
 
+static void close_loops(struct shm_link *link)
+{
+	for (uint32_t bell = 0; bell < link->capacity; bell++)
+		if (link->connections[bell])
+			shm_connection_close(&link->connections[bell]->base);
+	shm_link_close(&link->base);
+}
+
 static void write_frames(struct shm_connection *loop, int count)
 {
 	for (int i = 1; i <= count; i++) {
@@ -99,6 +107,7 @@ Test(shm, among_many_connections_single_frames_keep_to_a_few_pages)
 		read_frames(loop, 1);
 	}
 	cr_assert_leq(resident_bulk(loop), max_size(16 * KIB, (size_t)getpagesize()));
+	close_loops(loop->link);
 }
 
 Test(shm, an_idle_ring_gives_its_pages_back_but_keeps_unread_frames)
@@ -115,4 +124,5 @@ Test(shm, an_idle_ring_gives_its_pages_back_but_keeps_unread_frames)
 		cr_assert_not(loop->link->spread);
 		cr_assert_leq(resident_bulk(loop), max_size(16 * KIB, (size_t)getpagesize()));
 	}
+	close_loops(loop->link);
 }
