@@ -30,6 +30,7 @@ int outposts_open(struct outposts *outposts, const struct station_attributes *ma
 	if (found < 0)
 		return (int)found;
 	outposts->stations = object_allocate(found * sizeof(struct station *), "listeners");
+	outposts->count = 0;
 
 	int error = outposts->stations ? 0 : -FI_ENOMEM;
 

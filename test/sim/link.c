@@ -189,7 +189,8 @@ static int dial(struct connection *connection, const struct address *from, const
 	if (!wire)
 		return -ENOMEM;
 	narrate("link %d: dials", end->side);
-	*wire = (struct wire){.connreq = {connection->type, *from}, .dialler = end->side};
+	*wire = (struct wire){.connreq = {.type = connection->type, .from = *from},
+			      .dialler = end->side};
 	wire->connreq.from.port = 0;
 	memcpy(wire->connreq.words, words, LINK_CONNREQ_SIZE);
 	list_append(&script.wires, &wire->node);

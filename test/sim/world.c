@@ -236,9 +236,11 @@ static void run_to_the_end(void)
 	application_pause(1, false);
 	for (int steps = 0; !applications_are_done(); steps++) {
 		int side = (int)draw(SIDES);
-		bool moved = application_post(side) | application_receive(side);
+		bool moved = application_post(side);
 
-		moved |= application_post(!side) | application_receive(!side);
+		moved |= application_receive(side);
+		moved |= application_post(!side);
+		moved |= application_receive(!side);
 		/* A write's failure must be known before the arrival of a message that it has let
 		 * go. */
 		moved |= applications_collect();

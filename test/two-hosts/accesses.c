@@ -48,7 +48,7 @@ struct lane {
 
 static int rank;
 
-static void fail(int line, const char *condition)
+_Noreturn static void fail(int line, const char *condition)
 {
 	printf("wrong result in rank %d, line %d: %s is false\n", rank, line, condition);
 	exit(1);
@@ -98,8 +98,8 @@ static void lane_open(struct lane *lane, const char *address)
 	struct fid_mr *mr;
 
 	get_info(address, lane->ordered, &info);
-	check(!fi_fabric(info->fabric_attr, &fabric, NULL) &&
-	      !fi_domain(fabric, info, &domain, NULL));
+	check(!fi_fabric(info->fabric_attr, &fabric, NULL));
+	check(!fi_domain(fabric, info, &domain, NULL));
 	check(!fi_cq_open(domain, &queue, &lane->cq, NULL));
 	check(!fi_av_open(domain, &(struct fi_av_attr){0}, &lane->av, NULL));
 	check(!fi_endpoint(domain, info, &lane->ep, NULL));

@@ -159,12 +159,9 @@ void peers_hold_all(struct engine *engine, struct list *peers)
 
 void peers_let_go(struct list *peers)
 {
-	while (!list_empty(peers)) {
-		struct peer *peer = list_first(peers, struct peer, held_node);
-
-		list_remove(&peer->held_node);
+	list_for_each_safe (peers, struct peer, peer, held_node)
 		peer_let_go(peer);
-	}
+	list_init(peers);
 }
 
 fi_addr_t peer_fi_addr(struct peer *peer)
