@@ -79,7 +79,7 @@ static struct fi_ops nic_ops = {
 
 struct fid_nic *nic_open(const struct adapter *adapter)
 {
-	struct nic *nic = malloc(sizeof(*nic));
+	struct nic *nic = object_allocate(sizeof(*nic), "an adapter's description");
 
 	if (!nic)
 		return NULL;

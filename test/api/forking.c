@@ -183,6 +183,10 @@ static void open_everything_and_fork(struct process *parent, long unused)
 
 	region_new(node, KIB);
 	open_other_kinds(node);
+	/* An info is the program's own, and freeing it would free this. */
+	if (node->info->nic)
+		check_ok(fi_close(&node->info->nic->fid));
+	node->info->nic = NULL;
 	run_in_child(close_everything_untouched);
 	parts_close();
 }

@@ -14,6 +14,9 @@ static void pile_up(const struct server *server, size_t count)
 	for (size_t i = 0; i < count; i++, buffer += 16000) {
 		enum transfer_kind kind = kinds[i % COUNT_OF(kinds)];
 
+		/* An adapter serves these two without its process. */
+		if (on_verbs() && (kind == WRITE || kind == READ))
+			kind = kind == WRITE ? ADD : FETCH_ADD;
 		start(kind, server->client, server->address, buffer, kind < ADD ? 16000 : 8,
 		      .flags = FI_DELIVERY_COMPLETE, .context = CONTEXT(i + 1),
 		      .remote = server->remote, .result = buffer + 8);
