@@ -15,7 +15,7 @@
 #define RUN_MAX 4096
 /* A thread that finds the mutex taken stays away for ever longer, and so leaves the holder its
  * caches. */
-#define PAUSES_FIRST 16
+#define PAUSES_FIRST 64
 #define PAUSES_MAX 1024
 
 static bool bias_possible;

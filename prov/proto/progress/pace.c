@@ -7,6 +7,9 @@
 #include "proto/message/pending.h"
 #include "proto/state/peer.h"
 
+/* A target that polls has answered by then, and its count was best left in its cache. */
+#define WAIT_BEFORE_WATCH (3 * MICROSECOND)
+
 #define PATIENCE_ALONE 4096
 #define PATIENCE_CROWDED 16
 /* A sched_yield() that takes this long has run another thread. */
@@ -35,6 +38,16 @@ static void watch_targets(struct worker *worker, uint64_t now)
 		else
 			list_detach(&peer->awaited_node);
 	}
+}
+
+void pace_watch(struct worker *worker)
+{
+	uint64_t now = clock_now();
+
+	if (worker->pace.idle_polls == IDLE_POLLS_PER_WATCH)
+		worker->pace.awaited_since = now;
+	else if (now - worker->pace.awaited_since >= WAIT_BEFORE_WATCH)
+		watch_targets(worker, now);
 }
 
 static void look(struct worker *worker, uint64_t now)

@@ -5,8 +5,11 @@
 #include "proto/state/worker.h"
 
 #define POLLS_PER_LOOK 256
+#define IDLE_POLLS_PER_WATCH 16
 
 /* Once in POLLS_PER_LOOK: all that needs the clock. */
 void pace_look(struct worker *worker);
+/* Once in IDLE_POLLS_PER_WATCH while a peer is awaited, since an MPI's polls may be slow. */
+void pace_watch(struct worker *worker);
 /* After more idle polls than "patience". May drop the lock, to let another thread have the core. */
 void pace_give_way(struct worker *worker);

@@ -165,6 +165,9 @@ ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
 	} else {
 		pace->waits += !pace->idle_polls;
 		trace_empty_poll(++pace->idle_polls);
+		if (unlikely(!(pace->idle_polls % IDLE_POLLS_PER_WATCH)) &&
+		    !list_empty(&worker->awaited))
+			pace_watch(worker);
 		if (unlikely(pace->idle_polls > pace->patience))
 			pace_give_way(worker);
 	}

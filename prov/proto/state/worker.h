@@ -35,6 +35,7 @@ struct pace {
 	uint32_t tries;
 	uint64_t trial;
 	uint64_t idle_since;
+	uint64_t awaited_since;
 	uint64_t postponed_at;
 };
 
