@@ -27,11 +27,16 @@ function versus(subject, peer, work, fraction) {
 	return is_rate(work) ? ratio(peer, subject, work, fraction) : ratio(subject, peer, work, fraction)
 }
 
+function ratio_text(subject, peer, work, fraction,    quotient) {
+	quotient = versus(subject, peer, work, fraction)
+	return sprintf(quotient < 0.05 ? "%.3f" : quotient < 100 ? "%.2f" : "%.0f", quotient)
+}
+
 function spread(subject, peer, work) {
 	if (rounds[subject, work] == 1)
-		return sprintf("%.2f", versus(subject, peer, work, 0.5))
-	return sprintf("%.2f (%.2f–%.2f)", versus(subject, peer, work, 0.5),
-		versus(subject, peer, work, 0.25), versus(subject, peer, work, 0.75))
+		return ratio_text(subject, peer, work, 0.5)
+	return sprintf("%s (%s–%s)", ratio_text(subject, peer, work, 0.5),
+		ratio_text(subject, peer, work, 0.25), ratio_text(subject, peer, work, 0.75))
 }
 
 # A goal bounds the ratio, but for packets, where it bounds the count.
@@ -132,24 +137,26 @@ function tcp_table() {
 	sweep_table()
 }
 
-function mpi_table(    i, column, subject, peer, quotient, mark, sum) {
+function mpi_table(    i, column, subject, peer, quotient, mark, sum, paired) {
 	print "| Work | Open MPI | Ratio | MPICH | Ratio | With `--all-traffic` | Ratio |"
 	print "|---|---|---|---|---|---|---|"
 	for (i = 1; i <= work_count; i++) {
 		printf "| %s |", work_text(works[i])
+		paired += works[i] !~ /crowded$/
 		for (column = 1; column <= MPI_COLUMNS; column++) {
 			subject = mpi_subject[column]
 			peer = mpi_peer(column, works[i])
 			quotient = ratio(subject, peer, works[i], 0.5)
-			sum[column] += log(quotient)
+			if (works[i] !~ /crowded$/)
+				sum[column] += log(quotient)
 			mark = quotient > 1.05 ? "**" : ""
 			printf " %s | %s |", figure(subject, works[i]), mark spread(subject, peer, works[i]) mark
 		}
 		print ""
 	}
-	printf "| geometric mean |"
+	printf "| geometric mean, on two ranks |"
 	for (column = 1; column <= MPI_COLUMNS; column++)
-		printf " | %.2f |", exp(sum[column] / work_count)
+		printf " | %.2f |", exp(sum[column] / paired)
 	print ""
 }
 
