@@ -3,11 +3,8 @@
 #include "trouble.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
-#include <stddef.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -17,22 +14,6 @@
 
 #define STREAM 12
 #define STREAM_SIZE RENDEZVOUS_SIZE
-
-/* In all threads of this process, for good. */
-static void refuse(long call)
-{
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	check_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	check_ok(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
-			 &(struct sock_fprog){COUNT_OF(filter), filter}));
-	check(syscall(call, 0, 0, 0, 0, 0, 0) < 0 && errno == EPERM);
-}
 
 /* Large messages both ways. Each call is refused from that message on, if there is one. */
 static void stream(struct process *other, long no_read_from, long no_write_from)
@@ -46,9 +27,9 @@ static void stream(struct process *other, long no_read_from, long no_write_from)
 	for (long i = 0; i < STREAM; i++) {
 		start(RECEIVE, node, peer, in, STREAM_SIZE);
 		if (i == no_read_from)
-			refuse(SYS_process_vm_readv);
+			refuse_call(SYS_process_vm_readv);
 		if (i == no_write_from)
-			refuse(SYS_process_vm_writev);
+			refuse_call(SYS_process_vm_writev);
 		await(node->receive_cq, NULL);
 		check_pattern(in, STREAM_SIZE, i);
 	}
@@ -81,10 +62,10 @@ api_test(confinement, copies_between_processes_may_be_refused_at_any_time)
 
 static void serve_confined(struct process *parent, long unused)
 {
-	refuse(SYS_process_vm_readv);
-	refuse(SYS_process_vm_writev);
-	refuse(SYS_membarrier);
-	refuse(SYS_userfaultfd);
+	refuse_call(SYS_process_vm_readv);
+	refuse_call(SYS_process_vm_writev);
+	refuse_call(SYS_membarrier);
+	refuse_call(SYS_userfaultfd);
 	serve(parent, 0);
 }
 
@@ -104,8 +85,8 @@ api_test(confinement, a_peer_needs_neither_copies_nor_membarrier_nor_userfaultfd
 
 static void send_from_replaced_pages(struct process *parent, long unused)
 {
-	refuse(SYS_userfaultfd);
-	refuse(SYS_membarrier);
+	refuse_call(SYS_userfaultfd);
+	refuse_call(SYS_membarrier);
 
 	struct pair pair = pair_open(NULL);
 	uint8_t *out = buffer_new(STREAM_SIZE), *in = buffer_new(STREAM_SIZE);

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Which accesses the adapters carry out, and what they cost in sends and registrations. */
 #include "census.h"
+#include "trouble.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -163,18 +165,20 @@ api_test(rdma, a_buffer_in_a_basic_region_is_never_registered_again)
 	}
 }
 
-api_test(rdma, a_region_on_a_file_that_is_gone_lends_nothing_to_the_next_buffer_there)
+api_test(rdma, an_unwatched_region_serves_only_the_buffers_that_come_with_its_descriptor)
 {
 	only_on_verbs();
+	refuse_call(SYS_userfaultfd);
 
 	struct pair pair = open_connected((struct options){0});
 	struct region *remote = region_new(pair.b, SIZE);
 	uint8_t *local = buffer_new(SIZE);
+	struct region *outliving = region_open(pair.a, local, SIZE, REMOTE_ACCESS);
 
-	close(map_file(local, SIZE));
-	move_described(pair, remote, local,
-		       fi_mr_desc(region_open(pair.a, local, SIZE, REMOTE_ACCESS)->mr));
-	close(map_file(local, SIZE));
+	census_begin(pair.a);
+	move_described(pair, remote, local, fi_mr_desc(outliving->mr));
+	check_equal(census_end().registrations, 0);
+	map_anew(local, SIZE);
 	write_and_read(pair, remote, local, SIZE);
 	move_described(pair, remote, local, CONTEXT(1));
 	check_ok(fi_readv(pair.a->ep, &(struct iovec){local, SIZE}, CONTEXT(8), 1, pair.to_b,

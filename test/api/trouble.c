@@ -3,9 +3,15 @@
 #include "trouble.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <rdma/fi_ext.h>
@@ -157,4 +163,19 @@ void await_holdings(struct holdings before)
 	wait_until(count_descriptors() <= before.descriptors);
 	wait_until(holdings_now().mappings <= before.mappings);
 	wait_until(holdings_now().pinned <= before.pinned);
+}
+
+void refuse_call(long call)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	check_ok(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	check_ok(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+			 &(struct sock_fprog){COUNT_OF(filter), filter}));
+	check(syscall(call, 0, 0, 0, 0, 0, 0) < 0 && errno == EPERM);
 }

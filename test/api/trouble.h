@@ -37,6 +37,9 @@ void server_dismiss(const struct server *server);
 
 /* ---- The process and its provider (trouble.c) ---- */
 
+/* Makes a system call fail with EPERM, in all threads of this process and for good. */
+void refuse_call(long call);
+
 /*
  * Before anything is opened: gives the test and its children an address or a job of their own, so
  * that no other test's endpoint can take the name of one that has died. Nothing times out.
