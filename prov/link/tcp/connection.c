@@ -13,14 +13,14 @@ void tcp_wake(struct tcp_link *link)
 	eventfd_write(link->waker, 1);
 }
 
-void tcp_set_bell(struct tcp_link *link, bool set)
+void tcp_set_waking(struct tcp_link *link, bool set)
 {
 	struct epoll_event event = {.events = set ? EPOLLIN | EPOLLONESHOT : 0,
 				    .data.ptr = &link->streams};
 
-	if (link->bell != set)
+	if (link->waking != set)
 		epoll_ctl(link->base.descriptor, EPOLL_CTL_MOD, link->streams, &event);
-	link->bell = set;
+	link->waking = set;
 }
 
 int tcp_connection_open(struct link *link, void *owner, struct trace_subject subject,

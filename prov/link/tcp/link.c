@@ -12,7 +12,7 @@
 #define HOT_POLLS 256
 /* Meanwhile the others are looked at in one poll of so many. */
 #define OTHERS_INTERVAL 4
-/* After so many polls without traffic, the bell and the service thread do most of the looking. */
+/* After so many polls without traffic, the service thread does most of the looking. */
 #define DORMANT_POLLS 16384
 #define DORMANT_INTERVAL 256
 #define EVENTS_AT_ONCE 1024
@@ -81,7 +81,7 @@ static void ask_epoll(struct tcp_link *link)
 		if (events[i].events & ~EPOLLOUT)
 			intake->ready[intake->count++] = connection;
 		if (events[i].events & EPOLLOUT)
-			tcp_flush(connection);
+			tcp_transmit(connection);
 	}
 	intake->fruitful = count > 0;
 }
@@ -108,7 +108,7 @@ bool tcp_poll(struct link *base)
 	if (!link->stream_count)
 		return false;
 	if (link->quiet >= DORMANT_POLLS) {
-		tcp_set_bell(link, true);
+		tcp_set_waking(link, true);
 		if (++link->polls % DORMANT_INTERVAL)
 			return false;
 	}
@@ -134,7 +134,7 @@ bool tcp_arm(struct link *base)
 	struct tcp_link *link = tcp_link_of(base);
 
 	link->armed = true;
-	tcp_set_bell(link, true);
+	tcp_set_waking(link, true);
 	return !has_intake(&link->intake);
 }
 
@@ -144,7 +144,7 @@ void tcp_disarm(struct link *base)
 
 	link->armed = false;
 	if (link->quiet < DORMANT_POLLS)
-		tcp_set_bell(link, false);
+		tcp_set_waking(link, false);
 }
 
 static bool report_end(struct tcp_link *link, struct link_event *event)
@@ -173,7 +173,7 @@ bool tcp_next_event(struct link *base, struct link_event *event)
 		if (ready.data.ptr == &link->waker) {
 			eventfd_read(link->waker, &count);
 		} else if (ready.data.ptr == &link->streams) {
-			link->bell = false;
+			link->waking = false;
 			link->quiet = 0;
 		} else if (tcp_advance(ready.data.ptr, event)) {
 			return true;

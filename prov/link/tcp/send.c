@@ -53,7 +53,7 @@ static void note_sent(struct tcp_connection *connection, size_t sent)
 	tcp_note_traffic(connection->link);
 }
 
-void tcp_flush(struct tcp_connection *connection)
+void tcp_transmit(struct tcp_connection *connection)
 {
 	struct iovec pieces[PIECES_MAX];
 	size_t count = backlog_gather(&connection->backlog, pieces, PIECES_MAX);
@@ -153,7 +153,7 @@ bool tcp_commit(struct connection *base, size_t length, bool more)
 			list_append(&connection->link->holding, &connection->holding_node);
 		return true;
 	}
-	tcp_flush(connection);
+	tcp_transmit(connection);
 	if (++connection->burst >= BURST_SENDS)
 		connection->burst_time = clock_now();
 	return false;
@@ -200,7 +200,7 @@ void tcp_push(struct link *base)
 
 	link->epoch++;
 	while (!list_empty(&link->holding))
-		tcp_flush(list_first(&link->holding, struct tcp_connection, holding_node));
+		tcp_transmit(list_first(&link->holding, struct tcp_connection, holding_node));
 }
 
 void tcp_start_sending(struct tcp_connection *connection)
@@ -208,7 +208,7 @@ void tcp_start_sending(struct tcp_connection *connection)
 	connection->sending =
 		connection->state == TCP_OPEN && connection->resumed && !connection->error;
 	if (connection->sending)
-		tcp_flush(connection);
+		tcp_transmit(connection);
 }
 
 bool tcp_resume(struct connection *base, uint64_t cursor)
@@ -230,7 +230,7 @@ static void nudge(struct tcp_connection *connection)
 		return;
 	add_record(&connection->backlog, RECORD_NUDGE);
 	connection->nudged_at = connection->backlog.end;
-	tcp_flush(connection);
+	tcp_transmit(connection);
 }
 
 bool tcp_drained(struct connection *base)

@@ -86,10 +86,10 @@ struct intake {
 struct tcp_link {
 	struct link base; /* its descriptor is an epoll set */
 	struct tcp_device *device;
-	int streams; /* another, which the first watches only while the bell is set */
+	int streams; /* another, which the first watches only while "waking" */
 	int waker;   /* an eventfd */
 	bool armed;
-	bool bell;
+	bool waking;
 	uint32_t quiet; /* polls since there was any traffic */
 	uint32_t polls;
 	uint32_t epoch; /* counts pushes */
@@ -135,14 +135,14 @@ void tcp_end(struct tcp_connection *connection, int error, bool final);
 void tcp_disconnect(struct connection *connection);
 /* Makes the link's descriptor readable. */
 void tcp_wake(struct tcp_link *link);
-void tcp_set_bell(struct tcp_link *link, bool set);
+void tcp_set_waking(struct tcp_link *link, bool set);
 
 /* Polls look at the sockets again. */
 static inline void tcp_note_traffic(struct tcp_link *link)
 {
 	link->quiet = 0;
-	if (unlikely(link->bell && !link->armed))
-		tcp_set_bell(link, false);
+	if (unlikely(link->waking && !link->armed))
+		tcp_set_waking(link, false);
 }
 
 /* send.c */
@@ -151,7 +151,7 @@ bool tcp_commit(struct connection *base, size_t length, bool more);
 size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
 		     struct iovec payload, bool lent);
 void tcp_push(struct link *base);
-void tcp_flush(struct tcp_connection *connection);
+void tcp_transmit(struct tcp_connection *connection);
 /* Once the connection is both open and resumed. */
 void tcp_start_sending(struct tcp_connection *connection);
 bool tcp_resume(struct connection *base, uint64_t cursor);

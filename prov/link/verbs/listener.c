@@ -17,7 +17,7 @@
 
 struct verbs_listener {
 	struct link_listener base; /* its descriptor is an epoll set */
-	int bell;		   /* readable while the queue is not empty */
+	int queued_fd;		   /* readable while the queue is not empty */
 	struct list queue;
 	unsigned int queued;
 	struct rdma_event_channel *channel;
@@ -33,7 +33,7 @@ static struct verbs_listener *listener_of(struct link_listener *listener)
 static void destroy(struct verbs_listener *listener)
 {
 	descriptor_close(listener->base.descriptor);
-	descriptor_close(listener->bell);
+	descriptor_close(listener->queued_fd);
 	if (listener->channel)
 		device_close_channel(listener->channel);
 	free(listener);
@@ -53,12 +53,12 @@ static int start_listening(struct verbs_listener *listener, const struct address
 	listener->channel = device_open_channel();
 	if (!listener->channel)
 		return log_errno("open the RDMA connection manager");
-	listener->bell = descriptor_mark_private(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	if (listener->bell < 0)
+	listener->queued_fd = descriptor_mark_private(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+	if (listener->queued_fd < 0)
 		return log_errno("create an eventfd");
 
 	int error = events_open_set(&listener->base.descriptor,
-				    (int[]){listener->channel->fd, listener->bell}, 2);
+				    (int[]){listener->channel->fd, listener->queued_fd}, 2);
 
 	if (error)
 		return error;
@@ -76,7 +76,7 @@ int verbs_listener_open(const struct address *address, struct link_listener **op
 	if (!listener)
 		return log_error(-ENOMEM, "out of memory for a listener");
 	listener->base = (struct link_listener){.type = &verbs_link_type, .descriptor = -1};
-	listener->bell = -1;
+	listener->queued_fd = -1;
 	list_init(&listener->queue);
 	listener->references = 1;
 
@@ -166,9 +166,9 @@ struct link_connreq *verbs_listener_next(struct link_listener *base)
 
 	list_remove(&connreq->node);
 	if (--listener->queued && !rang)
-		eventfd_write(listener->bell, 1);
+		eventfd_write(listener->queued_fd, 1);
 	else if (!listener->queued && rang)
-		eventfd_read(listener->bell, &(eventfd_t){0});
+		eventfd_read(listener->queued_fd, &(eventfd_t){0});
 	return &connreq->base;
 }
 

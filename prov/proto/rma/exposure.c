@@ -109,7 +109,8 @@ static bool give(struct exposure *exposure, struct peer *peer, struct window *wi
 	       grant_give(peer, &exposure->grants, window, exposure_notices(exposure), answers);
 }
 
-void exposure_offer(struct exposure *exposure, struct peer *peer, uint64_t address, uint64_t length)
+void exposure_grant_unasked(struct exposure *exposure, struct peer *peer, uint64_t address,
+			    uint64_t length)
 {
 	if (--exposure->countdown)
 		return;

@@ -23,8 +23,8 @@ void exposure_close(struct engine *engine, uint64_t key);
 /* When the engine closes, and when it has been bound to a remote counter. */
 void exposure_close_all(struct engine *engine);
 /* Lets the peer's adapter reach a checked range from now on, if that can be pinned. */
-void exposure_offer(struct exposure *exposure, struct peer *peer, uint64_t address,
-		    uint64_t length);
+void exposure_grant_unasked(struct exposure *exposure, struct peer *peer, uint64_t address,
+			    uint64_t length);
 int exposure_on_lookup(struct peer *peer, const struct wire_lookup *frame, struct payload payload);
 
 /* -FI_ENOKEY or -FI_ENOMEM, for the initiator to log. */

@@ -50,7 +50,7 @@ static int admit(struct peer *peer, const struct wire_access *access, struct seg
 		continued &= !segment->length;
 		if (peer_reach(peer) == REACH_RDMA &&
 		    would_use_rdma(peer, exposure, access, segment->length, rights))
-			exposure_offer(exposure, peer, segment->address, segment->length);
+			exposure_grant_unasked(exposure, peer, segment->address, segment->length);
 	}
 	return 0;
 }
