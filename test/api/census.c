@@ -15,6 +15,8 @@
 static struct fi_weft_trace_ops *trace;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct census counted;
+/* Something has completed since the first fetch. Other completions may come before that. */
+static bool fetches_ended;
 
 static void count(const struct fi_weft_event *events, size_t number, void *unused)
 {
@@ -32,7 +34,8 @@ static void count(const struct fi_weft_event *events, size_t number, void *unuse
 			counted.deregistered_bytes += event->size;
 		}
 		counted.completions += !strcmp(name, "COMPLETE");
-		counted.first_fetches += !counted.completions && !strcmp(name, "RENDEZVOUS_PULL");
+		fetches_ended |= counted.first_fetches && !strcmp(name, "COMPLETE");
+		counted.first_fetches += !fetches_ended && !strcmp(name, "RENDEZVOUS_PULL");
 		counted.breaks += !strcmp(name, "CONNECTION_BREAK");
 	}
 	pthread_mutex_unlock(&mutex);
@@ -42,6 +45,7 @@ void census_begin(struct node *node)
 {
 	check_ok(fi_open_ops(&node->fabric->fid, FI_WEFT_TRACE_OPS, 0, (void **)&trace, NULL));
 	counted = (struct census){0};
+	fetches_ended = false;
 	check_ok(trace->subscribe(count, NULL));
 }
 
