@@ -31,6 +31,7 @@ test_api_api_SOURCES += \
 test_api_api_SOURCES += \
 	test/api/flood.c \
 	test/api/forking.c \
+	test/api/instructions.c test/api/instructions.h \
 	test/api/killed_peer.c \
 	test/api/many_connections.c \
 	test/api/ordered_trouble.c \
