@@ -14,6 +14,7 @@ static const enum fi_ep_type types[] = {FI_EP_RDM, FI_EP_MSG, FI_EP_DGRAM};
 struct query {
 	struct network_filter source;
 	struct address destination;
+	const struct api_domain *domain; /* an open one among the hints */
 };
 
 static int read_hinted_address(const char *field, const void *name, size_t length, int *family,
@@ -33,8 +34,10 @@ static int read_hinted_address(const char *field, const void *name, size_t lengt
 }
 
 /* An open fabric or domain among the hints stands for its name. */
-static void read_names(const struct fi_info *hints, struct network_filter *source)
+static void read_names(const struct fi_info *hints, struct query *query)
 {
+	struct network_filter *source = &query->source;
+
 	if (hints->fabric_attr) {
 		struct api_fabric *fabric = fabric_of(hints->fabric_attr->fabric);
 
@@ -43,6 +46,7 @@ static void read_names(const struct fi_info *hints, struct network_filter *sourc
 	if (hints->domain_attr) {
 		struct api_domain *domain = api_domain_of(hints->domain_attr->domain);
 
+		query->domain = domain;
 		source->domain = domain ? domain->network.domain : hints->domain_attr->name;
 		if (domain)
 			source->fabric = domain->network.fabric;
@@ -58,7 +62,7 @@ static int read_query(const char *node, const char *service, uint64_t flags,
 	int error = 0;
 
 	source->family = network_family(hints->addr_format);
-	read_names(hints, source);
+	read_names(hints, query);
 	if (!names_source)
 		error = read_hinted_address("src_addr", hints->src_addr, hints->src_addrlen,
 					    &source->family, &source->address);
@@ -71,6 +75,13 @@ static int read_query(const char *node, const char *service, uint64_t flags,
 	/* A service alone is a port in either family. */
 	if (names_source && !node)
 		source->address.family = 0;
+	/* Its interface may have other addresses, at which it can open no endpoint. */
+	if (query->domain && address_is_wildcard(&source->address)) {
+		uint16_t port = source->address.port;
+
+		source->address = query->domain->network.address;
+		source->address.port = port;
+	}
 	if (error || !query->destination.family)
 		return error;
 	source->family = query->destination.family;

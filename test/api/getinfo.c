@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_getinfo(): what is offered, what is refused, and how addresses are chosen. */
 #include "fixture.h"
+#include "namespace.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>
@@ -126,6 +127,31 @@ api_test(getinfo, an_open_domain_among_the_hints_keeps_its_region_mode)
 	check_equal(mode_answered(SCALABLE, SCALABLE), 0);
 	check_equal(mode_answered(SCALABLE, BASIC), 0);
 	check_equal(mode_answered(BASIC, SCALABLE), -FI_ENODATA);
+}
+
+/* Open MPI 5 opens an endpoint in that domain from whichever answer its rank's number picks. */
+api_test(getinfo, an_open_domain_among_the_hints_gets_only_its_own_address)
+{
+	if (on_verbs())
+		cr_skip_test("an adapter cannot come along into a namespace");
+	namespace_enter();
+	shell("ip address add 10.1.0.1/24 dev lo; ip address add 10.1.0.2/24 dev lo");
+	setenv("WEFT_TEST_ADDRESS", "10.1.0.2", 1);
+
+	struct node *node = node_open(NULL);
+
+	for (int port = 0; port <= 4000; port += 4000) {
+		struct fi_info *hints = hints_make(NULL);
+
+		hints->domain_attr->domain = node->domain;
+
+		struct fi_info *info =
+			ask(API_VERSION, NULL, port ? "4000" : NULL, FI_SOURCE, hints);
+
+		check(info && !info->next);
+		check_address(info->src_addr, "10.1.0.2", port);
+		fi_freeinfo(info);
+	}
 }
 
 api_test(getinfo, before_version_1_5_a_region_mode_of_0_takes_an_open_basic_domain)
