@@ -11,18 +11,12 @@
 #define PEERS_IN_PROCESS 37
 #define ROUNDS 3
 
-static void need_device(void)
-{
-	if (!on_verbs())
-		cr_skip_test("only on verbs");
-}
-
 /* Runs a body in a process that has test/verbs-link's library between it and the device. */
 static void run_under(const char *profile, void (*body)(struct process *, long), long argument)
 {
 	char *library;
 
-	need_device();
+	only_on_verbs();
 	check(asprintf(&library, "%s/../test/verbs-link/.libs/libtraits.so",
 		       getenv("FI_PROVIDER_PATH")) > 0);
 	setenv("LD_PRELOAD", library, 1);
@@ -43,7 +37,7 @@ static struct census *find_census(void)
 
 api_test(adapter, an_info_and_its_copy_describe_it)
 {
-	need_device();
+	only_on_verbs();
 
 	struct fi_info *original = info_get(NULL);
 	struct fi_info *info = fi_dupinfo(original);

@@ -33,7 +33,6 @@ static void count(const struct fi_weft_event *events, size_t number, void *unuse
 		} else if (!strcmp(name, "DEREGISTER") && event->number) {
 			counted.deregistered_bytes += event->size;
 		}
-		counted.completions += !strcmp(name, "COMPLETE");
 		fetches_ended |= counted.first_fetches && !strcmp(name, "COMPLETE");
 		counted.first_fetches += !fetches_ended && !strcmp(name, "RENDEZVOUS_PULL");
 		counted.breaks += !strcmp(name, "CONNECTION_BREAK");
@@ -77,22 +76,6 @@ size_t mapping_count(void)
 		lines += next == '\n';
 	fclose(maps);
 	return lines;
-}
-
-void map_anew(void *address, size_t size)
-{
-	check(mmap(address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-		   -1, 0) == address);
-}
-
-int map_file(void *address, size_t size)
-{
-	int file = memfd_create("pages", MFD_CLOEXEC);
-
-	check_ok(ftruncate(file, (off_t)size));
-	check(mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
-	      address);
-	return file;
 }
 
 void warm_up(struct pair pair, struct remote remote, size_t offset)

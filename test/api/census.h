@@ -11,7 +11,6 @@ struct census {
 	size_t registered_bytes;
 	size_t deregistered_bytes;
 	size_t breaks;
-	size_t completions;
 	size_t first_fetches; /* of rendezvous, before any completion */
 };
 
@@ -21,13 +20,5 @@ struct census census_so_far(void);
 struct census census_end(void);
 
 size_t mapping_count(void);
-/* Replaces the pages by fresh anonymous ones. */
-void map_anew(void *address, size_t size);
-/* The same by a shared mapping of a new file, whose descriptor it returns. */
-int map_file(void *address, size_t size);
 /* Enough small accesses that a region which can have a window there has one. */
 void warm_up(struct pair pair, struct remote remote, size_t offset);
-
-#define only_on_verbs()  \
-	if (!on_verbs()) \
-	cr_skip_test("only the verbs link has RDMA and registrations")

@@ -92,9 +92,8 @@ static void send_from_replaced_pages(struct process *parent, long unused)
 	uint8_t *out = buffer_new(STREAM_SIZE), *in = buffer_new(STREAM_SIZE);
 
 	for (uint64_t seed = 0; seed < 3; seed++) {
-		for (int i = 0; i < 2; i++)
-			check(mmap(i ? in : out, STREAM_SIZE, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+		map_anew(out, STREAM_SIZE);
+		map_anew(in, STREAM_SIZE);
 		pattern_fill(out, STREAM_SIZE, seed);
 		start(RECEIVE, pair.b, ANY, in, STREAM_SIZE);
 		run(SEND, pair, out, STREAM_SIZE);

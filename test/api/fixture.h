@@ -62,6 +62,9 @@ void in_case(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool on_shm(void);
 bool on_verbs(void);
 bool on_tcp(void);
+#define only_on_verbs()  \
+	if (!on_verbs()) \
+	cr_skip_test("only the verbs link has RDMA and registrations")
 bool long_forms(void);
 /* WEFT_TEST_ADDRESS. */
 const char *test_address(void);
@@ -240,6 +243,10 @@ void *buffer_patterned(size_t size, uint64_t seed);
 /* The kernel places nothing in the holes that a test makes in this one. */
 void *buffer_sheltered(size_t size);
 void buffers_free(void);
+/* Replaces the pages by fresh anonymous ones. */
+void map_anew(void *address, size_t size);
+/* The same by a shared mapping of a new file, whose descriptor it returns. */
+int map_file(void *address, size_t size);
 /* Patterns differ between seeds and never repeat, so that misplaced bytes show. */
 void pattern_fill(void *buffer, size_t size, uint64_t seed);
 #define check_pattern(buffer, size, seed) check_pattern_at(__FILE__, __LINE__, buffer, size, seed)

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 const size_t all_sizes[] = {
 	0,     1,     8,     31,     32,     33,     40,   41,		 44,	45,    48,
@@ -53,6 +54,22 @@ void *buffer_sheltered(size_t size)
 	check_ok(munmap(memory + size, GIB));
 	buffers->size = size;
 	return memory;
+}
+
+void map_anew(void *address, size_t size)
+{
+	check(mmap(address, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		   -1, 0) == address);
+}
+
+int map_file(void *address, size_t size)
+{
+	int file = memfd_create("pages", MFD_CLOEXEC);
+
+	check_ok(ftruncate(file, (off_t)size));
+	check(mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) ==
+	      address);
+	return file;
 }
 
 void buffers_free(void)

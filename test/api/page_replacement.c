@@ -57,32 +57,27 @@ static void use(struct scene *scene, char *buffer)
 	check_pattern(other, SIZE, scene->seed);
 }
 
-static void map_over(char *place, size_t size)
-{
-	check(mmap(place, size, WRITABLE, ANONYMOUS | MAP_FIXED, -1, 0) == place);
-}
-
 static void by_munmap(char *buffer)
 {
 	check_ok(munmap(buffer, SIZE));
-	map_over(buffer, SIZE);
+	map_anew(buffer, SIZE);
 }
 
 static void by_mapping_over(char *buffer)
 {
-	map_over(buffer, SIZE);
+	map_anew(buffer, SIZE);
 }
 
 static void by_mapping_over_a_part(char *buffer)
 {
-	map_over(buffer + 128 * KIB, 64 * KIB);
+	map_anew(buffer + 128 * KIB, 64 * KIB);
 }
 
 static void by_moving_away(char *buffer)
 {
 	check(mremap(buffer, SIZE, SIZE, MREMAP_MAYMOVE | MREMAP_FIXED, buffer + SIZE) !=
 	      MAP_FAILED);
-	map_over(buffer, SIZE);
+	map_anew(buffer, SIZE);
 }
 
 static void by_moving_over(char *buffer)
@@ -93,7 +88,7 @@ static void by_moving_over(char *buffer)
 static void by_shrinking(char *buffer)
 {
 	check(mremap(buffer, SIZE, 64 * KIB, 0) == buffer);
-	map_over(buffer + 64 * KIB, SIZE - 64 * KIB);
+	map_anew(buffer + 64 * KIB, SIZE - 64 * KIB);
 }
 
 static void by_madvise(char *buffer)

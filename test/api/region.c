@@ -275,8 +275,7 @@ api_test(region, a_scalable_one_follows_its_pages_when_they_are_replaced)
 		if (way % 2)
 			check_ok(madvise(region->memory, size, MADV_DONTNEED));
 		else
-			check(mmap(region->memory, size, PROT_READ | PROT_WRITE,
-				   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+			map_anew(region->memory, size);
 		if (way < 2)
 			check_ok(fi_mr_refresh(region->mr, &whole, 1, 0));
 		else

@@ -170,8 +170,7 @@ api_test(remote_fault, a_hole_until_it_is_filled)
 	check_fails_alone(&scene, WRITE, region->remote, 5 * PAGE, 8, FI_EFAULT);
 	check_fails_alone(&scene, ADD, region->remote, 5 * PAGE, 8, FI_EFAULT);
 
-	check(mmap(memory + PAGE, PAGE, PROT_READ | PROT_WRITE,
-		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+	map_anew(memory + PAGE, PAGE);
 	run(WRITE, scene.pair, out, PAGE, .remote = region->remote, .offset = PAGE);
 	check_pattern(memory + PAGE, PAGE, 2);
 }
