@@ -113,6 +113,12 @@ struct link_rdma {
 	void (*withdraw)(struct link_mr *mr);
 };
 
+/* What a peer's copy must pass on its way to or from this process. Closing shuts both. */
+enum link_gate {
+	GATE_BUFFERS,
+	GATE_REGIONS,
+};
+
 struct link_copy {
 	/*
 	 * -EFAULT is for a bad buffer on either side. After any other error the connection has
@@ -123,4 +129,13 @@ struct link_copy {
 	/* A copy that exactly one side will make: whichever first calls claim() with the ticket. */
 	uint32_t (*issue_ticket)(struct connection *connection);
 	bool (*claim)(struct connection *connection, uint32_t ticket, bool own);
+	/* Between these two, the peer may copy without a ticket. False if it may not. */
+	bool (*open_loan)(struct connection *connection);
+	void (*close_loan)(struct connection *connection);
+	/* A read() or write() that fails with -EFAULT if the peer has shut that gate. */
+	int (*pass)(struct connection *connection, enum link_gate gate, bool write, void *local,
+		    uint64_t remote, size_t length);
+	/* After a ticket. When the first returns, no copy is beyond GATE_REGIONS. */
+	void (*shut_regions)(struct connection *connection);
+	void (*reopen_regions)(struct connection *connection);
 };

@@ -99,7 +99,7 @@ void shm_connection_close(struct connection *base)
 	explicit_bzero(&connection->cookie, sizeof(connection->cookie));
 	/* No peer may see the cookie together with what is next stored in the buffers. */
 	atomic_thread_fence(memory_order_seq_cst);
-	shm_close_gate(connection);
+	shm_close_gates(connection);
 	attention_remove(connection);
 	if (connection->socket >= 0) {
 		epoll_ctl(connection->link->base.descriptor, EPOLL_CTL_DEL, connection->socket,

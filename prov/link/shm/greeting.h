@@ -8,7 +8,7 @@
 #include "link/link.h"
 
 /* Changes with this structure and with layout.h. */
-#define GREETING_VERSION 0x77660002U
+#define GREETING_VERSION 0x77660003U
 
 enum {
 	GREETING_MAILBOX,

@@ -40,11 +40,13 @@ struct ring_control {
 	alignas(LINE_PAIR) _Atomic uint64_t consumed;
 	/* The ticket of a copy that either side may take, or 0. */
 	alignas(LINE_PAIR) _Atomic uint32_t claim;
-	/* How many copies the writer has taken and ended. */
+	/* How many of those the writer has taken and ended. */
 	_Atomic uint32_t copies;
-	/* The reader's addresses that each of those must write its number to: first, and last. */
-	_Atomic uint64_t gate;
-	_Atomic uint64_t exit;
+	/* The reader's address of the gate that a copy of the writer's has passed, or 0. */
+	_Atomic uint64_t passed;
+	/* The reader's addresses of that word, and of its first gate. */
+	_Atomic uint64_t passed_address;
+	_Atomic uint64_t gates;
 };
 
 /* One connection. Ring 0 is written by the side that dialled. */

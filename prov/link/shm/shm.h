@@ -62,9 +62,10 @@ struct shm_connection {
 	uint64_t cookie; /* the peer reads it here, to know that this memory is still ours */
 	uint64_t peer_cookie;
 	uint64_t peer_cookie_address;
-	uint8_t *gate;	      /* two pages, from the first ticket on */
-	uint32_t copies_lent; /* that the peer has taken */
-	uint32_t copies_made;
+	uint8_t *gates;	      /* a page each, from the first ticket or loan on */
+	uint32_t copies_lent; /* tickets that the peer has claimed */
+	uint32_t copies_claimed;
+	bool loan;
 };
 
 struct shm_link {
@@ -117,8 +118,8 @@ int shm_dial(struct connection *base, const struct address *from, const struct a
 int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer);
 int shm_loop(struct connection *base);
 void shm_await_room(struct connection *base);
-/* When this returns, the peer writes nothing more into this process, even if it was stopped. */
-void shm_close_gate(struct shm_connection *connection);
+/* When this returns, the peer passes no gate any more, even if it was stopped. */
+void shm_close_gates(struct shm_connection *connection);
 
 /* Gives back the pages of rings that have had no use for them since the last call. */
 void shm_trim(struct shm_link *link);

@@ -122,6 +122,8 @@ static bool move(struct peer *peer)
 		reply_close(peer, reply);
 	}
 	rendezvous_move(peer);
+	if (unlikely(peer->rma.copy))
+		target_move_copy(peer);
 	output_move_requests(peer);
 	if (list_empty(&peer->tx.busy_node))
 		peer_unstall(peer);

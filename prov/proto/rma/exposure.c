@@ -31,6 +31,7 @@ int exposure_open(struct engine *engine, uint64_t key, struct exposure **exposur
 					    .serial = ++rma->last_serial,
 					    .engine = engine,
 					    .region = region};
+		list_init(&opened->shares);
 		region_view_open(&opened->view, &region->region);
 		list_append(&region->exposures, &opened->node);
 	}
@@ -46,10 +47,19 @@ int exposure_open(struct engine *engine, uint64_t key, struct exposure **exposur
 	return 0;
 }
 
+static void recall_shares(struct exposure *exposure)
+{
+	list_for_each_safe (&exposure->shares, struct inbound_copy, copy, node) {
+		peer_link(copy->peer)->copy->shut_regions(copy->peer->session.connection);
+		list_detach(&copy->node);
+	}
+}
+
 static void free_exposure(struct exposure *exposure)
 {
 	struct domain_rma *rma = &exposure->engine->domain->rma;
 
+	recall_shares(exposure);
 	grants_withdraw(&exposure->grants);
 	region_view_close(&exposure->view);
 	/* Last, since the region may be freed from now on. */

@@ -7,6 +7,7 @@
 struct exposure {
 	struct region_view view;
 	struct list grants; /* that hold a window */
+	struct list shares; /* of copies that peers are making */
 	uint32_t countdown; /* of accesses in frames, until one earns a grant */
 	uint32_t interval;  /* between such accesses */
 	uint32_t accesses;  /* that have looked it up: 0, 1 or more */

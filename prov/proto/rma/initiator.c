@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Puts an access's frames on the link, and takes its results. */
+/* Puts an access's frames on the link, copies a share of a large one, and takes its results. */
 #include "proto/rma/initiator.h"
 
+#include "base/memcheck.h"
 #include "proto/rma/round.h"
+#include "proto/state/reply.h"
 #include "proto/state/report.h"
 #include "proto/state/stream.h"
 
@@ -140,9 +142,64 @@ bool initiator_send_at_once(struct peer *peer, const struct post *post)
 	return true;
 }
 
+static bool suits_a_copy(const struct request *request)
+{
+	const struct peer *peer = request->peer;
+
+	return peer_reach(peer) == REACH_COPY && !peer->rma.copies_refused &&
+	       request->length > peer_link(peer)->traits.eager_max &&
+	       (request->flags & (FI_RMA | FI_INJECT)) == FI_RMA && !request->moved;
+}
+
+/* One COPY is out at a time. It would overtake the results of earlier reads. */
+static bool send_copy(struct request *request)
+{
+	struct peer *peer = request->peer;
+	struct wire_segment segments[IOV_LIMIT];
+	size_t count = list_segments(request, segments);
+	size_t length = sizeof(struct wire_copy) + count * sizeof(*segments);
+	struct wire_copy copy = {
+		{{WIRE_COPY, wire_flags_of(request->flags), count}, request->id, request->data},
+		.write = !flags_are_rma_read(request->flags)};
+
+	if (peer->rma.offered || (peer->engine->ordered && peer->tx.tally.reads))
+		return false;
+	if (!peer_link(peer)->copy->open_loan(peer->session.connection))
+		return send_first_frame(request);
+
+	uint8_t *frame = peer_reserve(peer, length);
+
+	if (!frame) {
+		peer_link(peer)->copy->close_loan(peer->session.connection);
+		return false;
+	}
+	for (size_t i = 0; i < request->iov_count; i++) {
+		copy.buffers[i].address = (uintptr_t)request->iov[i].iov_base;
+		copy.buffers[i].length = request->iov[i].iov_len;
+	}
+	memcpy(mempcpy(frame, &copy, sizeof(copy)), segments, count * sizeof(*segments));
+	peer_commit(peer, length, false);
+	peer->rma.offered = request->serial;
+	request->sent = copy.write ? 0 : request->length;
+	request_enter(request, REQUEST_SENDING);
+	return true;
+}
+
+/* The target handles later frames while it copies. So a write, or any order, keeps them back. */
+static bool holds_the_queue(const struct request *request)
+{
+	const struct peer *peer = request->peer;
+
+	return peer->rma.offered == request->serial &&
+	       (peer->engine->ordered || !flags_are_rma_read(request->flags));
+}
+
 bool initiator_send(struct request *request)
 {
-	if (request->state == REQUEST_QUEUED && !send_first_frame(request))
+	if (request->state == REQUEST_QUEUED &&
+	    !(suits_a_copy(request) ? send_copy(request) : send_first_frame(request)))
+		return false;
+	if (holds_the_queue(request))
 		return false;
 	if (!stream_frames(request, (struct wire_answer){.head.type = WIRE_WRITE_MORE},
 			   sizeof(struct wire_head), &request->sent, request->length))
@@ -174,4 +231,58 @@ int initiator_on_result(struct peer *peer, const struct wire_answer *frame, stru
 		return -EPROTO;
 	request_finish(request, 0);
 	return 0;
+}
+
+static struct request *find_offered(struct peer *peer, uint32_t id)
+{
+	struct request *request = request_by_id(peer, id);
+
+	return request && request->serial == peer->rma.offered ? request : NULL;
+}
+
+int initiator_on_share(struct peer *peer, const struct wire_share *frame, struct payload payload)
+{
+	struct request *request = find_offered(peer, frame->answer.id);
+
+	if (!request)
+		return -EPROTO;
+
+	struct connection *connection = peer->session.connection;
+	const struct link_copy *copy = peer_link(peer)->copy;
+	struct iovec piece = iov_piece(request->iov, request->iov_count, frame->offset);
+	struct wire_answer shared = {{WIRE_SHARED, 0, 0}, request->id};
+
+	if (piece.iov_len < frame->length)
+		return -EPROTO;
+	if (peer_reach(peer) != REACH_COPY || !copy->claim(connection, frame->ticket, false))
+		return 0;
+	shared.head.number =
+		-copy->pass(connection, GATE_REGIONS, !flags_are_rma_read(request->flags),
+			    piece.iov_base, frame->address, frame->length);
+	reply_send(peer, &shared, sizeof(shared));
+	return 0;
+}
+
+int initiator_on_copied(struct peer *peer, const struct wire_copied *frame, struct payload payload)
+{
+	struct request *request = find_offered(peer, frame->answer.id);
+
+	if (!request || frame->done > request->length)
+		return -EPROTO;
+	peer->rma.offered = 0;
+	peer_link(peer)->copy->close_loan(peer->session.connection);
+	if (flags_are_rma_read(request->flags)) {
+		memcheck_written_vector(request->iov, request->iov_count, frame->done);
+		request->moved = frame->done;
+	} else {
+		request->sent = frame->done;
+	}
+	if (!(frame->answer.head.flags & WIRE_LAST)) {
+		peer->rma.copies_refused = true;
+		peer_wake(peer);
+		return 0;
+	}
+	if (request->state == REQUEST_SENDING)
+		request_enter(request, REQUEST_SENT);
+	return request_on_ack(peer, &frame->answer, payload);
 }

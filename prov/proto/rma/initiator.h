@@ -9,3 +9,5 @@ bool initiator_send(struct request *request);
 /* Sends a simple access before it has a request. Returns false, having done nothing, if not. */
 bool initiator_send_at_once(struct peer *peer, const struct post *post);
 int initiator_on_result(struct peer *peer, const struct wire_answer *frame, struct payload payload);
+int initiator_on_share(struct peer *peer, const struct wire_share *frame, struct payload payload);
+int initiator_on_copied(struct peer *peer, const struct wire_copied *frame, struct payload payload);

@@ -7,5 +7,5 @@ libproto_la_SOURCES += \
 	prov/proto/rma/rdma.c prov/proto/rma/rdma.h \
 	prov/proto/rma/rkeys.c prov/proto/rma/rkeys.h \
 	prov/proto/rma/target.c prov/proto/rma/target.h \
-	prov/proto/rma/target_access.h prov/proto/rma/target_notice.c \
+	prov/proto/rma/target_access.h prov/proto/rma/target_copy.c prov/proto/rma/target_notice.c \
 	prov/proto/rma/window.c prov/proto/rma/window.h

@@ -9,17 +9,6 @@
 #include "proto/rma/key.h"
 #include "proto/rma/target_access.h"
 
-/* These return a positive error, for the initiator, or 0. */
-ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment, uint64_t rights,
-		       struct exposure **exposure)
-{
-	int error = exposure_find(engine, segment->key, exposure);
-
-	return -(error ? error
-		       : region_check(&(*exposure)->view.region, segment->address, segment->length,
-				      rights));
-}
-
 /* A small access that the target must hear of anyway stays in frames, and so earns no window. */
 static bool would_use_rdma(const struct peer *peer, const struct exposure *exposure,
 			   const struct wire_access *access, uint64_t length, uint64_t rights)
@@ -31,7 +20,7 @@ static bool would_use_rdma(const struct peer *peer, const struct exposure *expos
 		!(exposure_notices(exposure) & notice));
 }
 
-static int admit(struct peer *peer, const struct wire_access *access, struct segments *segments,
+int target_admit(struct peer *peer, const struct wire_access *access, struct segments *segments,
 		 uint64_t rights)
 {
 	bool continued = access->head.flags & WIRE_CONTINUED;
@@ -60,24 +49,12 @@ ALWAYS_INLINE int reach(struct engine *engine, struct segments *segments, size_t
 			struct iovec *piece)
 {
 	struct exposure *exposure = NULL;
-
-	while (!segments->items[segments->next].length)
-		segments->next++;
-
+	int error = find_next(engine, segments, write, &exposure);
 	const struct wire_segment *segment = &segments->items[segments->next];
-	int error = find(engine, segment, write ? FI_REMOTE_WRITE : FI_REMOTE_READ, &exposure);
 
-	if (unlikely(!error && exposure->view.region.serial != segments->regions[segments->next]))
-		error = FI_ENOKEY;
 	return error ? error
 		     : -region_view_reach(&exposure->view, segment->address,
 					  min_size(length, segment->length), write, piece);
-}
-
-static void pass(struct segments *segments, size_t length)
-{
-	segments->items[segments->next].address += length;
-	segments->items[segments->next].length -= length;
 }
 
 /*
@@ -154,7 +131,7 @@ int target_on_write(struct peer *peer, const struct wire_write *frame, struct pa
 	inbound->left = length;
 	inbound->length = frame->done + length;
 	inbound->access = frame->access;
-	inbound->error = admit(peer, &frame->access, &inbound->segments, FI_REMOTE_WRITE);
+	inbound->error = target_admit(peer, &frame->access, &inbound->segments, FI_REMOTE_WRITE);
 	take_write(peer, payload);
 	return 0;
 }
@@ -170,6 +147,9 @@ int target_on_write_more(struct peer *peer, const struct wire_head *frame, struc
 void target_forget(struct peer *peer)
 {
 	peer->rma.write.left = 0;
+	drop_copy(peer);
+	peer->rma.offered = 0;
+	peer->rma.copies_refused = false;
 }
 
 static uint64_t length_left(const struct segments *segments)
@@ -220,7 +200,7 @@ int target_on_read(struct peer *peer, const struct wire_access *frame, struct pa
 	if (!parse(frame, &payload, &segments, &length))
 		return -EPROTO;
 
-	int error = admit(peer, frame, &segments, FI_REMOTE_READ);
+	int error = target_admit(peer, frame, &segments, FI_REMOTE_READ);
 
 	if (error) {
 		reply_acknowledge(peer, frame->id, error);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The first and the last step of a target, whether an access comes in frames or as a NOTICE. */
+/* The steps of a target, whether an access comes in frames, as a COPY or as a NOTICE. */
 #pragma once
+
+#include <stdlib.h>
 
 #include "proto/rma/exposure.h"
 #include "proto/state/report.h"
@@ -31,6 +33,47 @@ ALWAYS_INLINE bool parse(const struct wire_access *access, struct payload *paylo
 	payload->bytes += sizeof(segments->continued);
 	payload->length -= sizeof(segments->continued);
 	return true;
+}
+
+/* These two return a positive error, for the initiator, or 0. */
+ALWAYS_INLINE int find(struct engine *engine, const struct wire_segment *segment, uint64_t rights,
+		       struct exposure **exposure)
+{
+	int error = exposure_find(engine, segment->key, exposure);
+
+	return -(error ? error
+		       : region_check(&(*exposure)->view.region, segment->address, segment->length,
+				      rights));
+}
+
+/* Goes on to the next segment that has bytes left, whose region may have been closed by now. */
+ALWAYS_INLINE int find_next(struct engine *engine, struct segments *segments, bool write,
+			    struct exposure **exposure)
+{
+	while (!segments->items[segments->next].length)
+		segments->next++;
+
+	int error = find(engine, &segments->items[segments->next],
+			 write ? FI_REMOTE_WRITE : FI_REMOTE_READ, exposure);
+
+	if (unlikely(!error &&
+		     (*exposure)->view.region.serial != segments->regions[segments->next]))
+		return FI_ENOKEY;
+	return error;
+}
+
+static inline void pass(struct segments *segments, size_t length)
+{
+	segments->items[segments->next].address += length;
+	segments->items[segments->next].length -= length;
+}
+
+static inline void drop_copy(struct peer *peer)
+{
+	if (peer->rma.copy)
+		list_remove(&peer->rma.copy->node);
+	free(peer->rma.copy);
+	peer->rma.copy = NULL;
 }
 
 static inline void count_regions(struct engine *engine, const struct segments *segments, bool write)

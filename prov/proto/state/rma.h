@@ -53,6 +53,21 @@ struct inbound_write {
 	struct segments segments;
 };
 
+/* The access that a peer's COPY has asked for. */
+struct inbound_copy {
+	struct wire_access access;
+	bool write;
+	uint64_t length;
+	uint64_t done;
+	struct iovec buffers[IOV_LIMIT]; /* in the peer's process */
+	struct segments segments;
+	struct peer *peer;
+	int error;
+	bool alone;	    /* the peer has failed at a share */
+	struct iovec share; /* the next bytes of the region, while the peer copies them */
+	struct list node;   /* among the exposure's shares then, until that shuts the gate */
+};
+
 /*
  * One read of the peer's beacon at a time proves that the writes before it are visible, and that
  * the accesses before it met the present pages. These reads are numbered.
@@ -130,6 +145,9 @@ struct peer_rma {
 	uint32_t repeatable; /* ordered accesses that the target may yet turn down */
 	struct grants grants;
 	struct inbound_write write;
+	struct inbound_copy *copy; /* or NULL */
+	uint64_t offered;    /* the serial of the request whose COPY awaits its COPIED, or 0 */
+	bool copies_refused; /* by the peer's system */
 };
 
 static inline void domain_rma_init(struct domain_rma *rma)

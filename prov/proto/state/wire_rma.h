@@ -11,6 +11,10 @@
 	X(READ, wire_access, target_on_read)           \
 	X(ATOMIC, wire_atomic, target_on_atomic)       \
 	X(RESULT, wire_answer, initiator_on_result)    \
+	X(COPY, wire_copy, target_on_copy)             \
+	X(SHARE, wire_share, initiator_on_share)       \
+	X(SHARED, wire_answer, target_on_shared)       \
+	X(COPIED, wire_copied, initiator_on_copied)    \
 	X(LOOKUP, wire_lookup, exposure_on_lookup)     \
 	X(GRANT, wire_grant, rdma_on_grant)            \
 	X(REVOKE, wire_answer, rkeys_on_revoke)        \
@@ -51,6 +55,31 @@ struct PACKED wire_atomic {
 	struct wire_access access;
 	uint16_t datatype;
 	uint16_t operation;
+};
+
+/* A write or read whose buffers the target is to reach by itself. Its segments follow. */
+struct PACKED wire_copy {
+	struct wire_access access;
+	uint8_t write;
+	struct PACKED {
+		uint64_t address;
+		uint64_t length;
+	} buffers[IOV_LIMIT];
+};
+
+/* Invites the initiator to copy a part. Whichever side claims the ticket does so. */
+struct PACKED wire_share {
+	struct wire_answer answer;
+	uint64_t offset;
+	uint64_t length;
+	uint64_t address; /* in the target's process */
+	uint32_t ticket;
+};
+
+/* The target has done with the buffers. Final with WIRE_LAST; else the rest goes in frames. */
+struct PACKED wire_copied {
+	struct wire_answer answer;
+	uint64_t done;
 };
 
 /* The terms on which a window may be used. A basic region's key can hold the first four. */
