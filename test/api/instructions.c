@@ -5,14 +5,26 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
 
-#define CALLS 6
+#include "trouble.h"
+
+#define CALLS 8
 /* It stops a traced thread, and does nothing to another. */
 #define MARK SIGURG
 
+/* The vDSO's starts again whenever the kernel's tick falls into it: always, if steps are slow. */
+static int read_clock(clockid_t clock, struct timespec *time)
+{
+	return (int)syscall(SYS_clock_gettime, clock, time);
+}
+
 void instructions_show(struct process *parent, void (*call)(void *argument), void *argument)
 {
+	divert("clock_gettime", read_clock);
 	process_meet(parent);
 	check_ok(raise(MARK));
 	for (int i = 0; i < CALLS; i++) {
@@ -46,6 +58,9 @@ size_t instructions_count(struct process *child)
 			steps++;
 		} while (!stops_at_mark(child->pid));
 		fewest = steps < fewest ? steps : fewest;
+		/* A phase of a few milliseconds, such as spinning beside a busy thread, must not
+		 * see all. */
+		usleep(1000);
 	}
 	check_ok(ptrace(PTRACE_DETACH, child->pid, NULL, NULL));
 	return fewest;
