@@ -11,4 +11,5 @@ test_api_api_SOURCES += \
 	test/api/region.c \
 	test/api/remote_fault.c \
 	test/api/rma.c \
-	test/api/rma_random.c
+	test/api/rma_random.c \
+	test/api/single_copy.c
