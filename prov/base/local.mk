@@ -1,6 +1,7 @@
 noinst_LTLIBRARIES += libbase.la
 libbase_la_SOURCES = \
 	prov/base/address.c prov/base/address.h \
+	prov/base/barrier.c prov/base/barrier.h \
 	prov/base/clock.h \
 	prov/base/compiler.h \
 	prov/base/descriptor.c prov/base/descriptor.h \

@@ -2,11 +2,9 @@
 /* The slow side of the biased lock. */
 #include "base/lock.h"
 
-#include <linux/membarrier.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "base/barrier.h"
 #include "base/thread.h"
 
 /* Long enough that the mutexes saved pay for a membarrier() by the next stranger. */
@@ -18,20 +16,9 @@
 #define PAUSES_FIRST 64
 #define PAUSES_MAX 1024
 
-static bool bias_possible;
-
-static void register_barrier(void)
-{
-	/* ThreadSanitizer cannot see the ordering that membarrier() gives. */
-	bias_possible = !THREAD_SANITIZER &&
-			!syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
-}
-
 void lock_open(struct lock *lock)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, register_barrier);
+	barriers_request();
 	*lock = (struct lock){.run_needed = RUN_FOR_BIAS, .mutex = PTHREAD_MUTEX_INITIALIZER};
 }
 
@@ -46,7 +33,7 @@ static void end_favour(struct lock *lock)
 
 	store_relaxed(&lock->favourite, 0);
 	store_relaxed(&lock->favoured[seat], false);
-	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	barrier_force(BARRIER_PROCESS);
 	/* Pairs with the releases in lock.h. */
 	while (load_acquire(&lock->inside[seat]))
 		sched_yield();
@@ -100,7 +87,9 @@ void lock_release_mutex(struct lock *lock)
 {
 	if (lock->run >= lock->run_needed) {
 		lock->run = 0;
-		if (bias_possible && !thread_is_ours())
+		/* ThreadSanitizer cannot see the ordering that membarrier() gives. */
+		if (!THREAD_SANITIZER && barrier_is_registered(BARRIER_PROCESS) &&
+		    !thread_is_ours())
 			begin_favour(lock);
 	}
 	lock->by_mutex = false;

@@ -2,9 +2,9 @@
 /* Tests of base/lock. */
 #include "base/lock.h"
 
-#include <linux/membarrier.h>
-#include <sys/syscall.h>
+#include <sched.h>
 
+#include "base/barrier.h"
 #include "base/thread.h"
 #include "unit.h"
 
@@ -15,6 +15,14 @@
 static struct lock lock;
 static volatile uint64_t guarded;
 static atomic_int finished;
+
+/* Beside other threads, the barriers are registered in the background. */
+static void open_lock(void)
+{
+	lock_open(&lock);
+	while (barriers_are_allowed() && !barrier_is_registered(BARRIER_PROCESS))
+		sched_yield();
+}
 
 static void increment(int times)
 {
@@ -58,9 +66,9 @@ static bool other_thread_wins_favour(bool ours)
 
 Test(lock, favours_whichever_application_thread_has_had_the_last_long_run)
 {
-	if (THREAD_SANITIZER || syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0) < 0)
+	if (THREAD_SANITIZER || !barriers_are_allowed())
 		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
-	lock_open(&lock);
+	open_lock();
 	cr_assert_not(other_thread_wins_favour(true));
 	cr_assert_not(is_favoured());
 	increment(LONG_RUN);
@@ -94,7 +102,7 @@ Test(lock, excludes_strangers_from_the_favourite)
 	pthread_t threads[STRANGERS];
 	uint64_t own = LONG_RUN;
 
-	lock_open(&lock);
+	open_lock();
 	increment(LONG_RUN);
 	for (int i = 0; i < STRANGERS; i++)
 		cr_assert_eq(pthread_create(&threads[i], NULL, visit, NULL), 0);
@@ -123,7 +131,7 @@ Test(lock, the_late_try_of_a_former_favourite_leaves_the_present_one_inside)
 	atomic_int state = 0;
 	pthread_t thread;
 
-	lock_open(&lock);
+	open_lock();
 	increment(LONG_RUN);
 	if (!is_favoured())
 		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");

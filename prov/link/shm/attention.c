@@ -7,28 +7,16 @@
 #include "link/shm/attention.h"
 
 #include <errno.h>
-#include <linux/membarrier.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "base/barrier.h"
 #include "base/log.h"
 #include "link/shm/ring.h"
 
 #define CALLS_PER_REVIEW 16
 /* Going cold interrupts every core that runs weft, so it is not done lightly. */
 #define IDLE_REVIEWS 64
-
-bool attention_has_barriers(void)
-{
-	return !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0);
-}
-
-static void fence_writers(void)
-{
-	syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
-}
 
 static void ring(struct mailbox *mailbox, uint32_t bell)
 {
@@ -42,10 +30,17 @@ void attention_wake(struct shm_connection *connection)
 	send(connection->wake_socket, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
+static bool is_within_barriers(const struct shm_connection *connection)
+{
+	return connection->barriers && barrier_is_registered(BARRIER_HOST);
+}
+
 void shm_ring_bell(struct shm_connection *connection)
 {
 	struct mailbox *mailbox = connection->peer_mailbox;
 
+	if (!load_relaxed(&connection->out.control->may_be_hot) && is_within_barriers(connection))
+		store_release(&connection->out.control->may_be_hot, 1);
 	ring(mailbox, connection->peer_bell);
 	/* Pairs with the fence in shm_arm(): either it sees the bell, or this sees the sleeper. */
 	atomic_thread_fence(memory_order_seq_cst);
@@ -57,7 +52,7 @@ void shm_ring_bell(struct shm_connection *connection)
 
 void shm_announce_room(struct shm_connection *connection)
 {
-	if (connection->barriers)
+	if (is_within_barriers(connection))
 		store_relaxed(&connection->in.control->wants_room, 0);
 	shm_ring_bell(connection);
 }
@@ -83,7 +78,8 @@ static void make_ready(struct shm_connection *connection)
 		return;
 	if (list_empty(&connection->node))
 		list_append(&link->ready, &connection->node);
-	if (!connection->barriers)
+	/* Pairs with the release in shm_ring_bell(). */
+	if (!load_acquire(&connection->in.control->may_be_hot))
 		return;
 	if (link->hot_count == SHM_HOT_MAX) {
 		link->crowded = true;
@@ -112,7 +108,7 @@ static void cool(struct shm_link *link, uint32_t idle_reviews)
 		cooled[count++] = connection;
 	}
 	if (count)
-		fence_writers();
+		barrier_force(BARRIER_HOST);
 	while (count--)
 		if (shm_has_frame(cooled[count]))
 			shm_remind(cooled[count]);
@@ -182,7 +178,7 @@ bool shm_arm(struct link *base)
 	if (link->hot_count)
 		cool(link, 0);
 	else if (link->room_awaited)
-		fence_writers();
+		barrier_force(BARRIER_HOST);
 	link->room_awaited = false;
 	store_relaxed(&link->mailbox->sleeping, 1);
 	atomic_thread_fence(memory_order_seq_cst);

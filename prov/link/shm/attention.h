@@ -4,8 +4,6 @@
 
 #include "link/shm/shm.h"
 
-/* Whether this process takes part in other processes' membarrier() calls, and can make its own. */
-bool attention_has_barriers(void);
 /* Wakes the peer's service thread. */
 void attention_wake(struct shm_connection *connection);
 /* Gives the connection a bell. */

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/barrier.h"
 #include "base/descriptor.h"
 #include "base/log.h"
 #include "base/random.h"
@@ -85,7 +86,7 @@ static int attach(struct shm_connection *connection, int socket)
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = connection};
 
 	connection->socket = connection->wake_socket = socket;
-	connection->barriers = attention_has_barriers();
+	connection->barriers = barriers_are_allowed();
 	connection->cookie = random_draw();
 	if (epoll_ctl(connection->link->base.descriptor, EPOLL_CTL_ADD, socket, &event))
 		return log_errno("watch a socket");
@@ -161,9 +162,8 @@ static int establish(struct shm_connection *connection, const struct greeting *g
 	if (settings.single_copy && connection->peer_process > 0)
 		connection->base.reach = REACH_COPY;
 	connection->established = true;
-	/* Without barriers the request stands for good, since setting it later could be missed. */
-	if (!connection->barriers)
-		shm_await_room(&connection->base);
+	/* The request stands until barriers reach the peer: before, setting it could be missed. */
+	store_relaxed(&connection->out.control->wants_room, 1);
 	/* Its bell may have rung already. */
 	shm_remind(connection);
 	return 0;

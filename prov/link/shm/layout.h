@@ -36,6 +36,8 @@ struct ring_control {
 	alignas(LINE_PAIR) _Atomic uint32_t wants_bell;
 	/* The writer sleeps until frames are consumed. */
 	_Atomic uint32_t wants_room;
+	/* The reader's membarrier() reaches the writer. */
+	_Atomic uint32_t may_be_hot;
 	/* The reader's bulk position above its 32-bit count of cells. */
 	alignas(LINE_PAIR) _Atomic uint64_t consumed;
 	/* The ticket of a copy that either side may take, or 0. */

@@ -43,7 +43,7 @@ struct shm_connection {
 	struct shm_link *link;
 	struct list node; /* among the link's ready connections */
 	bool hot;	  /* polled, rather than announced by its bell */
-	bool barriers;	  /* membarrier(2) reaches the peer, so it may go without fences */
+	bool barriers;	  /* both sides may call membarrier(2) */
 	bool established;
 
 	uint32_t seen_count; /* in.count at the last review */
