@@ -42,6 +42,11 @@ static const struct transport transport = {
 
 PEER_WORK(transport);
 
+const struct work *peer_one_sided(const char *test)
+{
+	return NULL;
+}
+
 bool peer_open(struct trial *trial)
 {
 	int ranks;

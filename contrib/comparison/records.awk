@@ -10,7 +10,8 @@ BEGIN {
 	names["openmpi-weft"] = "Open MPI"
 	names["mpich-weft"] = "MPICH"
 	names["mpich-all"] = "MPICH, --all-traffic"
-	MPI_COLUMNS = split("openmpi-weft mpich-weft mpich-all", mpi_subject, " ")
+	names["oshmem"] = "Open MPI"
+	MPI_COLUMNS = split("openmpi-weft mpich-weft" (part ~ /^mpi-/ ? "" : " mpich-all"), mpi_subject, " ")
 }
 
 {
@@ -68,6 +69,8 @@ function mpi_peer(column, work,    field) {
 
 function work_text(work,    field) {
 	split(work, field, "/")
+	if (sub(/^threads-/, "", field[1]))
+		return "stream, " size_text(field[2]) ", " field[1] (field[1] == 1 ? " thread" : " threads")
 	return field[1] (field[2] > 0 ? ", " size_text(field[2]) : "") \
 		(field[3] == "crowded" ? ", 8 ranks" : "")
 }

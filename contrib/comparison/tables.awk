@@ -6,6 +6,10 @@ function digits(number) {
 		number)
 }
 
+function duration(microseconds) {
+	return microseconds >= 1000 ? digits(microseconds / 1000) " ms" : digits(microseconds) " µs"
+}
+
 function figure(contender, work,    field, typical) {
 	split(work, field, "/")
 	typical = median(contender, work)
@@ -15,12 +19,12 @@ function figure(contender, work,    field, typical) {
 		return typical > 1 ? digits(1000 / typical) " k/s" : digits(1 / typical) " M/s"
 	if (field[1] == "bandwidth")
 		return digits(field[2] / typical / 1000) " GB/s"
-	return typical >= 1000 ? digits(typical / 1000) " ms" : digits(typical) " µs"
+	return duration(typical)
 }
 
 # Records hold times, so a ratio of rates is the inverse.
 function is_rate(work) {
-	return work ~ /^(rate|bandwidth)/ && work !~ /packets$/
+	return part != "fabric" && work ~ /^(rate|bandwidth)/ && work !~ /packets$/
 }
 
 function versus(subject, peer, work, fraction) {
@@ -137,33 +141,73 @@ function tcp_table() {
 	sweep_table()
 }
 
-function mpi_table(    i, column, subject, peer, quotient, mark, sum, paired) {
-	print "| Work | Open MPI | Ratio | MPICH | Ratio | With `--all-traffic` | Ratio |"
-	print "|---|---|---|---|---|---|---|"
+# A ratio of times, bold above the limit. It counts towards the means of its column.
+function counted_cell(column, subject, peer, work, limit,    quotient, mark) {
+	quotient = ratio(subject, peer, work, 0.5)
+	logs["all", column] += log(quotient)
+	counts["all", column]++
+	if (work !~ /(crowded|threaded)$/) {
+		logs["plain", column] += log(quotient)
+		counts["plain", column]++
+	}
+	mark = quotient > limit ? "**" : ""
+	return mark spread(subject, peer, work) mark
+}
+
+function mean(rows, column) {
+	return counts[rows, column] ? sprintf("%.2f", exp(logs[rows, column] / counts[rows, column])) : ""
+}
+
+function mpi_means(label, rows,    column) {
+	printf "| %s |", label
+	for (column = 1; column <= MPI_COLUMNS; column++)
+		printf " | %s |", mean(rows, column)
+	print ""
+}
+
+function mpi_table(    i, column, subject, peer) {
+	print "| Work | Open MPI | Ratio | MPICH | Ratio |" (MPI_COLUMNS > 2 ? " With `--all-traffic` | Ratio |" : "")
+	print "|---|---|---|---|---|" (MPI_COLUMNS > 2 ? "---|---|" : "")
 	for (i = 1; i <= work_count; i++) {
 		printf "| %s |", work_text(works[i])
-		paired += works[i] !~ /crowded$/
 		for (column = 1; column <= MPI_COLUMNS; column++) {
 			subject = mpi_subject[column]
 			peer = mpi_peer(column, works[i])
-			quotient = ratio(subject, peer, works[i], 0.5)
-			if (works[i] !~ /crowded$/)
-				sum[column] += log(quotient)
-			mark = quotient > 1.05 ? "**" : ""
-			printf " %s | %s |", figure(subject, works[i]), mark spread(subject, peer, works[i]) mark
+			if (rounds[subject, works[i]] && peer != "")
+				printf " %s | %s |", figure(subject, works[i]),
+					counted_cell(column, subject, peer, works[i], 1.05)
+			else
+				printf " not measured | |"
 		}
 		print ""
 	}
-	printf "| geometric mean, on two ranks |"
-	for (column = 1; column <= MPI_COLUMNS; column++)
-		printf " | %.2f |", exp(sum[column] / paired)
-	print ""
+	if (counts["all", 1] != counts["plain", 1])
+		mpi_means("geometric mean, of all rows", "all")
+	mpi_means("geometric mean, without threads and on two ranks", "plain")
+}
+
+function time_text(contender, work) {
+	return duration(median(contender, work))
+}
+
+function works_table(peers,    i, peer) {
+	print "| Work | weft | Best peer | Ratio of times (quartiles) |\n|---|---|---|---|"
+	for (i = 1; i <= work_count; i++) {
+		peer = best_peer("weft", peers, works[i])
+		printf "| %s | %s | %s, %s | %s |\n", work_text(works[i]), time_text("weft", works[i]),
+			name_of(peer), time_text(peer, works[i]), counted_cell(1, "weft", peer, works[i], 1)
+	}
+	printf "| geometric mean | | | %s |\n", mean("all", 1)
 }
 
 END {
 	PEERS = "ucx shm openmpi"
-	if (part == "mpi")
+	if (part ~ /^mpi/)
 		mpi_table()
+	else if (part == "fabric")
+		works_table("ucx shm")
+	else if (part == "shmem")
+		works_table("oshmem")
 	else if (part == "host")
 		host_table()
 	else if (part == "sweep")

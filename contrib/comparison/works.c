@@ -1,51 +1,36 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * works MILLISECONDS [NAME...]: times each kind of MPI work for that long, on an even number of
- * ranks. Senders write every byte, and receives and gets check every byte, inside the timed loop.
+ * works MILLISECONDS NAME...: times those kinds of MPI work for that long each, on an even number
+ * of ranks. Senders write every byte, and receives and gets check every byte, inside the timed
+ * loop.
  */
 #include <mpi.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include <pthread.h>
+
+#include "timing.h"
 
 #define BUFFER_SIZE ((size_t)16 << 20)
 #define WINDOW_SIZE ((size_t)1 << 20)
 #define STREAM 64
+#define THREADS_MAX 8
 #define BUSY_GETS 20
 #define BUSY_SECONDS 0.02
 
 static int rank, ranks, partner;
-static uint8_t *out, *in;
+/* Each thread has its own buffers, tag and mark. */
+static __thread uint8_t *out, *in;
+static __thread int tag;
 static MPI_Win window;
 /* Of the present step, the same on all ranks. */
-static uint8_t mark;
-
-static double now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static void check(const uint8_t *bytes, size_t length, uint8_t expected)
-{
-	if (length && (bytes[0] != expected || memcmp(bytes, bytes + 1, length - 1) != 0)) {
-		fprintf(stderr, "works: rank %d has received wrong bytes\n", rank);
-		MPI_Abort(MPI_COMM_WORLD, 1);
-	}
-}
+static __thread uint8_t mark;
 
 static void pass(int from, int bytes, int count, MPI_Datatype type)
 {
 	if (rank % 2 == from) {
 		memset(out, mark, bytes);
-		MPI_Send(out, count, type, partner, 0, MPI_COMM_WORLD);
+		MPI_Send(out, count, type, partner, tag, MPI_COMM_WORLD);
 	} else {
-		MPI_Recv(in, count, type, partner, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		MPI_Recv(in, count, type, partner, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 	}
 }
 
@@ -80,11 +65,11 @@ static void stream(int bytes)
 
 	for (size_t i = 0; i < STREAM; i++) {
 		if (rank % 2)
-			MPI_Irecv(in + i * bytes, bytes, MPI_BYTE, partner, 1, MPI_COMM_WORLD,
+			MPI_Irecv(in + i * bytes, bytes, MPI_BYTE, partner, tag + 1, MPI_COMM_WORLD,
 				  &requests[i]);
 		else
-			MPI_Isend(memset(out + i * bytes, mark, bytes), bytes, MPI_BYTE, partner, 1,
-				  MPI_COMM_WORLD, &requests[i]);
+			MPI_Isend(memset(out + i * bytes, mark, bytes), bytes, MPI_BYTE, partner,
+				  tag + 1, MPI_COMM_WORLD, &requests[i]);
 	}
 	MPI_Waitall(STREAM, requests, statuses);
 	if (rank % 2)
@@ -175,7 +160,8 @@ static const struct work {
 	int sizes[7]; /* up to the first 0 behind the first */
 	int parts;    /* a step is reported as this many; 0 is 1 */
 	enum window_kind window;
-	bool busy; /* the target computes, and each step is timed alone */
+	bool busy;   /* the target computes, and each step is timed alone */
+	int threads; /* so many of each rank take the steps at once */
 } works[] = {
 	{"ping-pong", ping_pong, {8, 100, 3000, 20000, 200000, 3000000}, .parts = 2},
 	{"stream", stream, {8, 3000, 200000}, .parts = STREAM},
@@ -193,6 +179,9 @@ static const struct work {
 	{"get-created", get, {1000000}, .window = CREATED},
 	{"fetch-and-op-created", fetch_and_op, {8}, .window = CREATED},
 	{"busy-gets-created", busy_gets, {8}, .window = CREATED, .busy = true},
+	{"threads-1", stream, {8}, .parts = STREAM, .threads = 1},
+	{"threads-2", stream, {8}, .parts = 2 * STREAM, .threads = 2},
+	{"threads-8", stream, {8}, .parts = 8 * STREAM, .threads = THREADS_MAX},
 };
 
 /* Returns what to free after the window. */
@@ -211,6 +200,42 @@ static void *open_window(enum window_kind kind)
 	return own;
 }
 
+struct lane {
+	pthread_t thread;
+	const struct work *work;
+	int bytes;
+	long steps;
+	int tag;
+	uint8_t *out, *in;
+};
+
+static void *take_steps(void *argument)
+{
+	const struct lane *lane = argument;
+
+	tag = lane->tag;
+	out = lane->out;
+	in = lane->in;
+	for (long left = lane->steps; left--; mark++)
+		lane->work->step(lane->bytes);
+	return NULL;
+}
+
+static void take_steps_in_threads(const struct work *work, int bytes, long steps)
+{
+	struct lane lanes[THREADS_MAX];
+
+	for (int i = 0; i < work->threads; i++) {
+		size_t offset = BUFFER_SIZE / THREADS_MAX * i;
+
+		lanes[i] = (struct lane){0, work, bytes, steps, 2 * i, out + offset, in + offset};
+		if (pthread_create(&lanes[i].thread, NULL, take_steps, &lanes[i]))
+			abort();
+	}
+	for (int i = 0; i < work->threads; i++)
+		pthread_join(lanes[i].thread, NULL);
+}
+
 /* Returns rank 0's seconds. */
 static double time_batch(const struct work *work, int bytes, long steps)
 {
@@ -220,8 +245,10 @@ static double time_batch(const struct work *work, int bytes, long steps)
 
 	double start = now();
 
-	for (; steps--; mark++)
-		work->step(bytes);
+	if (work->threads)
+		take_steps_in_threads(work, bytes, steps);
+	else
+		take_steps(&(struct lane){0, work, bytes, steps, 0, out, in});
 
 	double seconds = now() - start;
 
@@ -234,7 +261,8 @@ static double time_batch(const struct work *work, int bytes, long steps)
 static double time_step(const struct work *work, int bytes, double least)
 {
 	double seconds = 0;
-	long steps = 1;
+	/* Starting threads must not count for much. */
+	long steps = work->threads ? 16 : 1;
 
 	time_batch(work, bytes, 1);
 	if (work->busy)
@@ -244,19 +272,16 @@ static double time_step(const struct work *work, int bytes, double least)
 	return seconds / (double)steps / (work->parts ? work->parts : 1);
 }
 
-static void report(const char *name, int bytes, double seconds)
-{
-	if (!rank)
-		printf("{\"test\":\"%s\",\"bytes\":%d,\"regions\":null,\"microseconds\":%f}\n",
-		       name, bytes, seconds * 1e6);
-}
-
 static void run(const struct work *work, double least)
 {
 	void *own = work->window ? open_window(work->window) : NULL;
 
-	for (const int *size = work->sizes; *size || size == work->sizes; size++)
-		report(work->name, *size, time_step(work, *size, least));
+	for (const int *size = work->sizes; *size || size == work->sizes; size++) {
+		double seconds = time_step(work, *size, least);
+
+		if (!rank)
+			report(work->name, *size, seconds);
+	}
 	if (work->window) {
 		MPI_Win_unlock_all(window);
 		MPI_Win_free(&window);
@@ -267,26 +292,27 @@ static void run(const struct work *work, double least)
 int main(int count, char **arguments)
 {
 	double start = now();
+	int wanted = MPI_THREAD_SINGLE;
+	int level;
 
-	MPI_Init(NULL, NULL);
+	for (size_t i = 0; i < sizeof(works) / sizeof(*works); i++)
+		if (works[i].threads && is_named(works[i].name, count, arguments))
+			wanted = MPI_THREAD_MULTIPLE;
+	MPI_Init_thread(NULL, NULL, wanted, &level);
 	MPI_Barrier(MPI_COMM_WORLD);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
 	partner = rank ^ 1;
 	out = malloc(BUFFER_SIZE);
 	in = malloc(BUFFER_SIZE);
-	if (count < 2 || ranks % 2 || ranks > 128 || !out || !in) {
-		fprintf(stderr, "usage: works MILLISECONDS [NAME...], on 2, 4, ... 128 ranks\n");
+	if (count < 3 || level < wanted || ranks % 2 || ranks > 128 || !out || !in) {
+		fprintf(stderr, "usage: works MILLISECONDS NAME..., on 2, 4, ... 128 ranks\n");
 		return MPI_Abort(MPI_COMM_WORLD, 2);
 	}
-	report("start-up", 0, now() - start);
-	for (size_t i = 0; i < sizeof(works) / sizeof(*works); i++) {
-		bool wanted = count == 2;
-
-		for (int named = 2; named < count; named++)
-			wanted |= !strcmp(arguments[named], works[i].name);
-		if (wanted)
+	if (!rank && is_named("start-up", count, arguments))
+		report("start-up", 0, now() - start);
+	for (size_t i = 0; i < sizeof(works) / sizeof(*works); i++)
+		if (is_named(works[i].name, count, arguments))
 			run(&works[i], strtod(arguments[1], NULL) / 1000);
-	}
 	return MPI_Finalize();
 }
