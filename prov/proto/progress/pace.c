@@ -40,6 +40,7 @@ static void watch_targets(struct worker *worker, uint64_t now)
 	}
 }
 
+/* Between looks, which come too seldom for a thread that only waits. */
 void pace_watch(struct worker *worker)
 {
 	uint64_t now = clock_now();
@@ -53,6 +54,7 @@ void pace_watch(struct worker *worker)
 static void look(struct worker *worker, uint64_t now)
 {
 	pulse_show_processor(worker_inlined(worker));
+	/* A thread that has other work, or that keeps yielding, never gets to pace_watch(). */
 	watch_targets(worker, now);
 	wake_postpone_takeover(worker, now);
 }
