@@ -34,9 +34,14 @@ enum link_kind {
 #define for_each_link_kind(kind) \
 	for (enum link_kind kind = LINK_NONE + 1; kind < LINK_KINDS; kind++)
 
-/* What the links of one kind share within a domain, such as an adapter. Safe from any thread. */
+/*
+ * What a domain's links share, such as an adapter. Safe from any thread. An adapter that fails or is
+ * removed fails its connections and dials with -ENODEV. Once it is back, the same device and links
+ * serve new connections, and its memory has new rkeys.
+ */
 struct link_device {
 	const struct link_type *type;
+	unsigned int rail; /* its place among the domain's devices of that kind, from 0 */
 };
 
 /* An endpoint's name on one kind of link. */
@@ -52,7 +57,7 @@ struct link_connreq {
 	uint8_t words[LINK_CONNREQ_SIZE];
 };
 
-/* One engine's connections of one kind. */
+/* One worker's connections on one device. */
 struct link {
 	const struct link_type *type;
 	int descriptor; /* readable when next_event() has work and, after arm(), poll() */
@@ -72,24 +77,31 @@ struct frame {
 	size_t length;
 };
 
-/* A dial ends in exactly one of the first three. After all but the first the connection is idle. */
+/*
+ * A dial ends in exactly one of the first three. A connection is dialled or accepted only once, so
+ * after all but the first it can only be settled and closed.
+ */
 enum link_event_type {
 	LINK_ACCEPTED, /* with an answer */
 	LINK_REJECTED, /* with an answer */
 	/*
 	 * -ECONNREFUSED: nobody listens there. -ETIMEDOUT: no answer, or no route for now. -EAGAIN:
-	 * somebody is there but cannot take it yet. Any other error will not go away by itself.
+	 * somebody is there but cannot take it yet. -ENODEV: this side's adapter is away. Any other
+	 * error will not go away by itself.
 	 */
 	LINK_FAILED,
-	/* An accepted connection has ended. Its frames have been taken, but see link_drain(). */
+	/*
+	 * An accepted connection has ended. Its frames have been taken, but see poll_drain(). The
+	 * error is -ETIMEDOUT or -ENODEV if, and only if, its path has failed.
+	 */
 	LINK_BROKEN,
-	/* The same, on a link that resumes, for a connection that cannot be resumed. */
+	/* The same, on a link that resumes, for a connection that cannot be settled. */
 	LINK_LOST,
 };
 
 struct link_event {
 	enum link_event_type type;
-	void *owner;
+	struct connection *connection;
 	int error;
 	uint8_t answer[LINK_ANSWER_SIZE];
 };
@@ -99,7 +111,7 @@ struct link_traits {
 	bool local;
 	/* Though it is not local, it reaches loopback addresses. */
 	bool loopback;
-	/* A connection that has broken can be dialled or accepted again, and loses nothing. */
+	/* A connection that has broken can be settled, so that another goes on and loses nothing. */
 	bool resumes;
 	/* Beyond this length, copying a message twice costs more than a rendezvous. */
 	size_t eager_max;
@@ -110,7 +122,14 @@ struct link_type {
 	enum link_kind kind;
 	struct link_traits traits;
 
-	int (*device_open)(const struct address *address, struct link_device **device);
+	/*
+	 * "first" is NULL, or the domain's first device of this kind, whose registrations the new one
+	 * shares. Only links with "rdma" get further ones, below LINK_RAILS_MAX in all. Those cost
+	 * nothing until they are used, and their adapters may be away.
+	 */
+	int (*device_open)(const struct address *address, struct link_device *first,
+			   struct link_device **device);
+	/* The first one last. */
 	void (*device_close)(struct link_device *device);
 	/* Marks the packets of later connections with this DSCP. May be NULL. */
 	void (*device_set_dscp)(struct link_device *device, uint8_t dscp);
@@ -122,7 +141,7 @@ struct link_type {
 	const char *(*excuse)(void);
 	/* Whether only endpoints that have a key may use the link. NULL if any may. */
 	bool (*needs_key)(void);
-	/* -EADDRINUSE, not logged, if the name is taken. */
+	/* -EADDRINUSE, not logged, if the name is taken. It outlasts an absence of its adapter. */
 	int (*listener_open)(const struct address *name, struct link_listener **listener);
 	/* Connection requests that were handed out stay valid. */
 	void (*listener_close)(struct link_listener *listener);
@@ -151,38 +170,39 @@ struct link_type {
 	/* Sends what is held, and ends the present burst. Cheap when there is nothing to do. */
 	void (*push)(struct link *link);
 
-	/* Makes an idle connection. */
 	int (*connection_open)(struct link *link, void *owner, struct trace_subject subject,
 			       struct connection **connection);
 	/* In any state. Nothing more is reported of it, and no user memory is touched for it. */
 	void (*connection_close)(struct connection *connection);
-	/*
-	 * On an idle connection. An error, which is one of LINK_FAILED, means that no event
-	 * follows. Unless the link resumes, a connection is dialled or accepted only once.
-	 */
+	/* On a new connection. An error, which is one of LINK_FAILED, means that no event follows. */
 	int (*dial)(struct connection *connection, const struct address *from,
 		    const struct address *to, const void *words);
 	/* Takes what accept() needs, while the stranger can still be told why not. May be NULL. */
 	int (*prepare)(struct connection *connection);
-	/* On an idle connection. Consumes the connreq, also on error; then no event follows. */
+	/*
+	 * On a new connection. Consumes the connreq, also on error; then no event follows. There is
+	 * no room for frames until the dialler has taken the answer.
+	 */
 	int (*accept)(struct connection *connection, struct link_connreq *connreq,
 		      const void *answer);
-	/* Connects an idle connection to itself. Only the link of inline.h has this. */
+	/* Connects a new connection to itself. Only the link of inline.h has this. */
 	int (*loop)(struct connection *connection);
 
-	/* Links that resume have the next four. */
-
-	/* Makes a dialling connection idle at once, with no event. */
-	void (*abandon_dial)(struct connection *connection);
-	/* Starts to end an accepted connection, unless it is ending: LINK_BROKEN follows. */
-	void (*disconnect)(struct connection *connection);
-	/* How much has arrived, while the connection is idle or dialling. 0 on a new one. */
-	uint64_t (*cursor)(struct connection *connection);
+	/* Links that resume have the next four. The last three are for after LINK_BROKEN. */
 	/*
-	 * Takes the peer's cursor, after each accept() and LINK_ACCEPTED; nothing is sent before.
-	 * What lies behind it goes out again. False if the cursor is impossible.
+	 * Starts to end an accepted connection, or hurries its end: LINK_BROKEN follows. "gently"
+	 * gives both sides' writes a moment to finish, on a connection that is thought to work.
 	 */
-	bool (*resume)(struct connection *connection, uint64_t cursor);
+	void (*disconnect)(struct connection *connection, bool gently);
+	/* How much has arrived. 0 also stands for a connection that this side never had. */
+	uint64_t (*cursor)(struct connection *connection);
+	/* Takes the peer's cursor: each transfer now has its result. False if it is impossible. */
+	bool (*settle)(struct connection *connection, uint64_t cursor);
+	/*
+	 * After that, the committed frames that did not arrive, in order, each valid until the next
+	 * call. What is left of a bulk frame comes as frames of at most LINK_FRAME_MAX bytes.
+	 */
+	bool (*next_unarrived)(struct connection *connection, struct frame *frame);
 
 	/* Makes sure that a dead peer breaks the connection. NULL on a local link. */
 	void (*probe)(struct connection *connection);

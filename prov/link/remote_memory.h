@@ -7,6 +7,10 @@
 struct connection;
 struct link;
 struct link_device;
+struct link_rdma;
+
+/* The most adapters that a domain uses. */
+#define LINK_RAILS_MAX 8
 
 enum link_reach {
 	REACH_NONE,
@@ -21,9 +25,9 @@ enum link_reach {
  * virtual address but by that plus a tag, which an access with an outdated rkey does not have.
  */
 struct link_mr {
-	struct link_device *device;
-	uint32_t rkey;
-	uint16_t tag; /* 0 unless it is exposed */
+	const struct link_rdma *rdma;
+	uint16_t tag;				/* 0 unless it is exposed */
+	_Atomic uint32_t rkeys[LINK_RAILS_MAX]; /* by rail; 0 where it is not pinned */
 };
 
 #define LINK_TAG_BITS 15
@@ -83,7 +87,7 @@ struct link_rdma {
 	 *
 	 * Each start has one result, in order within a connection. Any status but TRANSFER_DONE
 	 * means that the connection is breaking or has broken: no later transfer that has started
-	 * has run, unless its status says so, and none starts until all their results are taken.
+	 * has run, unless its status says so, and no other starts on it.
 	 */
 	size_t (*transfer)(struct connection *connection, const struct transfer *transfer);
 	/* One that poll() found. */
@@ -106,6 +110,8 @@ struct link_rdma {
 	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length,
 				   bool described);
 	void (*release)(struct link_mr *mr);
+	/* Pins what acquire() or expose() has given on this device too, unless it is. False if not. */
+	bool (*extend)(struct link_mr *mr, struct link_device *device);
 	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */
 	struct link_mr *(*expose)(struct link_device *device, void *address, size_t length,
 				  unsigned int flags);
