@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * Gives the TCP link's parser any stream, cut at any bytes and across any number of sockets, and
- * holds its frames against a plain reading of the whole stream.
+ * Gives the TCP link's parser any stream, cut at any bytes and ended at any, and holds its frames
+ * and its cursor against a plain reading of the whole stream.
  */
 #include <stdlib.h>
 #include <unistd.h>
@@ -15,7 +15,7 @@
 struct source {
 	struct connection *connection;
 	int socket;
-	bool lost;
+	bool ended;
 	size_t length;
 	size_t written;
 	size_t checked;
@@ -36,7 +36,6 @@ static void plug(struct source *source)
 	source->socket = pair[0];
 	tcp_of(source->connection)->socket = pair[1];
 	require(!tcp_enter(tcp_of(source->connection), TCP_OPEN));
-	require(tcp->type->cursor(source->connection) == source->written);
 }
 
 static void add(struct source *source, const void *bytes, size_t length)
@@ -175,13 +174,14 @@ static bool poll_link(bool hesitant)
 			fill_gap(&frame);
 	}
 	while (type->next_event(tcp, &event)) {
-		struct source *source = event.owner;
+		struct source *source = event.connection->owner;
+		bool lost = event.type == LINK_LOST;
 
-		source->lost = event.type == LINK_LOST;
-		require(look(source, &(uint16_t){0}) == (source->lost ? NEXT_FAULT : NEXT_NOTHING));
-		require(source->lost || source->socket < 0);
-		if (!source->lost)
-			plug(source);
+		require(!source->ended);
+		require(look(source, &(uint16_t){0}) == (lost ? NEXT_FAULT : NEXT_NOTHING));
+		require(lost ||
+			(source->socket < 0 && type->cursor(event.connection) == source->checked));
+		source->ended = true;
 	}
 	return worked;
 }
@@ -213,7 +213,7 @@ static void step(void)
 		write_some(source, choice < 8 ? (size_t)script_word() >> script_byte() % 16 : MIB);
 	else if (choice < 15)
 		poll_link(choice == 14);
-	else
+	else if (script_byte() < 64)
 		hang_up(source);
 }
 
@@ -223,7 +223,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct link_device *device;
 
 	script_open(data, size);
-	require(!type->device_open(&(struct address){0}, &device));
+	require(!type->device_open(&(struct address){0}, NULL, &device));
 	require(!type->open(device, (struct trace_subject){0}, &tcp));
 	for (struct source *source = sources; source < sources + SOURCES; source++) {
 		memset(source, 0, offsetof(struct source, stream));
@@ -237,7 +237,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (int idle = 0; idle < 8;)
 		idle = poll_link(false) ? 0 : idle + 1;
 	for (struct source *source = sources; source < sources + SOURCES; source++) {
-		require(source->lost || look(source, &(uint16_t){0}) == NEXT_NOTHING);
+		require(source->ended || look(source, &(uint16_t){0}) == NEXT_NOTHING);
 		hang_up(source);
 		type->connection_close(source->connection);
 	}

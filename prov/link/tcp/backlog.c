@@ -55,11 +55,6 @@ void stock_clear(struct stock *stock)
 		free(stock_take(stock));
 }
 
-static size_t span(const struct chunk *chunk)
-{
-	return chunk->length + chunk->loan.iov_len;
-}
-
 void backlog_extend(struct backlog *backlog, struct stock *stock)
 {
 	struct chunk *chunk = stock_take(stock);
@@ -67,6 +62,7 @@ void backlog_extend(struct backlog *backlog, struct stock *stock)
 	chunk->next = NULL;
 	chunk->length = 0;
 	chunk->loan = (struct iovec){0};
+	chunk->continued = (struct payload){0};
 	if (backlog->newest)
 		backlog->newest->next = chunk;
 	else
@@ -74,13 +70,16 @@ void backlog_extend(struct backlog *backlog, struct stock *stock)
 	backlog->newest = chunk;
 }
 
-void backlog_copy(struct backlog *backlog, struct stock *stock, struct iovec bytes)
+void backlog_copy(struct backlog *backlog, struct stock *stock, struct payload payload,
+		  const void *bytes)
 {
-	for (size_t done = 0, length; done < bytes.iov_len; done += length) {
-		if (!backlog_room(backlog))
+	for (size_t done = 0, length; payload.left; done += length, payload.left -= length) {
+		if (!backlog_room(backlog)) {
 			backlog_extend(backlog, stock);
-		length = min_size(backlog_room(backlog), bytes.iov_len - done);
-		memcpy(backlog_tail(backlog), (uint8_t *)bytes.iov_base + done, length);
+			backlog->newest->continued = payload;
+		}
+		length = min_size(backlog_room(backlog), payload.left);
+		memcpy(backlog_tail(backlog), (const uint8_t *)bytes + done, length);
 		backlog_grow(backlog, length);
 	}
 }
@@ -110,17 +109,13 @@ size_t backlog_gather(const struct backlog *backlog, struct iovec *pieces, size_
 	return count;
 }
 
-void backlog_seek(struct backlog *backlog, uint64_t sent)
+void backlog_advance(struct backlog *backlog, size_t length)
 {
-	assert(backlog->oldest_at <= sent && sent <= backlog->end);
-	if (sent < backlog->sending_at) {
-		backlog->sending = backlog->oldest;
-		backlog->sending_at = backlog->oldest_at;
-	}
-	backlog->sent = sent;
+	assert(length <= backlog_unsent(backlog));
+	backlog->sent += length;
 	while (backlog->sending != backlog->newest &&
-	       backlog->sending_at + span(backlog->sending) <= sent) {
-		backlog->sending_at += span(backlog->sending);
+	       backlog->sending_at + chunk_span(backlog->sending) <= backlog->sent) {
+		backlog->sending_at += chunk_span(backlog->sending);
 		backlog->sending = backlog->sending->next;
 	}
 }
@@ -128,8 +123,8 @@ void backlog_seek(struct backlog *backlog, uint64_t sent)
 void backlog_release(struct backlog *backlog, struct stock *stock, uint64_t arrived)
 {
 	for (struct chunk *chunk; (chunk = backlog->oldest) != backlog->sending &&
-				  backlog->oldest_at + span(chunk) <= arrived;) {
-		backlog->oldest_at += span(chunk);
+				  backlog->oldest_at + chunk_span(chunk) <= arrived;) {
+		backlog->oldest_at += chunk_span(chunk);
 		backlog->oldest = chunk->next;
 		stock_put(stock, chunk);
 	}

@@ -8,14 +8,23 @@
 #include <sys/uio.h>
 
 #include "base/list.h"
+#include "link/bulk.h"
 
-#define CHUNK_BYTES (32 * KIB - 64)
+#define CHUNK_BYTES (32 * KIB - 128)
+
+/* What is left of a bulk record. */
+struct payload {
+	uint32_t left;
+	uint32_t head_length;
+	uint8_t head[BULK_HEAD_MAX];
+};
 
 /* Bytes of the link's own, and then perhaps a payload that the application has lent. */
 struct chunk {
 	struct chunk *next;
 	size_t length;
 	struct iovec loan;
+	struct payload continued; /* by the first bytes; a replay uses it as room for a head */
 	uint8_t bytes[CHUNK_BYTES];
 };
 
@@ -43,17 +52,23 @@ void stock_clear(struct stock *stock);
 
 /* Adds a chunk from the stock, which has one. */
 void backlog_extend(struct backlog *backlog, struct stock *stock);
-/* The stock has the chunks for it. */
-void backlog_copy(struct backlog *backlog, struct stock *stock, struct iovec bytes);
+/* Behind its record. The stock has the chunks for it. */
+void backlog_copy(struct backlog *backlog, struct stock *stock, struct payload payload,
+		  const void *bytes);
 /* Behind bytes that were just added. */
 void backlog_lend(struct backlog *backlog, struct iovec loan);
 /* Describes unsent bytes, and returns the count of pieces. */
 size_t backlog_gather(const struct backlog *backlog, struct iovec *pieces, size_t limit);
-/* Moves "sent" to any place from oldest_at to the end. */
-void backlog_seek(struct backlog *backlog, uint64_t sent);
+/* So many more bytes have been sent. */
+void backlog_advance(struct backlog *backlog, size_t length);
 /* Gives back the chunks that end by that place, which is not past "sent". Keeps the newest. */
 void backlog_release(struct backlog *backlog, struct stock *stock, uint64_t arrived);
 void backlog_clear(struct backlog *backlog, struct stock *stock);
+
+static inline size_t chunk_span(const struct chunk *chunk)
+{
+	return chunk->length + chunk->loan.iov_len;
+}
 
 /* The contiguous room at backlog_tail(). */
 static inline size_t backlog_room(const struct backlog *backlog)

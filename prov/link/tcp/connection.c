@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The life of a connection, and who watches its socket. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -71,7 +72,6 @@ static void leave_streams(struct tcp_connection *connection)
 	struct intake *intake = &link->intake;
 
 	tcp_set_blocked(connection, false);
-	connection->sending = false;
 	list_detach(&connection->holding_node);
 	link->stream_count--;
 	if (link->last == connection)
@@ -94,6 +94,7 @@ int tcp_enter(struct tcp_connection *connection, enum tcp_state state)
 	connection->state = state;
 	if (state == TCP_OPEN)
 		connection->link->stream_count++;
+	connection->sending = state == TCP_OPEN && !connection->error;
 	return has_socket(state) && control(connection, EPOLL_CTL_ADD) ? log_errno("watch a socket")
 								       : 0;
 }
@@ -106,23 +107,19 @@ static void close_socket(struct tcp_connection *connection, enum tcp_state state
 		shutdown(connection->socket, SHUT_RDWR);
 	descriptor_close(connection->socket);
 	connection->socket = -1;
-	connection->resumed = false;
 }
 
-void tcp_abandon(struct connection *base)
+void tcp_abandon(struct tcp_connection *connection)
 {
-	struct tcp_connection *connection = tcp_of(base);
-
 	close_socket(connection, TCP_IDLE);
 	list_detach(&connection->ended_node);
-	connection->error = 0;
 }
 
 void tcp_connection_close(struct connection *base)
 {
 	struct tcp_connection *connection = tcp_of(base);
 
-	tcp_abandon(base);
+	tcp_abandon(connection);
 	list_remove(&connection->laden_node);
 	backlog_clear(&connection->backlog, &connection->link->stock);
 	free(connection->stash);
@@ -134,6 +131,7 @@ void tcp_shut(struct tcp_connection *connection, int error)
 {
 	if (connection->error || !has_socket(connection->state))
 		return;
+	tcp_check_arrival(connection);
 	connection->error = error;
 	connection->sending = false;
 	tcp_set_blocked(connection, false);
@@ -141,14 +139,17 @@ void tcp_shut(struct tcp_connection *connection, int error)
 	tcp_note_traffic(connection->link);
 }
 
-void tcp_disconnect(struct connection *connection)
+/* Nothing here needs a moment to finish: what has not arrived is known to the byte. */
+void tcp_disconnect(struct connection *connection, bool gently)
 {
 	tcp_shut(tcp_of(connection), -ECONNABORTED);
 }
 
 void tcp_end(struct tcp_connection *connection, int error, bool final)
 {
-	/* What the kernel has not delivered goes out again on the next socket, or to nobody. */
+	if (!final)
+		tcp_check_arrival(connection);
+	/* What the kernel has not delivered goes out on another connection, or to nobody. */
 	setsockopt(connection->socket, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
 		   sizeof(struct linger));
 	close_socket(connection, TCP_ENDED);
@@ -157,4 +158,19 @@ void tcp_end(struct tcp_connection *connection, int error, bool final)
 	connection->final |= final;
 	list_append(&connection->link->ended, &connection->ended_node);
 	tcp_wake(connection->link);
+}
+
+bool tcp_settle(struct connection *base, uint64_t cursor)
+{
+	struct tcp_connection *connection = tcp_of(base);
+
+	assert(connection->state == TCP_IDLE);
+	return !connection->final &&
+	       replay_start(&connection->replay, &connection->backlog, cursor, connection->arrived);
+}
+
+bool tcp_next_unarrived(struct connection *base, struct frame *frame)
+{
+	frame->owner = base->owner;
+	return replay_next(&tcp_of(base)->replay, frame);
 }

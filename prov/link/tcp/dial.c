@@ -86,7 +86,7 @@ int tcp_dial(struct connection *base, const struct address *from, const struct a
 	int error = start_dial(tcp_of(base), *from, to);
 
 	if (error)
-		tcp_abandon(base);
+		tcp_abandon(tcp_of(base));
 	return error;
 }
 
@@ -146,13 +146,13 @@ static bool advance_dial(struct tcp_connection *connection, struct link_event *e
 		return false;
 	if (!error && opening->kind == OPENING_ACCEPTED)
 		error = confirm(connection);
-	*event = (struct link_event){LINK_FAILED, connection->base.owner, error, {0}};
+	*event = (struct link_event){LINK_FAILED, &connection->base, error, {0}};
 	if (!error) {
 		event->type = opening->kind == OPENING_ACCEPTED ? LINK_ACCEPTED : LINK_REJECTED;
 		memcpy(event->answer, opening->words, LINK_ANSWER_SIZE);
 	}
 	if (event->type != LINK_ACCEPTED)
-		tcp_abandon(&connection->base);
+		tcp_abandon(connection);
 	return true;
 }
 
@@ -171,7 +171,7 @@ int tcp_accept(struct connection *base, struct link_connreq *connreq, const void
 
 	if (error) {
 		socket_send_opening(connection->socket, OPENING_FAILED, -error, NULL);
-		tcp_abandon(base);
+		tcp_abandon(connection);
 	} else if (socket_send_opening(connection->socket, OPENING_ACCEPTED, 0, answer)) {
 		tcp_shut(connection, -ECONNRESET);
 	}
@@ -194,8 +194,6 @@ static void hear_confirmation(struct tcp_connection *connection)
 
 	if (error)
 		tcp_end(connection, error, true);
-	else
-		tcp_start_sending(connection);
 }
 
 bool tcp_advance(struct tcp_connection *connection, struct link_event *event)

@@ -89,7 +89,7 @@ static void ask_epoll(struct tcp_link *link)
 /* In the middle of a payload only epoll can tell whether there is anything to place. */
 static bool is_worth_a_guess(struct tcp_link *link)
 {
-	return link->hot && link->quiet < HOT_POLLS && !link->hot->bulk_left &&
+	return link->hot && link->quiet < HOT_POLLS && !link->hot->payload.left &&
 	       !link->blocked_count && (link->stream_count == 1 || ++link->polls % OTHERS_INTERVAL);
 }
 
@@ -147,15 +147,31 @@ void tcp_disarm(struct link *base)
 		tcp_set_waking(link, false);
 }
 
+/* A socket that times out gives the last reason that a router, or the kernel, has named. */
+static int end_error(int error)
+{
+	switch (-error) {
+	case EHOSTDOWN:
+	case EHOSTUNREACH:
+	case ENETDOWN:
+	case ENETUNREACH:
+	case ENODEV:
+	case ENONET:
+		return -ETIMEDOUT;
+	default:
+		return error;
+	}
+}
+
 static bool report_end(struct tcp_link *link, struct link_event *event)
 {
 	struct tcp_connection *connection =
 		list_first(&link->ended, struct tcp_connection, ended_node);
 
 	*event = (struct link_event){.type = connection->final ? LINK_LOST : LINK_BROKEN,
-				     .owner = connection->base.owner,
-				     .error = connection->error};
-	tcp_abandon(&connection->base);
+				     .connection = &connection->base,
+				     .error = end_error(connection->error)};
+	tcp_abandon(connection);
 	return true;
 }
 

@@ -5,6 +5,7 @@ liblink_la_SOURCES += \
 	prov/link/tcp/link.c \
 	prov/link/tcp/listener.c \
 	prov/link/tcp/receive.c \
+	prov/link/tcp/replay.c prov/link/tcp/replay.h \
 	prov/link/tcp/send.c \
 	prov/link/tcp/socket.c prov/link/tcp/socket.h \
 	prov/link/tcp/state.h \

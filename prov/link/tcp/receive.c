@@ -97,7 +97,7 @@ bool tcp_read_next(struct tcp_link *link)
 		intake->turns = READS_AT_ONCE;
 	}
 	intake->turns--;
-	intake->gap = intake->reading->bulk_left >= GAP_MIN;
+	intake->gap = intake->reading->payload.left >= GAP_MIN;
 	if (intake->gap)
 		return false;
 	read_buffer(intake);
@@ -109,11 +109,11 @@ static void cut_payload(struct intake *intake, struct frame *frame)
 {
 	struct tcp_connection *connection = intake->reading;
 
-	intake->peeked = min_size(connection->bulk_left, intake->end - intake->at);
+	intake->peeked = min_size(connection->payload.left, intake->end - intake->at);
 	*frame = (struct frame){connection->base.owner,
-				memcpy(intake->at - connection->head_length, connection->head,
-				       connection->head_length),
-				connection->head_length + intake->peeked};
+				memcpy(intake->at - connection->payload.head_length,
+				       connection->payload.head, connection->payload.head_length),
+				connection->payload.head_length + intake->peeked};
 }
 
 static bool refuse(struct tcp_connection *connection)
@@ -136,9 +136,9 @@ static bool begin_bulk(struct intake *intake, size_t head_length)
 	memcpy(&record, intake->at, sizeof(record));
 	if (!record.length)
 		return refuse(connection);
-	memcpy(connection->head, intake->at + sizeof(record), head_length);
-	connection->head_length = head_length;
-	connection->bulk_left = record.length;
+	memcpy(connection->payload.head, intake->at + sizeof(record), head_length);
+	connection->payload.head_length = head_length;
+	connection->payload.left = record.length;
 	connection->appetite = 0;
 	intake->at += sizeof(record) + head_length;
 	return true;
@@ -152,7 +152,7 @@ static bool parse(struct intake *intake, struct frame *frame)
 	for (size_t left; (left = intake->end - intake->at);) {
 		uint16_t prefix;
 
-		if (unlikely(connection->bulk_left)) {
+		if (unlikely(connection->payload.left)) {
 			cut_payload(intake, frame);
 			return true;
 		}
@@ -194,8 +194,8 @@ void tcp_consume(struct link *base)
 	if (unlikely(!intake->reading))
 		return;
 	intake->at += intake->peeked;
-	if (unlikely(intake->reading->bulk_left))
-		intake->reading->bulk_left -= intake->peeked;
+	if (unlikely(intake->reading->payload.left))
+		intake->reading->payload.left -= intake->peeked;
 }
 
 bool tcp_next_gap(struct link *base, struct frame *head)
@@ -204,8 +204,8 @@ bool tcp_next_gap(struct link *base, struct frame *head)
 	struct tcp_connection *connection = intake->reading;
 
 	if (intake->gap)
-		*head = (struct frame){connection->base.owner, connection->head,
-				       connection->head_length};
+		*head = (struct frame){connection->base.owner, connection->payload.head,
+				       connection->payload.head_length};
 	return intake->gap;
 }
 
@@ -221,19 +221,21 @@ size_t tcp_fill(struct link *base, struct iovec place)
 		return 0;
 	}
 
-	size_t length =
-		receive(connection, place.iov_base, min_size(place.iov_len, connection->bulk_left));
+	size_t length = receive(connection, place.iov_base,
+				min_size(place.iov_len, connection->payload.left));
 
-	connection->bulk_left -= length;
+	connection->payload.left -= length;
 	connection->appetite = 0;
 	/* The application should hear of a whole message before more is looked for. */
-	if (!connection->bulk_left)
+	if (!connection->payload.left)
 		intake->turns = 0;
 	return length;
 }
 
-/* Half a record stays in the stash, and the next socket brings the rest. */
-uint64_t tcp_cursor(struct connection *connection)
+/* A socket's end is read only when all before it has been consumed or stashed. */
+uint64_t tcp_cursor(struct connection *base)
 {
-	return tcp_of(connection)->received;
+	const struct tcp_connection *connection = tcp_of(base);
+
+	return connection->received - connection->stashed;
 }

@@ -47,7 +47,7 @@ static void note_sent(struct tcp_connection *connection, size_t sent)
 {
 	struct backlog *backlog = &connection->backlog;
 
-	backlog_seek(backlog, backlog->sent + sent);
+	backlog_advance(backlog, sent);
 	list_detach(&connection->holding_node);
 	tcp_set_blocked(connection, connection->sending && backlog_unsent(backlog));
 	tcp_note_traffic(connection->link);
@@ -62,8 +62,7 @@ void tcp_transmit(struct tcp_connection *connection)
 		  count && connection->sending ? transmit(connection, pieces, count) : 0);
 }
 
-/* Asks the kernel how far the peer's has acknowledged, and gives those chunks back. */
-static void check_arrival(struct tcp_connection *connection)
+void tcp_check_arrival(struct tcp_connection *connection)
 {
 	struct backlog *backlog = &connection->backlog;
 	int outstanding;
@@ -84,10 +83,10 @@ static NOINLINE bool provide_chunks(struct tcp_connection *connection, size_t co
 	struct tcp_link *link = connection->link;
 
 	if (connection->backlog.end - connection->checked_at >= CHECK_INTERVAL)
-		check_arrival(connection);
+		tcp_check_arrival(connection);
 	if (link->stock.count < count && link->stock.taken > CHUNKS_FREELY &&
 	    !list_empty(&link->laden))
-		check_arrival(list_first(&link->laden, struct tcp_connection, laden_node));
+		tcp_check_arrival(list_first(&link->laden, struct tcp_connection, laden_node));
 	if (list_empty(&connection->laden_node))
 		list_append(&link->laden, &connection->laden_node);
 	if (stock_fill(&link->stock, count))
@@ -159,7 +158,7 @@ bool tcp_commit(struct connection *base, size_t length, bool more)
 	return false;
 }
 
-/* A payload that is not lent is copied for a resumption only once it is on its way. */
+/* A payload that is not lent is copied for a replay only once it is on its way. */
 size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
 		     struct iovec payload, bool lent)
 {
@@ -186,10 +185,14 @@ size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_leng
 
 	size_t sent = transmit(connection, pieces, count);
 
-	if (lent || connection->final)
+	if (lent || connection->final) {
 		backlog_lend(backlog, payload);
-	else
-		backlog_copy(backlog, &connection->link->stock, payload);
+	} else {
+		struct payload whole = {payload.iov_len, head_length, {0}};
+
+		memcpy(whole.head, head, head_length);
+		backlog_copy(backlog, &connection->link->stock, whole, payload.iov_base);
+	}
 	note_sent(connection, sent);
 	return payload.iov_len;
 }
@@ -201,27 +204,6 @@ void tcp_push(struct link *base)
 	link->epoch++;
 	while (!list_empty(&link->holding))
 		tcp_transmit(list_first(&link->holding, struct tcp_connection, holding_node));
-}
-
-void tcp_start_sending(struct tcp_connection *connection)
-{
-	connection->sending =
-		connection->state == TCP_OPEN && connection->resumed && !connection->error;
-	if (connection->sending)
-		tcp_transmit(connection);
-}
-
-bool tcp_resume(struct connection *base, uint64_t cursor)
-{
-	struct tcp_connection *connection = tcp_of(base);
-
-	if (cursor < connection->arrived || cursor > connection->backlog.end)
-		return false;
-	backlog_seek(&connection->backlog, cursor);
-	connection->arrived = cursor;
-	connection->resumed = true;
-	tcp_start_sending(connection);
-	return true;
 }
 
 static void nudge(struct tcp_connection *connection)
@@ -239,7 +221,7 @@ bool tcp_drained(struct connection *base)
 	uint64_t end = connection->backlog.end;
 	bool nudged = end && connection->nudged_at == end;
 
-	check_arrival(connection);
+	tcp_check_arrival(connection);
 	if (connection->arrived + (nudged ? RECORD_PREFIX : 0) >= end)
 		return true;
 	if (!nudged)
@@ -256,16 +238,16 @@ void tcp_probe(struct connection *base)
 	struct tcp_connection *connection = tcp_of(base);
 	struct tcp_info info;
 	socklen_t length = sizeof(info);
+	bool accepting = connection->state == TCP_ACCEPTING;
 
-	if (connection->state == TCP_ACCEPTING &&
-	    clock_now() - connection->accepted_at > CONFIRMATION_WAIT)
-		tcp_shut(connection, -ETIMEDOUT);
-	if (!connection->sending ||
+	if ((!connection->sending && !accepting) ||
 	    getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &length))
 		return;
-	check_arrival(connection);
+	tcp_check_arrival(connection);
 	if (info.tcpi_retransmits >= UNANSWERED_MAX || info.tcpi_probes >= UNANSWERED_MAX)
 		tcp_shut(connection, -ETIMEDOUT);
+	else if (accepting && clock_now() - connection->accepted_at > CONFIRMATION_WAIT)
+		tcp_shut(connection, -ECONNABORTED);
 	else if (connection->arrived == connection->backlog.end)
 		nudge(connection);
 }

@@ -2,15 +2,15 @@
 /*
  * The TCP link's structures, and what its files ask of each other.
  *
- * A connection outlives its sockets. What the peer's kernel has acknowledged counts as delivered,
- * since a socket that has been confirmed is always read to its end before it is closed. So the
- * link needs no acknowledgements of its own.
+ * A connection has one socket for life. What the peer's kernel has acknowledged counts as
+ * delivered, since a socket that has been confirmed is always read to its end before it is closed.
+ * So the link needs no acknowledgements of its own.
  */
 #pragma once
 
 #include <sys/epoll.h>
 
-#include "link/tcp/backlog.h"
+#include "link/tcp/replay.h"
 #include "link/tcp/tcp.h"
 #include "link/tcp/wire.h"
 
@@ -18,7 +18,7 @@
 #define READ_MAX (128 * KIB)
 
 enum tcp_state {
-	TCP_IDLE,
+	TCP_IDLE, /* new, or its end has been reported */
 	/* In these three the link's descriptor watches the socket. */
 	TCP_CONNECTING,
 	TCP_ASKING,    /* the request is out */
@@ -38,10 +38,9 @@ struct tcp_connection {
 	enum tcp_state state;
 	int socket;
 	int error;  /* why the socket is ending; it is still read until it has ended */
-	bool final; /* the stream cannot go on */
+	bool final; /* it cannot be settled */
 
-	bool resumed;
-	bool sending; /* open, resumed, and not ending */
+	bool sending; /* open, and not ending */
 	bool blocked; /* the socket is watched for room */
 	unsigned int burst;
 	uint32_t burst_epoch;
@@ -52,14 +51,13 @@ struct tcp_connection {
 	uint64_t nudged_at;  /* the backlog's end behind the last nudge */
 	struct list holding_node;
 	struct list laden_node;
+	struct replay replay;
 
 	uint64_t received;
 	size_t appetite; /* large from a full read on, until a bulk frame comes */
 	uint8_t *stash;	 /* the beginning of a record, between reads */
 	size_t stashed;
-	size_t bulk_left;
-	size_t head_length;
-	uint8_t head[BULK_HEAD_MAX];
+	struct payload payload;
 
 	struct list ended_node;
 	uint64_t accepted_at;
@@ -127,12 +125,14 @@ void tcp_connection_close(struct connection *base);
 int tcp_enter(struct tcp_connection *connection, enum tcp_state state);
 void tcp_set_blocked(struct tcp_connection *connection, bool blocked);
 /* Leaves it idle. */
-void tcp_abandon(struct connection *base);
+void tcp_abandon(struct tcp_connection *connection);
 /* Stops the socket in both directions. What it holds is still read. */
 void tcp_shut(struct tcp_connection *connection, int error);
 /* The socket has been read to its end, or the error is final. */
 void tcp_end(struct tcp_connection *connection, int error, bool final);
-void tcp_disconnect(struct connection *connection);
+void tcp_disconnect(struct connection *connection, bool gently);
+bool tcp_settle(struct connection *base, uint64_t cursor);
+bool tcp_next_unarrived(struct connection *base, struct frame *frame);
 /* Makes the link's descriptor readable. */
 void tcp_wake(struct tcp_link *link);
 void tcp_set_waking(struct tcp_link *link, bool set);
@@ -152,9 +152,8 @@ size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_leng
 		     struct iovec payload, bool lent);
 void tcp_push(struct link *base);
 void tcp_transmit(struct tcp_connection *connection);
-/* Once the connection is both open and resumed. */
-void tcp_start_sending(struct tcp_connection *connection);
-bool tcp_resume(struct connection *base, uint64_t cursor);
+/* Asks the kernel how far the peer's has acknowledged, and gives those chunks back. */
+void tcp_check_arrival(struct tcp_connection *connection);
 bool tcp_drained(struct connection *base);
 void tcp_probe(struct connection *base);
 
@@ -165,7 +164,7 @@ bool tcp_peek(struct link *base, struct frame *frame);
 void tcp_consume(struct link *base);
 bool tcp_next_gap(struct link *base, struct frame *head);
 size_t tcp_fill(struct link *base, struct iovec place);
-uint64_t tcp_cursor(struct connection *connection);
+uint64_t tcp_cursor(struct connection *base);
 
 /* dial.c */
 int tcp_dial(struct connection *base, const struct address *from, const struct address *to,

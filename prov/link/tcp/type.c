@@ -36,7 +36,8 @@ static const char *excuse(void)
 		       : NULL;
 }
 
-static int open_device(const struct address *address, struct link_device **device)
+static int open_device(const struct address *address, struct link_device *first,
+		       struct link_device **device)
 {
 	struct tcp_device *opened = calloc(1, sizeof(*opened));
 
@@ -90,10 +91,10 @@ const struct link_type tcp_link_type = {
 	.connection_close = tcp_connection_close,
 	.dial = tcp_dial,
 	.accept = tcp_accept,
-	.abandon_dial = tcp_abandon,
 	.disconnect = tcp_disconnect,
 	.cursor = tcp_cursor,
-	.resume = tcp_resume,
+	.settle = tcp_settle,
+	.next_unarrived = tcp_next_unarrived,
 	.probe = tcp_probe,
 	.drained = tcp_drained,
 	.reserve = tcp_reserve,

@@ -25,8 +25,8 @@ struct PACKED opening {
 #define OPENING_REQUEST_SIZE (offsetof(struct opening, words) + LINK_CONNREQ_SIZE)
 
 /*
- * Then come records, which form one stream across all the sockets of a connection. Each begins
- * with a 16-bit prefix: the length of the frame that follows, or one of these.
+ * Then come records. Each begins with a 16-bit prefix: the length of the frame that follows, or one
+ * of these. A cursor counts their bytes: of whole records, and of any part of a bulk payload.
  */
 #define RECORD_PREFIX sizeof(uint16_t)
 #define RECORD_MAX (RECORD_PREFIX + LINK_FRAME_MAX)
