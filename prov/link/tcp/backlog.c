@@ -62,7 +62,7 @@ void backlog_extend(struct backlog *backlog, struct stock *stock)
 	chunk->next = NULL;
 	chunk->length = 0;
 	chunk->loan = (struct iovec){0};
-	chunk->continued = (struct payload){0};
+	chunk->continued = (struct bulk_rest){0};
 	if (backlog->newest)
 		backlog->newest->next = chunk;
 	else
@@ -70,7 +70,7 @@ void backlog_extend(struct backlog *backlog, struct stock *stock)
 	backlog->newest = chunk;
 }
 
-void backlog_copy(struct backlog *backlog, struct stock *stock, struct payload payload,
+void backlog_copy(struct backlog *backlog, struct stock *stock, struct bulk_rest payload,
 		  const void *bytes)
 {
 	for (size_t done = 0, length; payload.left; done += length, payload.left -= length) {

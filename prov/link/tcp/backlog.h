@@ -13,7 +13,7 @@
 #define CHUNK_BYTES (32 * KIB - 128)
 
 /* What is left of a bulk record. */
-struct payload {
+struct bulk_rest {
 	uint32_t left;
 	uint32_t head_length;
 	uint8_t head[BULK_HEAD_MAX];
@@ -24,7 +24,7 @@ struct chunk {
 	struct chunk *next;
 	size_t length;
 	struct iovec loan;
-	struct payload continued; /* by the first bytes; a replay uses it as room for a head */
+	struct bulk_rest continued; /* by the first bytes; a replay uses it as room for a head */
 	uint8_t bytes[CHUNK_BYTES];
 };
 
@@ -53,7 +53,7 @@ void stock_clear(struct stock *stock);
 /* Adds a chunk from the stock, which has one. */
 void backlog_extend(struct backlog *backlog, struct stock *stock);
 /* Behind its record. The stock has the chunks for it. */
-void backlog_copy(struct backlog *backlog, struct stock *stock, struct payload payload,
+void backlog_copy(struct backlog *backlog, struct stock *stock, struct bulk_rest payload,
 		  const void *bytes);
 /* Behind bytes that were just added. */
 void backlog_lend(struct backlog *backlog, struct iovec loan);

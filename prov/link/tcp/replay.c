@@ -42,7 +42,7 @@ static size_t pass_payload(struct replay *replay, size_t limit)
 static size_t pass_record(struct replay *replay)
 {
 	const uint8_t *bytes = replay->chunk->bytes + replay->offset;
-	struct payload *payload = &replay->payload;
+	struct bulk_rest *payload = &replay->payload;
 	struct bulk_record record;
 
 	memcpy(&record, bytes, RECORD_PREFIX);
@@ -51,7 +51,7 @@ static size_t pass_record(struct replay *replay)
 
 	if (record.prefix & RECORD_BULK) {
 		memcpy(&record, bytes, sizeof(record));
-		*payload = (struct payload){record.length, record.prefix ^ RECORD_BULK, {0}};
+		*payload = (struct bulk_rest){record.length, record.prefix ^ RECORD_BULK, {0}};
 		memcpy(payload->head, bytes + sizeof(record), payload->head_length);
 		size = sizeof(record) + payload->head_length;
 	}
@@ -86,7 +86,7 @@ bool replay_start(struct replay *replay, const struct backlog *backlog, uint64_t
 static void cut_payload(struct replay *replay, struct frame *frame)
 {
 	struct chunk *chunk = replay->chunk;
-	const struct payload *payload = &replay->payload;
+	const struct bulk_rest *payload = &replay->payload;
 	size_t offset = replay->offset;
 	size_t length = pass_payload(replay, PIECE_MAX);
 

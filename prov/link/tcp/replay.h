@@ -9,7 +9,7 @@
 struct replay {
 	struct chunk *chunk;
 	size_t offset; /* in the chunk's bytes, and beyond them in its loan */
-	struct payload payload;
+	struct bulk_rest payload;
 };
 
 /*

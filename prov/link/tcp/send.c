@@ -188,7 +188,7 @@ size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_leng
 	if (lent || connection->final) {
 		backlog_lend(backlog, payload);
 	} else {
-		struct payload whole = {payload.iov_len, head_length, {0}};
+		struct bulk_rest whole = {payload.iov_len, head_length, {0}};
 
 		memcpy(whole.head, head, head_length);
 		backlog_copy(backlog, &connection->link->stock, whole, payload.iov_base);

@@ -57,7 +57,7 @@ struct tcp_connection {
 	size_t appetite; /* large from a full read on, until a bulk frame comes */
 	uint8_t *stash;	 /* the beginning of a record, between reads */
 	size_t stashed;
-	struct payload payload;
+	struct bulk_rest payload;
 
 	struct list ended_node;
 	uint64_t accepted_at;
