@@ -317,7 +317,7 @@ bool shm_next_event(struct link *link, struct link_event *event)
 
 		if (connection->established ? hear_end(connection, event)
 					    : hear_answer(connection, event)) {
-			event->owner = connection->base.owner;
+			event->connection = &connection->base;
 			return true;
 		}
 	}

@@ -3,9 +3,10 @@
 #include "link/shm/shm.h"
 
 /* Links on one host share nothing. */
-static int open_device(const struct address *address, struct link_device **device)
+static int open_device(const struct address *address, struct link_device *first,
+		       struct link_device **device)
 {
-	static struct link_device host = {&shm_link_type};
+	static struct link_device host = {.type = &shm_link_type};
 
 	*device = &host;
 	return 0;
