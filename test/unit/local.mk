@@ -48,6 +48,12 @@ test_unit_arrival_LDADD = libproto.la libcore.la liblink.la libmemory.la libtrac
 test_unit_arrival_SOURCES = test/criterion_arena.c test/unit/arrival.c test/unit/shm.c \
 	test/fuzz/puppet.c test/fuzz/script.c test/fuzz/subject.c test/fuzz/tasks.c
 
+check_PROGRAMS += test/unit/tcp
+test_unit_tcp_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
+test_unit_tcp_LDFLAGS = -Wl,--as-needed
+test_unit_tcp_LDADD = liblink.la libbase.la $(CRITERION_LIBS)
+test_unit_tcp_SOURCES = test/criterion_arena.c test/unit/fake_fabric.c test/unit/tcp.c
+
 check_PROGRAMS += test/unit/oob
 test_unit_oob_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_unit_oob_LDADD = libbase.la $(CRITERION_LIBS)
