@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* What becomes of writes when their queue pair fails. */
+#include <errno.h>
 #include <sched.h>
 
+#include "base/settings.h"
 #include "exposed.h"
 #include "link/verbs/state.h"
 
@@ -39,7 +41,7 @@ static size_t write_at(size_t offset, size_t length)
 						 .local = source + offset,
 						 .length = length,
 						 .remote = address_in(exposed, target + offset),
-						 .rkey = exposed->rkey});
+						 .rkey = exposed->rkeys[0]});
 }
 
 static void stop_qp(struct side *side)
@@ -82,49 +84,51 @@ static void check_fates(void)
 	verbs_rdma.withdraw(exposed);
 }
 
-Test(breaks, the_resume_tells_which_writes_ran_and_none_starts_before_that_is_taken)
+Test(breaks, the_cursor_tells_which_writes_ran)
 {
 	prepare();
 	lose_answers();
-	dialler.result_count = RESULTS_MAX;
-	connect_sides(&dialler, &acceptor);
 	cr_assert_eq(write_at(0, 8), 0);
-	dialler.result_count = 0;
+	settle_sides();
 	check_fates();
 }
 
-Test(breaks, a_resume_that_only_the_peer_saw_loses_no_fate)
+Test(breaks, a_cursor_of_0_says_that_no_write_ran_and_silence_that_the_path_failed)
 {
-	uint64_t words[LINK_ANSWER_SIZE / 8] = {0};
-
-	prepare();
-	lose_answers();
-	words[0] = verbs_cursor(dialler.connection);
-	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
-	cr_assert_eq(verbs_accept(acceptor.connection, await_connreq(), words), 0);
-	cr_assert(verbs_resume(acceptor.connection, words[0]));
-	verbs_abandon_dial(dialler.connection);
-	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
-	connect_sides(&dialler, &acceptor);
-	check_fates();
-}
-
-Test(breaks, the_count_of_an_earlier_queue_pair_proves_nothing)
-{
-	connect_sides(&dialler, &acceptor);
 	exposed = expose(target, SIZE, true, true);
-	memset(source, 1, SIZE);
-	cr_assert_eq(write_at(0, 8), 8);
-	await(dialler.result_count == 1);
-	verbs_disconnect(dialler.connection);
-	await_break_and_connect();
+	settings.ack_timeout = MILLISECOND;
+	connect_sides(&dialler, &acceptor);
 	await(connection_of(acceptor.connection)->sending);
 	stop_qp(&acceptor);
 	cr_assert_eq(write_at(8, 8), 8);
-	stop_qp(&dialler);
-	await_break_and_connect();
-	await(dialler.result_count == 2);
-	check_result(1, TRANSFER_NOT_RUN, 0);
+	/* The acceptor must not get to say that it has ended. */
+	while (!verbs_next_event(dialler.link, &dialler.event))
+		verbs_poll(dialler.link);
+	cr_assert(dialler.event.type == LINK_BROKEN && dialler.event.error == -ETIMEDOUT);
+	cr_assert_eq(side_await_break(&acceptor), -ECONNRESET);
+	cr_assert_eq(verbs_cursor(acceptor.connection), 0);
+	settle_sides();
+	cr_assert_eq(dialler.result_count, 1);
+	check_result(0, TRANSFER_NOT_RUN, 0);
+	verbs_rdma.withdraw(exposed);
+}
+
+/* On irdma a write that is cut has no known fate. The send queue is full at first. */
+Test(breaks, a_gentle_end_cuts_no_write_whichever_side_asks)
+{
+	pair_reopen(traits_of("irdma"));
+	prepare();
+	for (int round = 0; round < 2; round++) {
+		dialler.result_count = 0;
+		for (unsigned int i = 0; i < RESULTS_MAX; i++)
+			cr_assert_eq(write_at(0, 16 * KIB), 16 * KIB);
+		break_from(round ? &acceptor : &dialler, true);
+		await_break_and_connect();
+		cr_assert_eq(dialler.result_count, RESULTS_MAX);
+		for (unsigned int i = 0; i < RESULTS_MAX; i++)
+			cr_assert_neq(dialler.results[i].status, TRANSFER_UNKNOWN);
+		await(connection_of(acceptor.connection)->sending);
+	}
 	verbs_rdma.withdraw(exposed);
 }
 
@@ -162,7 +166,7 @@ Test(breaks, an_adapter_that_does_not_count_leaves_the_fate_unknown)
 	pair_reopen(traits_of("irdma"));
 	prepare();
 	lose_answers();
-	connect_sides(&dialler, &acceptor);
+	settle_sides();
 	await(dialler.result_count == 3);
 	for (unsigned int i = 0; i < 3; i++)
 		check_result(i, TRANSFER_UNKNOWN, 0);
@@ -177,7 +181,7 @@ Test(breaks, no_call_waits_for_a_queue_pair_to_drain)
 	connect_sides(&dialler, &acceptor);
 	stop_qp(&dialler);
 	traits.omits_last_wqe = true;
-	verbs_disconnect(dialler.connection);
+	verbs_disconnect(dialler.connection, false);
 	cr_assert(!verbs_next_event(dialler.link, &event));
 	cr_assert_eq(connection_of(dialler.connection)->state, CONNECTION_DRAINING);
 	await_break_and_connect();

@@ -18,9 +18,8 @@ static struct side to[CROWD];
 
 static void open_connection(struct side *side, const struct side *on)
 {
-	cr_assert_eq(
-		verbs_connection_open(on->link, side, (struct trace_subject){0}, &side->connection),
-		0);
+	side->link = on->link;
+	side_renew(side);
 }
 
 static bool is_readable(int descriptor)
@@ -51,14 +50,15 @@ Test(crowd, dials_take_turns_and_every_request_is_heard)
 		if (connreq)
 			verbs_reject(connreq, words);
 		while (verbs_next_event(dialler.link, &event)) {
-			struct side *side = event.owner;
+			struct side *side = event.connection->owner;
 
+			rejected += event.type == LINK_REJECTED;
 			if (event.type == LINK_REJECTED)
-				rejected++;
-			else
-				cr_assert(event.error == -EAGAIN &&
-					  !verbs_dial(side->connection, &listening_at,
-						      &listening_at, words));
+				continue;
+			side_renew(side);
+			cr_assert(
+				event.error == -EAGAIN &&
+				!verbs_dial(side->connection, &listening_at, &listening_at, words));
 		}
 	}
 	cr_assert(!is_readable(listener->descriptor));

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Connections and their frames. */
 #include <errno.h>
+#include <poll.h>
 
+#include "link/verbs/state.h"
 #include "pair.h"
 #include "traits.h"
 
@@ -35,19 +37,23 @@ Test(frames, a_dial_ends_in_a_refusal_a_rejection_or_nothing_once_abandoned)
 	struct link_event event = side_await_event(&dialler);
 
 	cr_assert(event.type == LINK_FAILED && event.error == -ECONNREFUSED);
+	side_renew(&dialler);
 	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 	verbs_reject(await_connreq(), words);
 	event = side_await_event(&dialler);
 	cr_assert_eq(event.type, LINK_REJECTED);
 	cr_assert_arr_eq(event.answer, words, sizeof(words));
 
+	side_renew(&dialler);
 	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 
 	struct link_connreq *connreq = await_connreq();
 
-	verbs_abandon_dial(dialler.connection);
+	side_renew(&dialler);
 	if (!verbs_accept(acceptor.connection, connreq, words))
-		cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+		side_await_break(&acceptor);
+	cr_assert_eq(verbs_cursor(acceptor.connection), 0);
+	side_renew(&acceptor);
 	connect_sides(&dialler, &acceptor);
 }
 
@@ -72,11 +78,28 @@ static void cross_breaks(unsigned int breaks)
 	connect_sides(&dialler, &acceptor);
 	for (unsigned int round = 1; round <= breaks; round++) {
 		await((send_both_ways(goal), acceptor.received >= 50 * round));
-		verbs_disconnect(round % 2 ? dialler.connection : acceptor.connection);
+		break_from(round % 2 ? &dialler : &acceptor, round % 4 < 2);
 		await_break_and_connect();
 	}
 	await((send_both_ways(goal), acceptor.received == goal && dialler.received == goal));
 	await(verbs_drained(dialler.connection) && verbs_drained(acceptor.connection));
+}
+
+/* The dialler's link is never served, as if its word were lost. */
+Test(frames, an_acceptor_does_not_wait_long_for_a_silent_dialler)
+{
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
+	struct link_event event;
+
+	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
+	cr_assert_eq(verbs_accept(acceptor.connection, await_connreq(), words), 0);
+	cr_assert_null(verbs_reserve(acceptor.connection, 8));
+	connection_of(acceptor.connection)->since -= 4900 * MILLISECOND;
+	while (!verbs_next_event(acceptor.link, &event))
+		cr_assert_eq(poll(&(struct pollfd){acceptor.link->descriptor, POLLIN, 0}, 1, 30000),
+			     1);
+	cr_assert(event.type == LINK_BROKEN && event.error == -ECONNABORTED);
+	cr_assert(verbs_settle(acceptor.connection, 0));
 }
 
 Test(frames, none_is_lost_or_repeated_across_breaks)
@@ -166,11 +189,18 @@ Test(frames, a_break_is_reported_after_the_last_frame)
 	cr_assert_eq(acceptor.received, 5);
 }
 
-Test(frames, an_impossible_number_does_not_resume)
+Test(frames, an_impossible_cursor_settles_nothing_and_the_open_packet_comes_back)
 {
 	connect_sides(&dialler, &acceptor);
-	cr_assert(!verbs_resume(dialler.connection, 1));
-	cr_assert(!verbs_resume(dialler.connection, UINT16_MAX));
+	cr_assert(side_send(&dialler, 8, true, NULL));
+	verbs_disconnect(dialler.connection, false);
+	side_await_break(&dialler);
+	side_await_break(&acceptor);
+	cr_assert(!verbs_settle(dialler.connection, 1));
+	cr_assert(!verbs_settle(dialler.connection, UINT16_MAX));
+	cr_assert(!verbs_settle(dialler.connection, UINT64_C(1) << 63));
+	settle_sides();
+	cr_assert_eq(dialler.sent, 0);
 }
 
 /* More than the first completion queue has room for. */

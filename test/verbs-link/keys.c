@@ -73,6 +73,7 @@ INTERPOSED struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t
 	struct ibv_mr *mr = real(pd, addr, length, iova, access);
 
 	census.relaxed_mrs += mr && access & IBV_ACCESS_RELAXED_ORDERING;
+	census.user_mrs += mr && !(access & IBV_ACCESS_RELAXED_ORDERING);
 	if (!mr || !traits.reuses_keys)
 		return mr;
 	pthread_once(&once, map_table);

@@ -22,6 +22,7 @@ test_verbs_link_link_SOURCES = $(traits_sources) \
 	test/verbs-link/frames.c \
 	test/verbs-link/pair.c test/verbs-link/pair.h \
 	test/verbs-link/posting.c \
+	test/verbs-link/rails.c \
 	test/verbs-link/transfers.c
 test_verbs_link_link_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
 test_verbs_link_link_LDADD = liblink.la libmemory.la libtrace.la libbase.la $(CRITERION_LIBS)

@@ -23,14 +23,20 @@ static uint8_t frame_byte(unsigned int number, size_t length, size_t offset)
 	return (uint8_t)(number * 31 + length + offset * 7);
 }
 
+void side_renew(struct side *side)
+{
+	if (side->connection)
+		verbs_connection_close(side->connection);
+	cr_assert_eq(verbs_connection_open(side->link, side, (struct trace_subject){0},
+					   &side->connection),
+		     0);
+}
+
 void side_open(struct side *side)
 {
 	*side = (struct side){0};
 	cr_assert_eq(verbs_link_open(device, (struct trace_subject){0}, &side->link), 0);
-	cr_assert_eq(verbs_connection_open(side->link, side, (struct trace_subject){0},
-					   &side->connection),
-		     0);
-	cr_assert_not_null(side->connection);
+	side_renew(side);
 }
 
 void side_close(struct side *side)
@@ -52,7 +58,7 @@ void pair_set_up(void)
 	listening_at = (struct address){.family = AF_INET, .port = 1024};
 	cr_assert(text && inet_pton(AF_INET, text, listening_at.ip), "run this by test/on-verbs");
 	cr_assert(adapter_find(&listening_at, name));
-	cr_assert_eq(verbs_device_open(&listening_at, &device), 0);
+	cr_assert_eq(verbs_device_open(&listening_at, NULL, &device), 0);
 	while ((error = verbs_listener_open(&listening_at, &listener)) == -EADDRINUSE)
 		listening_at.port++;
 	cr_assert_eq(error, 0);
@@ -76,20 +82,18 @@ void pair_reopen(struct traits with)
 	side_close(&acceptor);
 	verbs_device_close(device);
 	traits = with;
-	cr_assert_eq(verbs_device_open(&listening_at, &device), 0);
+	cr_assert_eq(verbs_device_open(&listening_at, NULL, &device), 0);
 	side_open(&dialler);
 	side_open(&acceptor);
 }
 
-static void check_frame(const struct frame *frame)
+static void check_frame(const struct frame *frame, unsigned int number)
 {
-	struct side *side = frame->owner;
 	const uint8_t *bytes = frame->bytes;
 
 	for (size_t i = 0; i < frame->length; i++)
-		if (bytes[i] != frame_byte(side->received, frame->length, i))
-			cr_assert_fail("byte %zu of frame %u is wrong", i, side->received);
-	side->received++;
+		if (bytes[i] != frame_byte(number, frame->length, i))
+			cr_assert_fail("byte %zu of frame %u is wrong", i, number);
 }
 
 static bool serve(struct side *side)
@@ -105,7 +109,7 @@ static bool serve(struct side *side)
 	bool found = !verbs_arm(side->link);
 
 	for (; !side->deaf && verbs_peek(side->link, &frame); verbs_consume(side->link))
-		check_frame(&frame);
+		check_frame(&frame, ((struct side *)frame.owner)->received++);
 	while (side->result_count < RESULTS_MAX &&
 	       verbs_next_result(side->link, &side->results[side->result_count]))
 		side->result_count++;
@@ -140,30 +144,61 @@ struct link_connreq *await_connreq(void)
 
 void connect_sides(struct side *from, struct side *to)
 {
-	uint64_t words[LINK_ANSWER_SIZE / 8] = {verbs_cursor(from->connection)};
-	uint64_t expected;
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
 
 	cr_assert_eq(verbs_dial(from->connection, &listening_at, &listening_at, words), 0);
 
 	struct link_connreq *connreq = await_connreq();
 
 	cr_assert(address_same_ip(&connreq->from, &listening_at));
-	memcpy(&expected, connreq->words, sizeof(expected));
-	words[0] = verbs_cursor(to->connection);
 	cr_assert_eq(verbs_accept(to->connection, connreq, words), 0);
-	cr_assert(verbs_resume(to->connection, expected));
 
 	struct link_event event = side_await_event(&dialler);
 
-	cr_assert(event.type == LINK_ACCEPTED && event.owner == from);
-	memcpy(&expected, event.answer, sizeof(expected));
-	cr_assert(verbs_resume(from->connection, expected));
+	cr_assert(event.type == LINK_ACCEPTED && event.connection == from->connection);
+}
+
+int side_await_break(struct side *side)
+{
+	struct link_event event = side_await_event(side);
+
+	cr_assert_eq(event.type, LINK_BROKEN);
+	return event.error;
+}
+
+static void settle_side(struct side *side, const struct side *peer)
+{
+	unsigned int number = peer->received;
+	struct frame frame;
+
+	cr_assert(verbs_settle(side->connection, verbs_cursor(peer->connection)));
+	while (verbs_next_unarrived(side->connection, &frame))
+		check_frame(&frame, number++);
+	cr_assert_eq(number, side->sent);
+	side->sent = peer->received;
+}
+
+void settle_sides(void)
+{
+	settle_side(&dialler, &acceptor);
+	settle_side(&acceptor, &dialler);
+	serve_both();
+	side_renew(&dialler);
+	side_renew(&acceptor);
+}
+
+void break_from(struct side *side, bool gently)
+{
+	verbs_disconnect(side->connection, gently);
+	await(side->has_event);
+	verbs_disconnect(side == &dialler ? acceptor.connection : dialler.connection, false);
 }
 
 void await_break_and_connect(void)
 {
-	cr_assert_eq(side_await_event(&dialler).type, LINK_BROKEN);
-	cr_assert_eq(side_await_event(&acceptor).type, LINK_BROKEN);
+	side_await_break(&dialler);
+	side_await_break(&acceptor);
+	settle_sides();
 	connect_sides(&dialler, &acceptor);
 }
 

@@ -44,6 +44,14 @@ void side_close(struct side *side);
 struct link_event side_await_event(struct side *side);
 struct link_connreq *await_connreq(void);
 void connect_sides(struct side *from, struct side *to);
+/* Returns the break's error. */
+int side_await_break(struct side *side);
+/* Replaces its connection with a new one. */
+void side_renew(struct side *side);
+/* Settles and renews both. The frames that did not arrive count as not sent. */
+void settle_sides(void);
+/* Ends the connection as the protocol would: the other side learns of it, and hurries. */
+void break_from(struct side *side, bool gently);
 void await_break_and_connect(void);
 /* Commits the side's next numbered frame. False if there is no room. */
 bool side_send(struct side *side, size_t length, bool more, bool *held);

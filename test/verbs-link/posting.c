@@ -107,7 +107,7 @@ Test(posting, small_writes_under_more_share_doorbells_and_completions)
 							       .local = &i,
 							       .length = sizeof(i),
 							       .remote = address_in(mr, &target[i]),
-							       .rkey = mr->rkey,
+							       .rkey = mr->rkeys[0],
 							       .token = &target[i]}),
 			     sizeof(i));
 		cr_assert_eq(census.writes, i < 15 ? 0 : i < 19 ? 16 : 20);
@@ -134,7 +134,7 @@ Test(posting, a_refusal_within_a_chain_is_blamed_on_its_own_write)
 					  .local = "x",
 					  .length = 1,
 					  .remote = address_in(mr, target + (i == 2 ? 8 : i)),
-					  .rkey = mr->rkey});
+					  .rkey = mr->rkeys[0]});
 	await_break_and_connect();
 	await(dialler.result_count == 5);
 	for (size_t i = 0; i < 5; i++)
@@ -161,7 +161,7 @@ Test(posting, reads_do_not_wait_for_each_other)
 							  .remote = address_in(
 								  mr, memset(memory[0][i],
 									     (int)i + 1, 12 * KIB)),
-							  .rkey = mr->rkey}),
+							  .rkey = mr->rkeys[0]}),
 			12 * KIB);
 	cr_assert_eq(census.reads, 32);
 	cr_assert_eq(ibv_query_qp(connection_of(dialler.connection)->qp, &attributes,
@@ -205,6 +205,12 @@ Test(posting, the_traffic_class_is_the_setting_or_else_the_applications_or_else_
 	check_class(" 0 ", 40, 0);
 	check_class("0x60", -1, 96);
 	check_class("256", -1, 106);
+}
+
+Test(posting, by_default_a_silent_path_fails_in_two_seconds)
+{
+	connect_sides(&dialler, &acceptor);
+	cr_assert(query(&dialler).timeout <= 16 && query(&acceptor).timeout <= 16);
 }
 
 Test(posting, the_acknowledgement_time_out_is_rounded_up)

@@ -50,6 +50,7 @@ struct census {
 	atomic_uint qps; /* that exist */
 	atomic_uint qps_made;
 	atomic_uint relaxed_mrs;
+	atomic_uint user_mrs; /* the others */
 };
 
 extern struct traits traits;

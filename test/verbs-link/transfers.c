@@ -41,7 +41,7 @@ Test(transfers, every_size_goes_there_and_back_between_frames)
 					    .local = memset(source, (int)i + 1, lengths[i]),
 					    .length = lengths[i],
 					    .remote = address_in(pin, target),
-					    .rkey = pin->rkey};
+					    .rkey = pin->rkeys[0]};
 
 		run_transfer(transfer);
 		await(side_send(&dialler, 8, true, NULL));
@@ -70,7 +70,7 @@ Test(transfers, more_reads_can_wait_than_the_adapter_and_the_send_queue_take)
 			.local = copy + i * length,
 			.length = length,
 			.remote = address_in(pin, memset(source + i * length, (int)i + 1, length)),
-			.rkey = pin->rkey,
+			.rkey = pin->rkeys[0],
 			.token = copy + i});
 	await(dialler.result_count == RESULTS_MAX);
 	for (size_t i = 0; i < RESULTS_MAX; i++)
@@ -84,7 +84,8 @@ Test(transfers, a_refusal_spares_what_came_before_and_runs_nothing_behind_it)
 {
 	uint8_t *target = map_filled(NULL, MAP_PRIVATE, 0);
 	struct link_mr *pin = pin_expose(device, target, 2, EXPOSE_WRITE);
-	struct transfer transfer = {.write = true, .local = "x", .length = 1, .rkey = pin->rkey};
+	struct transfer transfer = {
+		.write = true, .local = "x", .length = 1, .rkey = pin->rkeys[0]};
 	static const size_t offsets[] = {0, 2, 1};
 
 	connect_sides(&dialler, &acceptor);
@@ -99,7 +100,7 @@ Test(transfers, a_refusal_spares_what_came_before_and_runs_nothing_behind_it)
 	cr_assert_eq(dialler.results[1].status, TRANSFER_REFUSED);
 	cr_assert_eq(dialler.results[2].status, TRANSFER_NOT_RUN);
 	cr_assert_arr_eq(target, "x\0", 3);
-	await(acceptor.received == 1);
+	cr_assert_eq(acceptor.received, 0);
 	pin_withdraw(pin);
 }
 
@@ -127,7 +128,7 @@ Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 	struct transfer transfer = {.local = target + 1,
 				    .length = 1,
 				    .remote = address_in(pin, target),
-				    .rkey = pin->rkey};
+				    .rkey = pin->rkeys[0]};
 
 	connect_sides(&dialler, &acceptor);
 	device_of(device)->soft_roce = false;
@@ -152,7 +153,7 @@ static uint32_t check_through_cache(const uint8_t *buffer, int value)
 
 	cr_assert(pin && length == SIZE);
 
-	uint32_t key = pin->rkey;
+	uint32_t key = pin->rkeys[0];
 
 	run_transfer((struct transfer){
 		.local = &byte, .length = 1, .remote = (uintptr_t)buffer + SIZE - 1, .rkey = key});
@@ -211,7 +212,7 @@ static uint32_t rkey_for(const uint8_t *buffer, size_t start, size_t end)
 
 	cr_assert(pin && length == end - start);
 
-	uint32_t rkey = pin->rkey;
+	uint32_t rkey = pin->rkeys[0];
 
 	pin_release(pin);
 	return rkey;
@@ -235,10 +236,10 @@ Test(transfers, a_region_that_is_not_pinned_for_sends_still_vouches_for_its_page
 	struct link_mr *region = pin_expose(device, buffer, SIZE, EXPOSE_WRITE | EXPOSE_FIXED);
 	uint32_t rkey = rkey_for(buffer, 0, SIZE);
 
-	cr_assert_neq(rkey, region->rkey);
+	cr_assert_neq(rkey, region->rkeys[0]);
 	cr_assert_eq(rkey_for(buffer, 1, SIZE), rkey);
 	pin_withdraw(region);
-	cr_assert_null(device_of(device)->registrations.cached.root);
+	cr_assert_null(device_of(device)->registrations->cached.root);
 }
 
 /* The new registration has the rkey that a peer still holds of the old one. */
@@ -252,13 +253,13 @@ Test(transfers, an_rkey_that_is_used_again_as_on_mlx5_does_not_serve_its_old_hol
 				 .local = "x",
 				 .length = 1,
 				 .remote = address_in(old, target),
-				 .rkey = old->rkey};
+				 .rkey = old->rkeys[0]};
 
 	pin_withdraw(old);
 
 	struct link_mr *new = pin_expose(device, target, SIZE, EXPOSE_WRITE);
 
-	cr_assert(new &&new->rkey == write.rkey);
+	cr_assert(new &&new->rkeys[0] == write.rkey);
 	connect_sides(&dialler, &acceptor);
 	start_transfer(write);
 	await_break_and_connect();

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* A link's pinned buffers, which start few and grow with the traffic and the memlock limit. */
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -38,9 +39,14 @@ static void close_slab(struct slab *slab)
 	free(slab);
 }
 
+static void set_batch(struct verbs_link *link)
+{
+	link->spent_max = link->shares_receives ? min_size(link->receive_count / 8, POST_BATCH) : 1;
+}
+
 static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned int sends)
 {
-	bool shared = link->device->limits.max_srq;
+	bool shared = link->shares_receives;
 	struct buffer **table =
 		reallocarray(link->receive_buffers, link->receive_count + receives, sizeof(void *));
 
@@ -76,7 +82,7 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 
 		*buffer = (struct buffer){.next = *list,
 					  .bytes = (uint8_t *)slab->bytes + i * BUFFER_SIZE,
-					  .key = slab->pin->mr->lkey,
+					  .key = slab->pin->lkeys[link->device->base.rail],
 					  .pinned = true,
 					  .index = link->receive_count};
 		*list = buffer;
@@ -84,23 +90,42 @@ static int add_buffers(struct verbs_link *link, unsigned int receives, unsigned 
 			link->receive_buffers[link->receive_count++] = buffer;
 	}
 	*(shared ? &link->spent_count : &link->spare_count) += receives;
-	link->spent_max = shared ? min_size(link->receive_count / 8, POST_BATCH) : 1;
+	set_batch(link);
 	link->free_count += sends;
 	link->send_count += sends;
 	return 0;
 }
 
-int buffers_open(struct verbs_link *link)
+static int add_first(struct verbs_link *link)
 {
 	int srq_max = link->device->limits.max_srq ? link->device->limits.max_srq_wr : INT32_MAX;
 	size_t affordable = max_size(registration_buffer_room() / 4 / BUFFER_SIZE, 256);
-	int error = pin_beacon_rkey(&link->device->base) ? 0 : -errno;
 
 	/* The queues are made for this many, and an adapter pins them. */
 	link->receive_max = min_size(min_size(affordable, RECEIVE_BUFFERS_MAX), srq_max);
+	link->shares_receives = link->device->limits.max_srq;
+	return add_buffers(link, min_size(FIRST_RECEIVE_BUFFERS, link->receive_max),
+			   FIRST_SEND_BUFFERS);
+}
+
+static int pin_again(struct verbs_link *link)
+{
+	for (struct slab *slab = link->slabs; slab; slab = slab->next) {
+		if (!registration_extend(slab->pin, link->device))
+			return -errno;
+		for (size_t i = 0; i < slab->size / BUFFER_SIZE; i++)
+			slab->buffers[i].key = slab->pin->lkeys[link->device->base.rail];
+	}
+	set_batch(link);
+	return 0;
+}
+
+int buffers_pin(struct verbs_link *link)
+{
+	int error = pin_beacon_rkey(&link->device->base) ? 0 : -errno;
+
 	if (!error)
-		error = add_buffers(link, min_size(FIRST_RECEIVE_BUFFERS, link->receive_max),
-				    FIRST_SEND_BUFFERS);
+		error = link->slabs ? pin_again(link) : add_first(link);
 	/* The kernel says EPERM where the limit is 0. */
 	if (error == -ENOMEM || error == -EPERM) {
 		size_t page = getpagesize();
@@ -112,15 +137,23 @@ int buffers_open(struct verbs_link *link)
 	}
 	if (error)
 		return log_error(error, "cannot register buffers: %s", strerror(-error));
-	link->next_growth = link->receive_count + link->receive_count / 2;
+	link->next_growth = link->turns_posted + link->receive_count + link->receive_count / 2;
 	return 0;
+}
+
+void buffers_recall(struct verbs_link *link)
+{
+	if (!link->shares_receives)
+		return;
+	/* They gather, with those that still hold frames, until there is an SRQ again. */
+	link->spent_max = UINT_MAX;
+	for (unsigned int i = 0; i < link->receive_count; i++)
+		if (link->receive_buffers[i]->posted)
+			receive_complete(link, NULL, &(struct ibv_wc){.wr_id = i});
 }
 
 void buffers_close(struct verbs_link *link)
 {
-	for (unsigned int i = 0; i < link->receive_count; i++)
-		if (link->receive_buffers[i]->posted)
-			trace_event(BUFFER_RETURN, link->subject, 0, 0, 0, i);
 	while (link->slabs) {
 		struct slab *slab = link->slabs;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The life of a connection, which outlasts its queue pairs. */
+/* The life of a connection. */
 #include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -11,14 +11,14 @@
 void connection_enter(struct verbs_connection *connection, enum connection_state state)
 {
 	struct verbs_link *link = connection->link;
-	struct list *lists[CONNECTION_RETIRED + 1] = {
+	struct list *lists[CONNECTION_OVER + 1] = {
 		[CONNECTION_QUEUED] = &link->queued,	 [CONNECTION_DIALLING] = &link->dialling,
-		[CONNECTION_ACCEPTED] = &link->accepted, [CONNECTION_ENDING] = &link->ending,
-		[CONNECTION_DRAINING] = &link->ending,	 [CONNECTION_ENDED] = &link->ending};
+		[CONNECTION_ANSWERED] = &link->answered, [CONNECTION_OPEN] = &link->open,
+		[CONNECTION_ENDING] = &link->ending,	 [CONNECTION_DRAINING] = &link->ending,
+		[CONNECTION_ENDED] = &link->ending};
 
-	/* The states follow each other in order, but for an acceptance and a retirement's end. */
-	assert(state == CONNECTION_IDLE || state == connection->state + 1 ||
-	       (connection->state == CONNECTION_IDLE && state == CONNECTION_ACCEPTED) ||
+	/* Only a retirement's end goes back. */
+	assert(state > connection->state || state == CONNECTION_OVER ||
 	       (connection->state == CONNECTION_RETIRED && state == CONNECTION_ENDED));
 	if (lists[state] != lists[connection->state]) {
 		list_detach(&connection->node);
@@ -27,7 +27,7 @@ void connection_enter(struct verbs_connection *connection, enum connection_state
 	}
 	connection->state = state;
 	connection->since = clock_now();
-	connection->sending = false;
+	connection->sending = state == CONNECTION_OPEN;
 }
 
 int verbs_connection_open(struct link *base, void *owner, struct trace_subject subject,
@@ -41,6 +41,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	connection->link = link_of(base);
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;
+	connection->unarrived_offset = sizeof(struct packet_header);
 	list_init(&connection->holding);
 	list_init(&connection->node);
 	*opened = &connection->base;
@@ -52,7 +53,7 @@ void verbs_connection_close(struct connection *connection)
 	struct verbs_connection *self = connection_of(connection);
 
 	self->closing = true;
-	connection_enter(self, CONNECTION_IDLE);
+	connection_enter(self, CONNECTION_OVER);
 	/* Another connection may be waiting for a buffer that this one gives back. */
 	if (self->pinned_buffers)
 		events_wake(self->link);
@@ -69,7 +70,8 @@ void verbs_connection_close(struct connection *connection)
 void connection_establish(struct verbs_connection *connection)
 {
 	connection->established = true;
-	resume_sending(connection);
+	if (connection->state < CONNECTION_OPEN)
+		connection_enter(connection, CONNECTION_OPEN);
 }
 
 void connection_end(struct verbs_connection *connection, int error)
@@ -77,7 +79,7 @@ void connection_end(struct verbs_connection *connection, int error)
 	if (connection->awaits_peer)
 		events_wake(connection->link);
 	connection->awaits_peer = false;
-	if (connection->state != CONNECTION_ACCEPTED)
+	if (connection->state != CONNECTION_OPEN && connection->state != CONNECTION_ANSWERED)
 		return;
 	connection_enter(connection, CONNECTION_ENDING);
 	connection->error = error;
@@ -90,10 +92,27 @@ void connection_fail(struct verbs_connection *connection, int error)
 		events_wake(connection->link);
 	connection->qp_failed = true;
 	connection_end(connection, error);
+	/* The event of a queue pair's failure can come before the completion that names the cause.
+	 */
+	if (connection->error != -EPROTO && !connection->peer_ended &&
+	    (error == -ETIMEDOUT || error == -ENODEV))
+		connection->error = error;
 }
 
-void verbs_disconnect(struct connection *connection)
+void verbs_disconnect(struct connection *connection, bool gently)
 {
-	retire_cancel(connection_of(connection));
-	connection_end(connection_of(connection), -ECONNABORTED);
+	struct verbs_connection *self = connection_of(connection);
+
+	retire_cancel(self);
+	if (!gently) {
+		self->hurried = self->peer_ended = true;
+		events_wake(self->link);
+	}
+	if (self->state >= CONNECTION_ENDING)
+		return;
+	connection_end(self, -ECONNABORTED);
+	if (gently && self->established) {
+		self->awaits_peer = true;
+		self->retirement_due = !post_retirement(self);
+	}
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Opens the adapter that has an IP address. */
+/* Finds the adapter that has an IP address, and learns its limits, habits and traffic class. */
 #include "link/verbs/device.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -87,38 +86,39 @@ static uint8_t host_traffic_class(struct rdma_cm_id *id)
 	return id->route.path_rec->traffic_class;
 }
 
-static void choose_traffic_class(struct verbs_device *device, struct rdma_cm_id *id)
+int device_read_class_setting(void)
 {
 	uint64_t value;
 
-	device->class_is_set = parse_size(settings.traffic_class, &value) && value <= UINT8_MAX;
-	if (*settings.traffic_class && !device->class_is_set)
+	if (parse_size(settings.traffic_class, &value) && value <= UINT8_MAX)
+		return (int)value;
+	if (*settings.traffic_class)
 		log_alert(
 			"FI_WEFT_TRAFFIC_CLASS=\"%.64s\" is not a number from 0 to 255; using the "
 			"default",
 			settings.traffic_class);
-	if (device->class_is_set) {
-		device->traffic_class = (int)value;
-	} else if (device->roce) {
-		value = host_traffic_class(id);
-		device->traffic_class = value ? (int)value : ROCE_TRAFFIC_CLASS;
-	} else {
-		device->traffic_class = -1;
-	}
+	return -1;
 }
 
 void verbs_device_set_dscp(struct link_device *base, uint8_t dscp)
 {
-	struct verbs_device *device = device_of(base);
+	device_of(base)->dscp = dscp;
+}
 
-	if (!device->class_is_set)
-		device->traffic_class = (uint8_t)(dscp << 2 | (device->roce ? ECN_CAPABLE : 0));
+int device_traffic_class(const struct verbs_device *device)
+{
+	if (device->set_class >= 0)
+		return device->set_class;
+	if (device->dscp >= 0)
+		return (uint8_t)(device->dscp << 2 | (device->roce ? ECN_CAPABLE : 0));
+	return device->default_class;
 }
 
 static void recognise(struct verbs_device *device)
 {
 	char parent[IBV_SYSFS_PATH_MAX + sizeof("/parent")];
 
+	device->quirks = (struct quirks){0};
 	for (size_t i = 0; i < ARRAY_SIZE(known_adapters); i++)
 		if (known_adapters[i].vendor == device->limits.vendor_id)
 			device->quirks = known_adapters[i].quirks;
@@ -129,26 +129,8 @@ static void recognise(struct verbs_device *device)
 	device->reports_psns = device->quirks.reports_psns;
 }
 
-static int open_context(struct verbs_device *device)
+int device_examine(struct verbs_device *device, const struct ibv_port_attr *port)
 {
-	struct ibv_port_attr port = {0};
-	struct rdma_cm_id *id = device_bind(&device->address, &port);
-
-	if (!id)
-		return log_errno("find the RDMA device of the domain's address");
-	device->message_max = port.max_msg_sz;
-	device->roce = port.link_layer == IBV_LINK_LAYER_ETHERNET;
-	device->context = ibv_open_device(id->verbs->device);
-
-	int error = device->context ? 0 : log_errno("open the RDMA device");
-
-	choose_traffic_class(device, id);
-	rdma_destroy_id(id);
-	if (!device->context)
-		return error;
-	descriptor_mark_private(device->context->cmd_fd);
-	device_adopt_descriptor(device->context->async_fd);
-
 	errno = ibv_query_device(device->context, &device->limits);
 	if (errno)
 		return log_errno("query the RDMA device");
@@ -156,45 +138,21 @@ static int open_context(struct verbs_device *device)
 		return log_error(-EOPNOTSUPP, "%s lacks RDMA reads",
 				 ibv_get_device_name(device->context->device));
 	recognise(device);
-	device->pd = ibv_alloc_pd(device->context);
-	return device->pd ? 0 : log_errno("allocate a protection domain");
-}
+	device->message_max = port->max_msg_sz;
+	device->roce = port->link_layer == IBV_LINK_LAYER_ETHERNET;
+	device->default_class = -1;
+	if (device->roce && device->set_class < 0) {
+		uint8_t hosts = host_traffic_class(device->id);
 
-int verbs_device_open(const struct address *address, struct link_device **opened)
-{
-	struct verbs_device *device = calloc(1, sizeof(*device));
-
-	if (!device)
-		return log_error(-ENOMEM, "out of memory for an RDMA device");
-	device->base.type = &verbs_link_type;
-	device->address = *address;
-	device->address.port = 0;
-	pthread_mutex_init(&device->mutex, NULL);
-	list_init(&device->links);
-	registration_start();
-
-	int error = open_context(device);
-
-	if (error)
-		verbs_device_close(&device->base);
-	else
-		*opened = &device->base;
-	return error;
-}
-
-void verbs_device_close(struct link_device *base)
-{
-	struct verbs_device *device = device_of(base);
-
-	registrations_close(device);
-	if (device->pd)
-		ibv_dealloc_pd(device->pd);
-	if (device->context) {
-		descriptor_unmark_private(device->context->cmd_fd);
-		descriptor_unmark_private(device->context->async_fd);
-		ibv_close_device(device->context);
+		device->default_class = hosts ? hosts : ROCE_TRAFFIC_CLASS;
 	}
+	return 0;
+}
 
-	pthread_mutex_destroy(&device->mutex);
-	free(device);
+void device_forget_removed(void)
+{
+	struct ibv_context **contexts = rdma_get_devices(NULL);
+
+	if (contexts)
+		rdma_free_devices(contexts);
 }

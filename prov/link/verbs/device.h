@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What the links and registrations of one domain share. */
+/* One of a domain's adapters, which its links and registrations share. */
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -21,26 +21,33 @@ struct quirks {
 
 struct verbs_device {
 	struct link_device base;
-	/* Not librdmacm's, which other libraries and forked children share, events included. */
-	struct ibv_context *context;
+	struct address address;
+	struct registrations *registrations; /* the domain's */
+	int set_class;			     /* FI_WEFT_TRAFFIC_CLASS, or -1 */
+	int dscp;			     /* the application's, or -1 */
+
+	/* These stay as they are while the device is held. */
+	struct ibv_context *context; /* not librdmacm's, which other libraries and children share */
 	struct ibv_pd *pd;
+	struct rdma_cm_id *id; /* bound to the address */
 	struct ibv_device_attr limits;
 	size_t message_max;
-	struct address address;
 	struct quirks quirks;
 	bool soft_roce;
 	bool roce;
-	bool class_is_set;	  /* by FI_WEFT_TRAFFIC_CLASS */
-	int traffic_class;	  /* or -1, to leave it to the path */
+	int default_class; /* or -1, to leave it to the path */
+
 	atomic_bool reports_psns; /* as the quirk says, or as it has been seen to */
-	atomic_bool failed;
+	atomic_bool failed;	  /* until its context has closed */
 	atomic_uint qp_count;
 	_Atomic uint64_t short_at; /* when it last had no more queue pairs; 0 if never */
 
-	pthread_mutex_t mutex; /* guards the list */
+	pthread_mutex_t mutex; /* guards the rest, and the context's opening and closing */
 	struct list links;
-
-	struct registrations registrations;
+	unsigned int holders;
+	uint64_t next_attempt;		    /* to open it */
+	struct rdma_event_channel *channel; /* the id's, which the keeper reads */
+	struct task keeper;
 };
 
 static inline struct verbs_device *device_of(struct link_device *device)
@@ -48,6 +55,18 @@ static inline struct verbs_device *device_of(struct link_device *device)
 	return container_of(device, struct verbs_device, base);
 }
 
+/* context.c. Keeps the context open, and opens it if need be. -ENODEV while the adapter is away. */
+int device_hold(struct verbs_device *device);
+void device_drop(struct verbs_device *device);
+
+/* device.c. Takes note of the limits and habits of a context that has just opened. */
+int device_examine(struct verbs_device *device, const struct ibv_port_attr *port);
+/* FI_WEFT_TRAFFIC_CLASS, or -1. */
+int device_read_class_setting(void);
+/* Of a device that is held. -1 leaves it to the path. */
+int device_traffic_class(const struct verbs_device *device);
+/* Has librdmacm close its own contexts on removed adapters, each with its last id. */
+void device_forget_removed(void);
 /* Lets the kernel find the device and the port that have an address. NULL with errno set. */
 struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_attr *port);
 /* Makes a library's descriptor non-blocking, and keeps it from forked children. */

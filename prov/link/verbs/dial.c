@@ -56,18 +56,15 @@ static struct rdma_conn_param parameters_of(const struct verbs_connection *conne
 		.qp_num = connection->qp->qp_num};
 }
 
-void verbs_abandon_dial(struct connection *connection)
+void dial_abandon(struct verbs_connection *connection)
 {
-	struct verbs_connection *self = connection_of(connection);
-
-	connection_enter(self, CONNECTION_IDLE);
-	qp_close(self);
+	connection_enter(connection, CONNECTION_OVER);
+	qp_close(connection);
 }
 
 static int resolve(struct verbs_connection *connection)
 {
-	const struct verbs_device *device = connection->link->device;
-	uint8_t traffic_class = device->traffic_class;
+	int traffic_class = device_traffic_class(connection->link->device);
 	union socket_address source;
 	union socket_address destination;
 
@@ -78,9 +75,9 @@ static int resolve(struct verbs_connection *connection)
 	if (rdma_create_id(connection->link->channel, &connection->id, connection, RDMA_PS_TCP))
 		return log_errno("create an RDMA connection id");
 	/* The kernel derives the service level, or the VLAN priority, from it. */
-	if (device->traffic_class >= 0 &&
-	    rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &traffic_class,
-			    sizeof(traffic_class)))
+	if (traffic_class >= 0 &&
+	    rdma_set_option(connection->id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS,
+			    &(uint8_t){traffic_class}, sizeof(uint8_t)))
 		return log_errno("set the traffic class");
 	if (rdma_resolve_addr(connection->id, &source.any, &destination.any, RESOLVE_MILLISECONDS))
 		return dial_error(errno, "resolve a peer's address");
@@ -101,7 +98,7 @@ static uint64_t next_turn(const struct verbs_link *link)
 			container_of(node, struct verbs_connection, node)->since + DIAL_PATIENCE);
 }
 
-/* Leaves the connection queued if queue pairs are short, and idle after an error. */
+/* Leaves the connection queued if queue pairs are short, and over after an error. */
 static int start(struct verbs_connection *connection)
 {
 	int error = qp_open(connection);
@@ -113,7 +110,7 @@ static int start(struct verbs_connection *connection)
 	if (!error)
 		error = resolve(connection);
 	if (error)
-		verbs_abandon_dial(&connection->base);
+		dial_abandon(connection);
 	else
 		connection_enter(connection, CONNECTION_DIALLING);
 	return error;
@@ -157,14 +154,14 @@ bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64
 		if (turn <= now) {
 			error = start(connection);
 		} else if (delayed) {
-			verbs_abandon_dial(&connection->base);
+			dial_abandon(connection);
 		} else {
 			*next = min_size(*next, turn);
 			break;
 		}
 		if (error) {
 			*event = (struct link_event){.type = LINK_FAILED,
-						     .owner = connection->base.owner,
+						     .connection = &connection->base,
 						     .error = error};
 			return true;
 		}
@@ -179,8 +176,9 @@ static int check_device(const struct verbs_connection *connection)
 	if (connection->id->verbs &&
 	    ibv_get_device_guid(connection->id->verbs->device) == ibv_get_device_guid(ours))
 		return 0;
-	return log_error(-ENODEV, "the domain's address is no longer on %s",
-			 ibv_get_device_name(ours));
+	log_info("%s is no longer on %s", address_text(&connection->link->device->address).text,
+		 ibv_get_device_name(ours));
+	return -ENODEV;
 }
 
 static int answer_connreq(struct verbs_connection *connection, const void *answer)
@@ -213,7 +211,7 @@ int verbs_accept(struct connection *connection, struct link_connreq *stranger, c
 {
 	struct verbs_connection *self = connection_of(connection);
 	struct verbs_connreq *connreq = container_of(stranger, struct verbs_connreq, base);
-	int error = self->qp ? 0 : qp_open(self);
+	int error = !self->qp ? qp_open(self) : self->link->failed ? -ENODEV : 0;
 
 	if (error) {
 		connreq_reject(connreq, NULL, error == -EAGAIN ? REJECTION_BUSY : REJECTION_SILENT);
@@ -221,10 +219,14 @@ int verbs_accept(struct connection *connection, struct link_connreq *stranger, c
 	}
 	self->id = connreq->id;
 	error = answer_connreq(self, answer);
-	if (error)
-		qp_close(self);
-	else
-		connection_enter(self, CONNECTION_ACCEPTED);
+	if (error) {
+		dial_abandon(self);
+	} else {
+		/* The timer must be set for its time limit. */
+		if (list_empty(&self->link->answered))
+			events_wake(self->link);
+		connection_enter(self, CONNECTION_ANSWERED);
+	}
 	connreq_free(connreq);
 	return error;
 }
@@ -246,7 +248,6 @@ static int take_acceptance(struct verbs_connection *connection)
 		return error;
 	if (rdma_establish(connection->id))
 		return -EAGAIN;
-	connection_enter(connection, CONNECTION_ACCEPTED);
 	connection_establish(connection);
 	return 0;
 }
@@ -290,7 +291,7 @@ static int advance(struct verbs_connection *connection, const struct notice *not
 static bool handle_dialling(struct verbs_connection *connection, const struct notice *notice,
 			    struct link_event *event)
 {
-	*event = (struct link_event){.owner = connection->base.owner};
+	*event = (struct link_event){.connection = &connection->base};
 	memcpy(event->answer, notice->answer, LINK_ANSWER_SIZE);
 	if (notice->type == RDMA_CM_EVENT_REJECTED ||
 	    notice->type == RDMA_CM_EVENT_CONNECT_RESPONSE)
@@ -301,11 +302,11 @@ static bool handle_dialling(struct verbs_connection *connection, const struct no
 		event->error = advance(connection, notice);
 		if (!event->error) {
 			event->type = LINK_ACCEPTED;
-			return connection->state == CONNECTION_ACCEPTED;
+			return connection->state == CONNECTION_OPEN;
 		}
 		event->type = LINK_FAILED;
 	}
-	verbs_abandon_dial(&connection->base);
+	dial_abandon(connection);
 	return true;
 }
 
@@ -329,7 +330,10 @@ bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 		connection_establish(connection);
 	else if (notice.type == RDMA_CM_EVENT_UNREACHABLE)
 		connection_end(connection, -ETIMEDOUT);
-	else if (notice.type != RDMA_CM_EVENT_DEVICE_REMOVAL)
+	else if (notice.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
+		connection_fail(connection, -ENODEV);
+	else
 		connection_end(connection, -ECONNRESET);
+	connection->peer_ended |= notice.type == RDMA_CM_EVENT_DISCONNECTED;
 	return false;
 }

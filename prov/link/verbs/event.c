@@ -12,19 +12,24 @@
 #define END_GRACE SECOND
 /* Between looks at a connection that waits for completions. */
 #define TICK MILLISECOND
+/* For a dialler whose word that it has given up was lost. The kernel would wait a minute. */
+#define ANSWER_PATIENCE (5 * SECOND)
+
+int events_add(int set, const int *members, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
+
+		if (epoll_ctl(set, EPOLL_CTL_ADD, members[i], &event))
+			return log_errno("watch a descriptor");
+	}
+	return 0;
+}
 
 int events_open_set(int *set, const int *members, size_t count)
 {
 	*set = descriptor_mark_private(epoll_create1(EPOLL_CLOEXEC));
-	if (*set < 0)
-		return log_errno("create an epoll set");
-	for (size_t i = 0; i < count; i++) {
-		struct epoll_event event = {.events = EPOLLIN, .data.fd = members[i]};
-
-		if (epoll_ctl(*set, EPOLL_CTL_ADD, members[i], &event))
-			return log_errno("watch a descriptor");
-	}
-	return 0;
+	return *set < 0 ? log_errno("create an epoll set") : events_add(*set, members, count);
 }
 
 void events_wake(struct verbs_link *link)
@@ -47,13 +52,13 @@ void events_fail(struct verbs_link *link)
 
 void events_fail_device(struct verbs_device *device)
 {
-	if (atomic_exchange(&device->failed, true))
-		return;
-	log_warn("the RDMA device %s has failed or was removed",
-		 ibv_get_device_name(device->context->device));
 	pthread_mutex_lock(&device->mutex);
-	list_for_each (&device->links, struct verbs_link, link, node)
-		events_fail(link);
+	if (device->context && !atomic_exchange(&device->failed, true)) {
+		log_warn("the RDMA device %s has failed or was removed",
+			 ibv_get_device_name(device->context->device));
+		list_for_each (&device->links, struct verbs_link, link, node)
+			events_fail(link);
+	}
 	pthread_mutex_unlock(&device->mutex);
 }
 
@@ -120,17 +125,13 @@ static void answer_alarm(struct verbs_link *link)
 		if (link->failed || connection->alarmed)
 			connection_fail(connection, link->failed ? -ENODEV : -ECONNRESET);
 	}
-	/* A removed device's descriptors stay readable for ever. */
-	if (link->device->failed) {
-		epoll_ctl(link->base.descriptor, EPOLL_CTL_DEL, link->completion_channel->fd, NULL);
-		epoll_ctl(link->base.descriptor, EPOLL_CTL_DEL, link->device->context->async_fd,
-			  NULL);
-	}
+	if (link->failed)
+		queues_silence(link);
 }
 
 static bool awaits_answers(const struct verbs_connection *connection)
 {
-	if (connection->qp_failed)
+	if (connection->qp_failed || connection->hurried)
 		return false;
 	if (connection->awaits_peer || (connection->retiring && connection->signals_pending))
 		return true;
@@ -147,18 +148,23 @@ static uint64_t wind_down(struct verbs_connection *connection)
 	uint64_t now = clock_now();
 
 	if (connection->state == CONNECTION_ENDING) {
-		if (awaits_answers(connection) && now < connection->since + END_GRACE)
-			return connection->retiring && !connection->awaits_peer
+		if (awaits_answers(connection) && now < connection->since + END_GRACE) {
+			if (connection->retirement_due)
+				connection->retirement_due = !post_retirement(connection);
+			return connection->retirement_due ||
+					       (connection->retiring && !connection->awaits_peer)
 				       ? now + TICK
 				       : connection->since + END_GRACE;
+		}
 		connection_enter(connection, CONNECTION_DRAINING);
 		connection->drain_limit = now + qp_stop(connection);
 	}
 	if (connection->state == CONNECTION_DRAINING) {
 		if (!qp_is_drained(connection) && now < connection->drain_limit)
 			return now + TICK;
-		resume_record_arrival(connection);
+		settle_record_arrival(connection);
 		qp_close(connection);
+		send_seal(connection);
 		connection_enter(connection, CONNECTION_ENDED);
 		connection->link->next_dial = 0;
 	}
@@ -167,8 +173,8 @@ static uint64_t wind_down(struct verbs_connection *connection)
 
 static bool may_rest(const struct verbs_connection *connection)
 {
-	return connection->retiring && !connection->oldest && !connection->open &&
-	       !connection->transfers_broken && connection->error != -EPROTO;
+	return connection->retiring && !connection->oldest && !connection->cut_transfers &&
+	       connection->error == -ECONNRESET;
 }
 
 /* Reports the first connection that has ended, or else lowers "next". */
@@ -182,15 +188,41 @@ static bool next_ended(struct verbs_link *link, struct link_event *event, uint64
 		} else if (may_rest(connection)) {
 			connection_enter(connection, CONNECTION_RETIRED);
 		} else {
-			connection_enter(connection, CONNECTION_IDLE);
-			connection->retiring = false;
+			connection_enter(connection, CONNECTION_OVER);
 			*event = (struct link_event){.type = LINK_BROKEN,
-						     .owner = connection->base.owner,
+						     .connection = &connection->base,
 						     .error = connection->error};
 			return true;
 		}
 	}
 	return false;
+}
+
+/* Ends the connections whose diallers have said no more, or else lowers "next". */
+static void expire_answers(struct verbs_link *link, uint64_t *next)
+{
+	list_for_each_safe (&link->answered, struct verbs_connection, connection, node) {
+		if (clock_now() < connection->since + ANSWER_PATIENCE) {
+			*next = min_size(*next, connection->since + ANSWER_PATIENCE);
+			return;
+		}
+		connection_end(connection, -ECONNABORTED);
+	}
+}
+
+/* Reports a dial of a failed link. */
+static bool next_casualty(struct verbs_link *link, struct link_event *event)
+{
+	if (!link->failed || list_empty(&link->dialling))
+		return false;
+
+	struct verbs_connection *connection =
+		list_first(&link->dialling, struct verbs_connection, node);
+
+	dial_abandon(connection);
+	*event = (struct link_event){
+		.type = LINK_FAILED, .connection = &connection->base, .error = -ENODEV};
+	return true;
 }
 
 static bool next_due(struct verbs_link *link, struct link_event *event)
@@ -202,9 +234,13 @@ static bool next_due(struct verbs_link *link, struct link_event *event)
 		answer_alarm(link);
 	if (atomic_exchange(&link->pressed, false))
 		retire_some(link);
+	expire_answers(link, &next);
 
-	bool found = next_ended(link, event, &next) || dial_start_queued(link, event, &next);
+	bool found = next_ended(link, event, &next) || next_casualty(link, event) ||
+		     dial_start_queued(link, event, &next);
 
+	if (link->failed && !link->qps.count)
+		queues_close(link);
 	clock_set_timer(link->timer, found ? 0 : next);
 	/* That may have undone a wake-up. */
 	if (link->woken)
@@ -225,7 +261,7 @@ bool verbs_next_event(struct link *base, struct link_event *event)
 
 		if (fd == link->timer)
 			timer_rang = true;
-		else if (fd == link->completion_channel->fd)
+		else if (link->has_queues && fd == link->completion_channel->fd)
 			take_wake_up(link);
 		else if (fd != link->channel->fd)
 			events_read_device(link->device);

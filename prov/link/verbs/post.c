@@ -10,14 +10,17 @@
  * Every request, signalled or not, has an entry of the completion queue set aside, since each
  * gives one when the queue pair fails. A connection that is refused has a signal to wait for.
  */
-static bool has_room(const struct verbs_connection *connection)
+static bool queue_has_room(const struct verbs_connection *connection)
 {
 	unsigned int outstanding = wrs_outstanding(connection);
 
-	if (unlikely(!connection->sending))
-		return false;
 	return likely(outstanding < OWN_COMPLETIONS) ||
 	       (outstanding < SEND_QUEUE_DEPTH && connection->link->shared_completions);
+}
+
+static bool has_room(const struct verbs_connection *connection)
+{
+	return likely(connection->sending) && queue_has_room(connection);
 }
 
 ALWAYS_INLINE void ask_for_completion(struct verbs_connection *connection, struct ibv_send_wr *wr)
@@ -109,7 +112,7 @@ static void post_credit(struct verbs_connection *connection, uint32_t flags)
 
 bool post_retirement(struct verbs_connection *connection)
 {
-	if (!has_room(connection) || connection->unposted || connection->reading)
+	if (!queue_has_room(connection) || connection->reading)
 		return false;
 	post_credit(connection, IMMEDIATE_RETIRE);
 	return true;
@@ -144,7 +147,8 @@ static void describe_transfer(struct verbs_connection *connection, struct transf
 	struct buffer *buffer = work->buffer;
 
 	*piece = buffer ? (struct ibv_sge){(uintptr_t)buffer->bytes, transfer->length, buffer->key}
-			: pin_piece(work->pin, transfer->local, transfer->length);
+			: pin_piece(work->pin, connection->link->device->base.rail, transfer->local,
+				    transfer->length);
 	/* Field by field: the rest, which is most of it, is for other operations. */
 	wr->wr_id = WR_TRANSFER | (transfer->write && buffer ? 0 : WR_SIGNALLED);
 	wr->next = wr + 1;

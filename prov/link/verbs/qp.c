@@ -17,6 +17,8 @@
 /* An acknowledgement time-out is this many nanoseconds, times a power of two. */
 #define ACK_TIMEOUT_UNIT UINT64_C(4096)
 #define ACK_TIMEOUT_MAX 31
+/* 0.27 s, so that a silent path fails in 2 s. */
+#define ACK_TIMEOUT_DEFAULT_MAX 16
 
 static int make_cq_room(struct verbs_link *link)
 {
@@ -100,16 +102,13 @@ int qp_open(struct verbs_connection *connection)
 {
 	struct verbs_link *link = connection->link;
 	const char *what;
+	int error = queues_open(link);
 
-	if (link->failed || link->device->failed)
-		return log_error(-ENODEV, "the RDMA device has failed or was removed");
+	if (error)
+		return error;
 	if (!hash_reserve(&link->qps))
 		return log_error(-ENOMEM, "out of memory for a queue pair");
-	connection->alarmed = false;
-	connection->last_taken = false;
-
-	int error = make(connection, &what);
-
+	error = make(connection, &what);
 	if (error) {
 		buffers_unassign(connection);
 		/* Drivers don't agree on an errno for having no more. */
@@ -122,10 +121,6 @@ int qp_open(struct verbs_connection *connection)
 		buffers_expect_peer(link);
 	hash_set(&link->qps, connection->qp->qp_num, connection);
 	link->device->qp_count++;
-	connection->error = 0;
-	connection->advertised = connection->consumed;
-	connection->first_expected = connection->expected;
-	connection->traffic = 0;
 	return 0;
 }
 
@@ -143,14 +138,15 @@ static void adjust(struct verbs_connection *connection, struct ibv_qp_attr *attr
 		   struct rdma_conn_param *parameters)
 {
 	const struct verbs_device *device = connection->link->device;
+	int traffic_class = device_traffic_class(device);
 
 	if (attributes->qp_state == IBV_QPS_RTR) {
 		attributes->min_rnr_timer = NOT_READY_TIMER;
 		attributes->max_dest_rd_atomic =
 			min_size(attributes->max_dest_rd_atomic, device->limits.max_qp_rd_atom);
 		/* An acceptor would take the dialler's. */
-		if (device->traffic_class >= 0)
-			attributes->ah_attr.grh.traffic_class = device->traffic_class;
+		if (traffic_class >= 0)
+			attributes->ah_attr.grh.traffic_class = traffic_class;
 		parameters->responder_resources = attributes->max_dest_rd_atomic;
 		connection->first_rq_psn = attributes->rq_psn;
 		connection->mtu_shift = 8 + attributes->path_mtu - IBV_MTU_256;
@@ -159,6 +155,8 @@ static void adjust(struct verbs_connection *connection, struct ibv_qp_attr *attr
 			min_size(attributes->max_rd_atomic, device->limits.max_qp_init_rd_atom);
 		if (settings.ack_timeout)
 			attributes->timeout = ack_timeout_exponent();
+		else if (!attributes->timeout || attributes->timeout > ACK_TIMEOUT_DEFAULT_MAX)
+			attributes->timeout = ACK_TIMEOUT_DEFAULT_MAX;
 		parameters->initiator_depth = attributes->max_rd_atomic;
 	}
 }
@@ -220,7 +218,7 @@ bool qp_is_drained(struct verbs_connection *connection)
 	bool last_taken = !may_take_buffers(connection);
 
 	cq_reap_all(link);
-	return (last_taken && !connection->signals_pending) || link->failed;
+	return last_taken && !connection->signals_pending;
 }
 
 static void destroy(struct verbs_connection *connection)
@@ -243,6 +241,9 @@ static void destroy(struct verbs_connection *connection)
 	connection->qp = NULL;
 	buffers_unassign(connection);
 	receive_recover_lost(link);
+	/* It may have been the last to keep the queues of a failed link. */
+	if (link->failed)
+		events_wake(link);
 }
 
 void qp_close(struct verbs_connection *connection)
@@ -257,14 +258,4 @@ void qp_close(struct verbs_connection *connection)
 	}
 	transfer_break(connection);
 	cq_finish_wrs(connection, connection->wrs_posted);
-	connection->wrs_posted = 0;
-	connection->wrs_finished = 0;
-	connection->extra_psns = 0;
-	connection->unsignalled = 0;
-	connection->signals_pending = 0;
-	connection->reading = false;
-	connection->established = false;
-	connection->resumed = false;
-	connection->qp_failed = false;
-	connection->refused = false;
 }

@@ -10,14 +10,6 @@
 /* Far longer than an adapter retries the pieces of one packet. */
 #define LOST_AFTER (120 * SECOND)
 
-static size_t frame_length(const struct buffer *packet, size_t offset)
-{
-	uint16_t prefix;
-
-	memcpy(&prefix, packet->bytes + offset, sizeof(prefix));
-	return le16toh(prefix);
-}
-
 ALWAYS_INLINE void describe(struct verbs_link *link, struct buffer *buffer, struct ibv_recv_wr *wr,
 			    struct ibv_sge *piece)
 {

@@ -2,7 +2,7 @@
 /*
  * Gives idle queue pairs back when the adapter has no more. One side asks, behind its last packet,
  * and the other disconnects once its own have arrived. Neither tells its protocol until that needs
- * the connection again: it then sees a break, and resumes.
+ * the connection again: it then sees a break.
  */
 #include <errno.h>
 
@@ -19,7 +19,8 @@
 
 static bool retire(struct verbs_connection *connection)
 {
-	if (connection->open || connection->transfers || !post_retirement(connection))
+	if (connection->open || connection->unposted || connection->transfers ||
+	    !post_retirement(connection))
 		return false;
 	connection_end(connection, -ECONNRESET);
 	connection->retiring = true;
@@ -37,9 +38,8 @@ void retire_some(struct verbs_link *link)
 	link->next_retirement = now + SEARCH_INTERVAL;
 	list_for_each (&link->ending, struct verbs_connection, connection, node)
 		wanted -= connection->qp && now - connection->since < 20 * SEARCH_INTERVAL;
-	list_for_each_safe (&link->accepted, struct verbs_connection, connection, node) {
-		uint32_t traffic = connection->wrs_posted +
-				   distance(connection->first_expected, connection->expected);
+	list_for_each_safe (&link->open, struct verbs_connection, connection, node) {
+		uint32_t traffic = connection->wrs_posted + connection->expected;
 		bool idle = traffic && traffic == connection->traffic;
 
 		connection->traffic = traffic;
@@ -75,13 +75,13 @@ bool retire_for_shortage(struct verbs_link *link)
 
 void retire_agree(struct verbs_connection *connection)
 {
-	bool accepted = connection->state == CONNECTION_ACCEPTED;
+	bool open = connection->state == CONNECTION_OPEN;
 
 	send_seal(connection);
 	connection->signal_due = connection->unsignalled;
 	post_waiting(connection);
 	connection_end(connection, -ECONNRESET);
-	connection->retiring |= accepted;
+	connection->retiring |= open;
 }
 
 void retire_cancel(struct verbs_connection *connection)

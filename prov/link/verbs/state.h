@@ -2,6 +2,7 @@
 /* A verbs link and its connections, as the link's own files see them. docs/verbs.md explains. */
 #pragma once
 
+#include <endian.h>
 #include <rdma/rdma_cma.h>
 
 #include "base/pool.h"
@@ -56,7 +57,6 @@ struct transfer_work {
 	struct verbs_connection *connection;
 	struct transfer transfer;
 	uint16_t after; /* the number of the first packet that comes behind it */
-	bool broken;	/* it was unfinished when its queue pair failed */
 	enum transfer_status status;
 	uint32_t wr;  /* wrs_posted, with it */
 	uint32_t psn; /* psns_posted(), without it */
@@ -66,28 +66,23 @@ struct transfer_work {
 
 /* docs/verbs.md draws them. The link keeps a list for most. */
 enum connection_state {
-	CONNECTION_IDLE,
+	CONNECTION_NEW,
 	CONNECTION_QUEUED, /* its dial waits for its turn, or for a queue pair */
 	CONNECTION_DIALLING,
-	CONNECTION_ACCEPTED,
+	CONNECTION_ANSWERED, /* accepted here, and waits for the dialler's last word */
+	CONNECTION_OPEN,
 	CONNECTION_ENDING,   /* waits for the answers to its work requests */
 	CONNECTION_DRAINING, /* its queue pair is in the error state, and may still complete */
 	CONNECTION_ENDED,    /* waits until its frames and results have been taken */
 	CONNECTION_RETIRED,  /* has no queue pair, which the protocol learns when it needs one */
-};
-
-/* How far the peer's work requests got on the last queue pair that any of them reached. */
-struct arrival_record {
-	uint32_t psns; /* modulo 2^24 */
-	uint16_t era;  /* the peer's */
-	bool unknown;
+	CONNECTION_OVER,     /* the protocol knows, and can only settle it */
 };
 
 struct verbs_connection {
 	struct connection base;
 	struct verbs_link *link;
 	struct ibv_qp *qp;
-	bool sending; /* accepted, established and resumed */
+	bool sending; /* it is open */
 	bool credit_due;
 	bool signal_due;
 	bool reading;	/* on Soft-RoCE: only reads may be posted until the present ones complete */
@@ -103,7 +98,7 @@ struct verbs_connection {
 	uint16_t consumed;
 	uint16_t advertised;
 
-	/* Work requests on the present queue pair. */
+	/* Work requests. */
 	uint32_t wrs_posted;
 	uint32_t wrs_finished;
 	uint32_t extra_psns; /* beyond the one that each takes */
@@ -133,32 +128,30 @@ struct verbs_connection {
 	struct transfer_work *newest_transfer;
 	unsigned int transfers;
 	unsigned int transfers_held;
-	unsigned int transfers_broken; /* whose results have not been taken */
-	unsigned int untaken;	       /* packets and results that wait for the protocol */
+	unsigned int untaken; /* packets and results that wait for the protocol */
 	struct trace_subject subject;
 
-	/* What a resume needs. An era is the time in which one queue pair sends. */
+	/* What settling needs. */
 	struct transfer_work *in_doubt;
-	uint32_t doubt_psns; /* psns_posted() at the break */
-	uint8_t doubt_mtu_shift;
-	uint16_t era;
-	uint64_t peer_cursor;
 	uint32_t first_rq_psn;
-	struct arrival_record arrival;
+	uint32_t unarrived_offset; /* in the oldest packet */
+	uint64_t arrival;	   /* the cursor's upper part */
 
 	enum connection_state state;
 	struct list node;
 	uint64_t since; /* when it entered the state */
 	bool established;
-	bool resumed;
 	bool closing;
 	bool qp_failed;
-	bool refused;	  /* the peer refused a transfer, and ran nothing behind it */
-	bool retiring;	  /* it ends by agreement, and the protocol has not asked for it since */
-	bool awaits_peer; /* this side asked to retire, and the peer is to disconnect */
-	uint16_t first_expected;
-	uint32_t traffic;	/* as the last search for idle connections found it */
-	atomic_bool alarmed;	/* by an asynchronous event, which any link's thread may read */
+	bool refused;	     /* the peer refused a transfer, and ran nothing behind it */
+	bool retiring;	     /* it ends by agreement, and the protocol has not asked for it since */
+	bool awaits_peer;    /* this side asked to retire, and the peer is to disconnect */
+	bool retirement_due; /* and that request waits for room */
+	bool peer_ended;     /* so its silence says nothing of the path */
+	bool hurried;	     /* its end waits for no answer */
+	bool cut_transfers;  /* some did not finish */
+	uint32_t traffic;    /* as the last search for idle connections found it */
+	atomic_bool alarmed; /* by an asynchronous event, which any link's thread may read */
 	atomic_bool last_taken; /* the queue pair will take no more receive buffers */
 	int error;
 	uint64_t drain_limit;
@@ -212,7 +205,9 @@ struct verbs_link {
 	struct verbs_device *device;
 	struct trace_subject subject;
 	struct slab *slabs;
-	size_t cq_max; /* the entries that the completion queue can grow to */
+	size_t cq_max;	      /* the entries that the completion queue can grow to */
+	bool has_queues;      /* and so holds its device */
+	bool shares_receives; /* it has an SRQ whenever it has queues */
 	struct ibv_comp_channel *completion_channel;
 	struct rdma_event_channel *channel;
 
@@ -220,7 +215,8 @@ struct verbs_link {
 	/* Connections by their state, each list in the order of their entry. */
 	struct list queued;
 	struct list dialling;
-	struct list accepted;
+	struct list answered;
+	struct list open;
 	struct list ending; /* also draining and ended */
 	unsigned int dials_max;
 	uint64_t next_dial;   /* while queue pairs are short */
@@ -231,7 +227,7 @@ struct verbs_link {
 	atomic_bool woken;
 	atomic_bool alarmed;
 	atomic_bool pressed; /* another link of the device is short of queue pairs */
-	atomic_bool failed;
+	atomic_bool failed;  /* until it has given its queues up */
 };
 
 struct verbs_connreq {
@@ -283,8 +279,18 @@ static inline uint32_t psns_posted(const struct verbs_connection *connection)
 	return connection->wrs_posted + connection->extra_psns;
 }
 
-/* buffer.c. Pins the least that works. */
-int buffers_open(struct verbs_link *link);
+static inline size_t frame_length(const struct buffer *packet, size_t offset)
+{
+	uint16_t prefix;
+
+	memcpy(&prefix, packet->bytes + offset, sizeof(prefix));
+	return le16toh(prefix);
+}
+
+/* buffer.c. Pins those that the link has; the first time, the least that works. */
+int buffers_pin(struct verbs_link *link);
+/* Takes back those that were posted to an SRQ that has gone. */
+void buffers_recall(struct verbs_link *link);
 void buffers_close(struct verbs_link *link);
 /* Adds receive buffers, to the spent ones, if the peers could fill more and there is room. */
 void buffers_grow_receives(struct verbs_link *link);
@@ -342,16 +348,19 @@ void connection_fail(struct verbs_connection *connection, int error);
 /* The peer's queue pair is ready to receive. */
 void connection_establish(struct verbs_connection *connection);
 
-/* dial.c. Returns whether the connection manager's event gives one for the protocol. */
+/* dial.c. Ends a dial, with no event. */
+void dial_abandon(struct verbs_connection *connection);
+/* Returns whether the connection manager's event gives one for the protocol. */
 bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event);
 /* Starts the queued dials whose turn has come. True if one has failed; else may lower "next". */
 bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64_t *next);
 
 /* event.c. Makes an epoll set, which the caller closes, also after an error. */
 int events_open_set(int *set, const int *members, size_t count);
+int events_add(int set, const int *members, size_t count);
 /* Makes the descriptor readable. */
 void events_wake(struct verbs_link *link);
-/* Ends every connection of the link, for good. Safe from any thread, as is events_wake(). */
+/* Ends every connection of the link. Safe from any thread, as is events_wake(). */
 void events_fail(struct verbs_link *link);
 void events_fail_device(struct verbs_device *device);
 /* Passes the device's asynchronous events on to the links that they concern. */
@@ -373,9 +382,16 @@ bool qp_is_drained(struct verbs_connection *connection);
 /* Destroys the queue pair and the id, if any, without waiting. */
 void qp_close(struct verbs_connection *connection);
 
+/* queues.c. Gives the link its queues, unless it has them. -ENODEV while the adapter is away. */
+int queues_open(struct verbs_link *link);
+/* Stops watching their descriptors, which stay readable for ever on a removed adapter. */
+void queues_silence(struct verbs_link *link);
+/* On a link that has no queue pair. Its frames and results stay. */
+void queues_close(struct verbs_link *link);
+
 /* post.c. Posts what waits, as far as the send queue allows. */
 void post_waiting(struct verbs_connection *connection);
-/* Posts the last work request of a queue pair that is to retire. False if others wait. */
+/* Posts the last work request of a queue pair that is to retire. False if it has no room. */
 bool post_retirement(struct verbs_connection *connection);
 
 /* receive.c. The connection is NULL if the packet is to be dropped. */
@@ -388,10 +404,8 @@ void receive_discard(struct verbs_connection *connection);
 /* After a queue pair has gone. */
 void receive_recover_lost(struct verbs_link *link);
 
-/* resume.c. Notes how far the peer got, on a drained queue pair. */
-void resume_record_arrival(struct verbs_connection *connection);
-/* Starts to send, if the connection is accepted, established and resumed. */
-void resume_sending(struct verbs_connection *connection);
+/* settle.c. Notes how far the peer got, on a drained queue pair. */
+void settle_record_arrival(struct verbs_connection *connection);
 
 /* retire.c. Whether retiring can help a link that is short of queue pairs. If so, starts it. */
 bool retire_for_shortage(struct verbs_link *link);

@@ -49,7 +49,7 @@ size_t verbs_transfer(struct connection *connection, const struct transfer *tran
 		send_seal(self);
 	if (unlikely(!self->sending))
 		retire_cancel(self);
-	if (!self->sending || self->transfers_broken || self->transfers == TRANSFERS_MAX)
+	if (!self->sending || self->transfers == TRANSFERS_MAX)
 		return 0;
 
 	struct transfer_work *work = pool_get(works);
@@ -90,10 +90,8 @@ static struct transfer_work *take_oldest(struct verbs_connection *connection,
 			memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
 		buffer_give(connection, work->buffer);
 	}
-	if (unlikely(status != TRANSFER_DONE)) {
-		work->broken = true;
-		connection->transfers_broken++;
-	}
+	if (unlikely(status != TRANSFER_DONE))
+		connection->cut_transfers = true;
 	connection->oldest_transfer = work->next;
 	connection->transfers--;
 	return work;
@@ -136,8 +134,6 @@ void transfer_break(struct verbs_connection *connection)
 
 	if (!connection->transfers)
 		return;
-	connection->doubt_psns = psns_posted(connection);
-	connection->doubt_mtu_shift = connection->mtu_shift;
 	while (connection->transfers) {
 		struct transfer_work *work = connection->oldest_transfer;
 
@@ -157,12 +153,12 @@ void transfer_break(struct verbs_connection *connection)
 
 void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool known)
 {
-	uint32_t missed = (connection->doubt_psns - psns) & PSN_MASK;
-	uint32_t reached = connection->doubt_psns - missed;
+	uint32_t posted = psns_posted(connection);
+	uint32_t missed = (posted - psns) & PSN_MASK;
+	uint32_t reached = posted - missed;
 
 	/* The peer's adapter cannot lack what it has acknowledged, nor have more than was sent. */
-	known = known &&
-		missed <= connection->doubt_psns - connection->in_doubt->psn + PACKET_PSNS_MAX;
+	known = known && missed <= posted - connection->in_doubt->psn + PACKET_PSNS_MAX;
 	while (connection->in_doubt) {
 		struct transfer_work *work = connection->in_doubt;
 		int32_t taken = (int32_t)(reached - work->psn);
@@ -170,7 +166,7 @@ void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool kn
 
 		if (known && work->status == TRANSFER_UNKNOWN) {
 			if (taken > 0)
-				moved = min_size((size_t)taken << connection->doubt_mtu_shift,
+				moved = min_size((size_t)taken << connection->mtu_shift,
 						 work->transfer.length);
 			work->status =
 				moved == work->transfer.length ? TRANSFER_DONE : TRANSFER_NOT_RUN;
@@ -193,7 +189,6 @@ bool verbs_next_result(struct link *base, struct transfer_result *result)
 		link->results_end = &link->results;
 	*result =
 		(struct transfer_result){work->transfer.token, work->transfer.length, work->status};
-	work->connection->transfers_broken -= work->broken;
 	work->connection->untaken--;
 	pool_put(&link->transfer_works, work);
 	return true;

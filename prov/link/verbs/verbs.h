@@ -3,8 +3,8 @@
  * The verbs link: RC queue pairs over one CQ and, if there is one, an SRQ. link.h says what each
  * call does.
  *
- * A connection outlives its queue pairs. It numbers its packets and keeps each until it is known
- * to have arrived, so that after LINK_BROKEN it can be dialled or accepted again and lose nothing.
+ * A connection has one queue pair for life. It numbers its packets and keeps each until it is known
+ * to have arrived, so that after LINK_BROKEN it can hand the others back.
  */
 #pragma once
 
@@ -13,7 +13,8 @@
 extern const struct link_type verbs_link_type;
 extern const struct link_rdma verbs_rdma;
 
-int verbs_device_open(const struct address *address, struct link_device **opened);
+int verbs_device_open(const struct address *address, struct link_device *first,
+		      struct link_device **opened);
 void verbs_device_close(struct link_device *base);
 void verbs_device_set_dscp(struct link_device *base, uint8_t dscp);
 
@@ -40,10 +41,10 @@ int verbs_dial(struct connection *connection, const struct address *from, const 
 	       const void *words);
 int verbs_prepare(struct connection *connection);
 int verbs_accept(struct connection *connection, struct link_connreq *stranger, const void *answer);
-void verbs_abandon_dial(struct connection *connection);
-void verbs_disconnect(struct connection *connection);
+void verbs_disconnect(struct connection *connection, bool gently);
 uint64_t verbs_cursor(struct connection *connection);
-bool verbs_resume(struct connection *connection, uint64_t cursor);
+bool verbs_settle(struct connection *connection, uint64_t cursor);
+bool verbs_next_unarrived(struct connection *connection, struct frame *frame);
 /* Posts an empty write, unless a signalled work request is outstanding: a dead peer fails either.
  */
 void verbs_probe(struct connection *connection);

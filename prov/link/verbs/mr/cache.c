@@ -26,7 +26,7 @@ struct need {
 static struct list idle = LIST_INITIALIZER(idle); /* the least recently used first */
 static size_t idle_bytes;
 static size_t idle_count;
-/* Held from choosing idle entries until they are gone, so that their device cannot close. */
+/* Held from choosing idle entries until they are gone, so that their home cannot close. */
 static pthread_mutex_t eviction_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static struct pin *pin_of(struct range_node *node)
@@ -36,9 +36,7 @@ static struct pin *pin_of(struct range_node *node)
 
 static struct range_tree *tree_of(const struct pin *pin)
 {
-	struct registrations *registrations = &pin->device->registrations;
-
-	return pin->of_region ? &registrations->regions : &registrations->cached;
+	return pin->of_region ? &pin->home->regions : &pin->home->cached;
 }
 
 static void list(struct pin *pin)
@@ -122,9 +120,9 @@ static enum verdict if_changed(struct pin *pin, const void *unused)
 	return has_changed(pin) ? EVICT : KEEP;
 }
 
-static enum verdict if_of_device(struct pin *pin, const void *device)
+static enum verdict if_at_home(struct pin *pin, const void *home)
 {
-	return pin->device == device ? EVICT : KEEP;
+	return pin->home == home ? EVICT : KEEP;
 }
 
 static enum verdict while_surplus(struct pin *pin, const void *unused)
@@ -152,13 +150,13 @@ static bool start_sweeping(struct registrations *registrations)
 	return registrations->sweeping;
 }
 
-void cache_forget_device(struct verbs_device *device)
+void cache_forget(struct registrations *registrations)
 {
-	if (device->registrations.sweeping) {
-		watch_unlisten(&device->registrations.listener);
-		task_stop(&device->registrations.sweeper);
+	if (registrations->sweeping) {
+		watch_unlisten(&registrations->listener);
+		task_stop(&registrations->sweeper);
 	}
-	evict(if_of_device, device, SIZE_MAX);
+	evict(if_at_home, registrations, SIZE_MAX);
 }
 
 void cache_forget_in_child(void)
@@ -211,14 +209,13 @@ void cache_remove_region(struct pin *pin)
 
 	pthread_mutex_lock(&registration_mutex);
 	unlist(pin);
-	range_for_each (&pin->device->registrations.cached, node, pin->node.range)
+	range_for_each (&pin->home->cached, node, pin->node.range)
 		if (pin_of(node)->vouched)
 			condemn(pin_of(node), &victims);
 	pthread_mutex_unlock(&registration_mutex);
 	close_all(&victims);
 	/* Peers must lose it now, even if a local transfer then has to start again. */
-	if (pin->base.tag)
-		registration_unpin(pin);
+	registration_withdraw(pin);
 	cache_release(pin);
 }
 
@@ -232,7 +229,7 @@ static bool is_trusted(const struct pin *pin, const struct need *need)
 
 	if (pin->watch || !need->described)
 		return pin->watch;
-	range_for_each (&need->device->registrations.regions, node, need->buffer)
+	range_for_each (&need->device->registrations->regions, node, need->buffer)
 		if (++regions > 1)
 			break;
 	return regions == 1;
@@ -240,7 +237,8 @@ static bool is_trusted(const struct pin *pin, const struct need *need)
 
 static bool suits(const struct pin *pin, const struct need *need)
 {
-	return pin->mr && (pin->access & need->access) == need->access && is_trusted(pin, need);
+	return pin->extensible && (pin->access & need->access) == need->access &&
+	       is_trusted(pin, need);
 }
 
 /* Of several exposed regions on one buffer, any but the descriptor's may close under a transfer. */
@@ -251,7 +249,7 @@ static struct pin *find_usable_region(const struct need *need)
 	int covering = 0;
 	int seen = 0;
 
-	range_for_each (&need->device->registrations.regions, node, first_byte) {
+	range_for_each (&need->device->registrations->regions, node, first_byte) {
 		if (++seen > CANDIDATES)
 			return NULL;
 		if (!range_covers(node->range, need->buffer))
@@ -267,7 +265,7 @@ static struct pin *find_usable_region(const struct need *need)
 
 static struct pin *find_any_region(const struct need *need)
 {
-	range_for_each (&need->device->registrations.regions, node, need->buffer)
+	range_for_each (&need->device->registrations->regions, node, need->buffer)
 		if (range_covers(node->range, need->buffer) && is_trusted(pin_of(node), need))
 			return pin_of(node);
 	return NULL;
@@ -281,7 +279,7 @@ static struct pin *find_cached(const struct need *need)
 	struct range prefix = {buffer.start, buffer.start + min_size(range_length(buffer), least)};
 	struct pin *best = NULL;
 
-	range_for_each (&need->device->registrations.cached, node, prefix)
+	range_for_each (&need->device->registrations->cached, node, prefix)
 		if (range_covers(node->range, prefix) && suits(pin_of(node), need) &&
 		    (!best || node->range.end > best->node.range.end))
 			best = pin_of(node);
@@ -306,6 +304,18 @@ static struct pin *look_up(struct pin *(*find)(const struct need *need), const s
 	}
 }
 
+/* The same, with a registration on the device. */
+static struct pin *look_up_pinned(struct pin *(*find)(const struct need *need),
+				  const struct need *need)
+{
+	struct pin *pin = look_up(find, need);
+
+	if (!pin || registration_extend(pin, need->device))
+		return pin;
+	cache_release(pin);
+	return NULL;
+}
+
 /* The buffer and the entries that overlap it. Peers gain access to nothing that was never sent. */
 static struct range merge(const struct need *need)
 {
@@ -313,7 +323,7 @@ static struct range merge(const struct need *need)
 	struct range merged = need->buffer;
 
 	pthread_mutex_lock(&registration_mutex);
-	range_for_each (&need->device->registrations.cached, node, need->buffer) {
+	range_for_each (&need->device->registrations->cached, node, need->buffer) {
 		struct range hull = range_hull(merged, node->range);
 
 		if (pin_of(node)->access == (need->access | IBV_ACCESS_LOCAL_WRITE) &&
@@ -327,7 +337,7 @@ static struct range merge(const struct need *need)
 /* "region" is the one that vouches for its pages, if any. */
 static void keep(struct pin *pin, const struct pin *region)
 {
-	struct registrations *registrations = &pin->device->registrations;
+	struct registrations *registrations = pin->home;
 	struct list victims = LIST_INITIALIZER(victims);
 
 	pthread_mutex_lock(&registration_mutex);
@@ -397,10 +407,10 @@ struct pin *cache_acquire(struct verbs_device *device, const void *address, size
 	if (range_is_empty(need.buffer))
 		return NULL;
 
-	struct pin *known = look_up(find_usable_region, &need);
+	struct pin *known = look_up_pinned(find_usable_region, &need);
 
 	if (!known)
-		known = look_up(find_cached, &need);
+		known = look_up_pinned(find_cached, &need);
 
 	struct pin *pin = known ? known : miss(need);
 

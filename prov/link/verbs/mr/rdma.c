@@ -9,6 +9,7 @@ const struct link_rdma verbs_rdma = {
 	.window_size = pin_window,
 	.acquire = pin_acquire,
 	.release = pin_release,
+	.extend = pin_extend,
 	.expose = pin_expose,
 	.withdraw = pin_withdraw,
 };

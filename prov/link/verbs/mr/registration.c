@@ -2,6 +2,7 @@
 /* Registers memory within the memlock limit. */
 #include "link/verbs/mr/registration.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -129,69 +130,131 @@ static void refund(const struct pin *pin)
 	pthread_mutex_unlock(&registration_mutex);
 }
 
-static struct ibv_mr *register_pages(const struct pin *pin, uint64_t iova)
+static struct ibv_mr *register_pages(const struct pin *pin, struct verbs_device *device)
 {
 	struct range range = pin->node.range;
 	struct ibv_mr *mr;
 	int error;
 
+	if (range_length(range) > min_size(device->limits.max_mr_size, NO_LIMIT) || !charge(pin)) {
+		errno = ENOMEM;
+		return NULL;
+	}
 	do {
-		mr = ibv_reg_mr_iova2(pin->device->pd, (void *)range.start, range_length(range),
-				      iova, pin->access);
-		error = errno;
+		mr = ibv_reg_mr_iova2(device->pd, (void *)range.start, range_length(range),
+				      pin->iova, pin->access);
+		error = errno ? errno : EIO;
 	} while (!mr && error == ENOMEM && cache_evict());
+	if (!mr && error == ENOMEM)
+		read_limit();
+	if (!mr)
+		refund(pin);
 	errno = error;
 	return mr;
 }
 
-static bool pin_at(struct pin *pin, unsigned int access, uint64_t iova)
+static void install(struct pin *pin, unsigned int rail, struct ibv_mr *mr)
 {
-	size_t length = range_length(pin->node.range);
+	pthread_rwlock_rdlock(&pin->home->departure);
+	pthread_mutex_lock(&registration_mutex);
+	if (!pin->enlisted)
+		list_append(&pin->home->pins, &pin->sibling);
+	pin->enlisted = true;
+	pthread_mutex_unlock(&registration_mutex);
+	pin->lkeys[rail] = mr->lkey;
+	pin->base.rkeys[rail] = mr->rkey;
+	pin->mrs[rail] = mr;
+	pthread_rwlock_unlock(&pin->home->departure);
+	trace_event(REGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0,
+		    range_length(pin->node.range), pin->purpose != PIN_FOR_BUFFERS);
+}
 
-	if (length > pin->device->limits.max_mr_size || length > NO_LIMIT || !charge(pin)) {
-		errno = ENOMEM;
-		return false;
+static bool pin_on(struct pin *pin, struct verbs_device *device)
+{
+	int error = -device_hold(device);
+
+	if (!error) {
+		struct ibv_mr *mr = register_pages(pin, device);
+
+		if (mr)
+			install(pin, device->base.rail, mr);
+		else
+			error = errno;
+		device_drop(device);
 	}
+	errno = error;
+	return !error;
+}
+
+static bool pin_first(struct pin *pin, struct verbs_device *device, unsigned int access)
+{
+	pin->iova = link_address(pin->base.tag, pin->node.range.start);
 	/* Pinning for writing ends copy-on-write, which could leave the adapter the old pages. */
 	pin->access = access | IBV_ACCESS_LOCAL_WRITE;
-	pin->mr = register_pages(pin, iova);
-	if (!pin->mr && errno == EFAULT && pin->access != access) {
+	pin->extensible = pin_on(pin, device);
+	if (!pin->extensible && errno == EFAULT && pin->access != access) {
 		pin->access = access;
-		pin->mr = register_pages(pin, iova);
+		pin->extensible = pin_on(pin, device);
 	}
-	if (pin->mr) {
-		pin->base.rkey = pin->mr->rkey;
-		pin->lkey = pin->mr->lkey;
-		trace_event(REGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0, length,
-			    pin->purpose != PIN_FOR_BUFFERS);
+	return pin->extensible;
+}
+
+bool registration_extend(struct pin *pin, struct verbs_device *device)
+{
+	if (pin->mrs[device->base.rail])
 		return true;
-	}
+	pthread_mutex_lock(&pin->mutex);
+	errno = ENOENT;
 
-	int error = errno ? errno : EIO;
+	bool has_it = pin->mrs[device->base.rail] || (pin->extensible && pin_on(pin, device));
 
-	if (error == ENOMEM)
-		read_limit();
-	refund(pin);
-	errno = error;
-	return false;
+	pthread_mutex_unlock(&pin->mutex);
+	return has_it;
 }
 
-static bool pin_pages(struct pin *pin, unsigned int access)
+bool pin_extend(struct link_mr *mr, struct link_device *device)
 {
-	return pin_at(pin, access, link_address(pin->base.tag, pin->node.range.start));
+	return registration_extend(container_of(mr, struct pin, base), device_of(device));
 }
 
-void registration_unpin(struct pin *pin)
+/* Under the lock "departure". An adapter that has been pulled out says EIO. */
+static void unpin_from(struct pin *pin, unsigned int rail)
 {
-	if (!pin->mr)
+	struct ibv_mr *mr = pin->mrs[rail];
+
+	if (!mr)
 		return;
+	pin->mrs[rail] = NULL;
+	pin->base.rkeys[rail] = 0;
 	trace_event(DEREGISTER, (struct trace_subject){.link = LINK_VERBS}, 0, 0,
 		    range_length(pin->node.range), pin->purpose != PIN_FOR_BUFFERS);
-	errno = ibv_dereg_mr(pin->mr);
-	if (errno && !load_relaxed(&pin->device->failed))
+	errno = ibv_dereg_mr(mr);
+	if (errno && errno != EIO)
 		log_errno("deregister memory");
-	pin->mr = NULL;
 	refund(pin);
+}
+
+static void unpin(struct pin *pin)
+{
+	if (!pin->enlisted)
+		return;
+	pthread_rwlock_rdlock(&pin->home->departure);
+	for (unsigned int rail = 0; rail < LINK_RAILS_MAX; rail++)
+		unpin_from(pin, rail);
+	pthread_mutex_lock(&registration_mutex);
+	list_remove(&pin->sibling);
+	pin->enlisted = false;
+	pthread_mutex_unlock(&registration_mutex);
+	pthread_rwlock_unlock(&pin->home->departure);
+}
+
+void registration_withdraw(struct pin *pin)
+{
+	pthread_mutex_lock(&pin->mutex);
+	pin->extensible = false;
+	pthread_mutex_unlock(&pin->mutex);
+	if (pin->base.tag)
+		unpin(pin);
 }
 
 static struct pin *create(struct verbs_device *device, struct range range, enum pin_purpose purpose)
@@ -199,10 +262,11 @@ static struct pin *create(struct verbs_device *device, struct range range, enum 
 	struct pin *pin = malloc(sizeof(*pin));
 
 	if (pin)
-		*pin = (struct pin){.base.device = &device->base,
-				    .device = device,
+		*pin = (struct pin){.base.rdma = &verbs_rdma,
+				    .home = device->registrations,
 				    .node.range = range,
-				    .purpose = purpose};
+				    .purpose = purpose,
+				    .mutex = PTHREAD_MUTEX_INITIALIZER};
 	return pin;
 }
 
@@ -211,7 +275,7 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 {
 	struct pin *pin = create(device, range_of(address, length), purpose);
 
-	if (pin && pin_pages(pin, access))
+	if (pin && pin_first(pin, device, access))
 		return pin;
 	free(pin);
 	return NULL;
@@ -219,42 +283,74 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 
 void registration_close(struct pin *pin)
 {
-	registration_unpin(pin);
+	unpin(pin);
 	watch_stop(pin->watch);
+	pthread_mutex_destroy(&pin->mutex);
 	free(pin);
 }
 
-void registrations_close(struct verbs_device *device)
+int registrations_join(struct verbs_device *device, struct verbs_device *first)
 {
-	cache_forget_device(device);
-	if (device->registrations.beacon)
-		registration_close(device->registrations.beacon);
+	struct registrations *home = first ? first->registrations : calloc(1, sizeof(*home));
+
+	if (!home)
+		return log_error(-ENOMEM, "out of memory for an RDMA device");
+	if (!first) {
+		pthread_rwlock_init(&home->departure, NULL);
+		list_init(&home->pins);
+		registration_start();
+	}
+	assert(home->rails < LINK_RAILS_MAX);
+	device->base.rail = home->rails++;
+	device->registrations = home;
+	return 0;
 }
 
-static struct pin *register_beacon(struct verbs_device *device)
+void registrations_leave(struct verbs_device *device)
 {
-	_Atomic uint64_t *word = watch_beacon();
-	struct pin *pin =
+	struct registrations *home = device->registrations;
+
+	pthread_rwlock_wrlock(&home->departure);
+	list_for_each (&home->pins, struct pin, pin, sibling)
+		unpin_from(pin, device->base.rail);
+	pthread_rwlock_unlock(&home->departure);
+}
+
+void registrations_close(struct registrations *registrations)
+{
+	cache_forget(registrations);
+	if (registrations->beacon)
+		registration_close(registrations->beacon);
+	pthread_rwlock_destroy(&registrations->departure);
+	free(registrations);
+}
+
+/* The adapters know it by the address 0. */
+static struct pin *find_beacon(struct verbs_device *device)
+{
+	struct pin *beacon = device->registrations->beacon;
+	_Atomic uint64_t *word = beacon ? NULL : watch_beacon();
+	struct pin *made =
 		word ? create(device, range_of((void *)word, sizeof(*word)), PIN_FOR_BUFFERS)
 		     : NULL;
 
-	if (pin && pin_at(pin, IBV_ACCESS_REMOTE_READ, 0))
-		return pin;
-	free(pin);
-	return NULL;
+	if (!made)
+		return beacon;
+	made->access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_LOCAL_WRITE;
+	made->extensible = true;
+	if (atomic_compare_exchange_strong(&device->registrations->beacon, &beacon, made))
+		return made;
+	registration_close(made);
+	return beacon;
 }
 
 uint32_t pin_beacon_rkey(struct link_device *base)
 {
-	struct verbs_device *device = device_of(base);
-	struct pin *beacon = device->registrations.beacon;
-	struct pin *made = beacon ? NULL : register_beacon(device);
+	struct pin *beacon = find_beacon(device_of(base));
 
-	if (made && atomic_compare_exchange_strong(&device->registrations.beacon, &beacon, made))
-		beacon = made;
-	else if (made)
-		registration_close(made);
-	return beacon ? beacon->base.rkey : 0;
+	return beacon && registration_extend(beacon, device_of(base))
+		       ? beacon->base.rkeys[base->rail]
+		       : 0;
 }
 
 static uint16_t draw_tag(void)
@@ -275,11 +371,12 @@ struct link_mr *pin_expose(struct link_device *device, void *address, size_t len
 		return NULL;
 	if (flags & (EXPOSE_READ | EXPOSE_WRITE))
 		pin->base.tag = draw_tag();
-	if ((!pin->base.tag && length <= LINK_COPIED_MAX) || !pin_pages(pin, access))
+	if ((!pin->base.tag && length <= LINK_COPIED_MAX) ||
+	    !pin_first(pin, device_of(device), access))
 		pin->base.tag = 0;
 	if (flags & EXPOSE_FIXED) {
 		cache_add_region(pin);
-	} else if (!pin->mr) {
+	} else if (!pin->extensible) {
 		free(pin);
 		return NULL;
 	}

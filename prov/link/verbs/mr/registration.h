@@ -17,26 +17,37 @@ enum pin_purpose {
 	PIN_PURPOSES
 };
 
+/* A range of memory, with a registration on each rail that has used it. */
 struct pin {
 	struct link_mr base;
-	struct verbs_device *device;
-	struct ibv_mr *mr;
-	uint32_t lkey;
+	struct registrations *home;
+	uint32_t lkeys[LINK_RAILS_MAX];
+	_Atomic(struct ibv_mr *) mrs[LINK_RAILS_MAX];
 	struct range_node node;
+	uint64_t iova;
 	unsigned int access; /* what it has, which may include IBV_ACCESS_LOCAL_WRITE unasked */
 	enum pin_purpose purpose;
+	atomic_bool extensible; /* it has been registered, and not withdrawn */
+	pthread_mutex_t mutex;	/* held while it gains a registration */
+	bool enlisted;		/* among its home's pins, from its first registration on */
+	struct list sibling;
 
 	/* The cache's. */
 	unsigned int users; /* its region is one */
-	bool of_region;	    /* and so it may have no mr */
-	bool listed;	    /* in one of its device's trees */
+	bool of_region;	    /* and so it may never have been registered */
+	bool listed;	    /* in one of its home's trees */
 	bool vouched;	    /* cached only for as long as a region keeps its pages in place */
 	struct watch *watch;
 	struct list idle;
 };
 
-/* A device's, under registration_mutex. */
+/* What a domain's devices share, under registration_mutex. */
 struct registrations {
+	unsigned int rails;
+	/* Written to take a device's registrations away; read to change the list or to deregister.
+	 */
+	pthread_rwlock_t departure;
+	struct list pins;
 	struct range_tree cached;
 	struct range_tree regions;
 	_Atomic(struct pin *) beacon;
@@ -50,14 +61,20 @@ extern pthread_mutex_t registration_mutex;
 
 /* Before a device's first registration. */
 void registration_start(void);
-/* Drops the device's idle registrations, and what it knows of them. */
-void registrations_close(struct verbs_device *device);
+/* Gives a device its rail, and the registrations of the first one; or new ones if that is NULL. */
+int registrations_join(struct verbs_device *device, struct verbs_device *first);
+/* Deregisters all that is on a device which nobody holds. The pins stay. */
+void registrations_leave(struct verbs_device *device);
+/* After all their devices have left. */
+void registrations_close(struct registrations *registrations);
 /* Evicts idle registrations to make room. NULL with errno set; logs nothing. */
 struct pin *registration_open(struct verbs_device *device, const void *address, size_t length,
 			      unsigned int access, enum pin_purpose purpose);
 void registration_close(struct pin *pin);
-/* Deregisters it, and leaves the rest to registration_close(). */
-void registration_unpin(struct pin *pin);
+/* Registers it on this device too, unless it is. False with errno set. */
+bool registration_extend(struct pin *pin, struct verbs_device *device);
+/* It gains no more registrations, and loses those that peers can use. */
+void registration_withdraw(struct pin *pin);
 /* How many more bytes the links' buffers may take beyond the least that each needs. */
 size_t registration_buffer_room(void);
 /* Warns that the memlock limit has no room for this many bytes; the first time, unasked. */
@@ -72,7 +89,7 @@ bool cache_evict(void);
 /* Lets local buffers use a region's pin, and ends that. The second frees the pin. */
 void cache_add_region(struct pin *pin);
 void cache_remove_region(struct pin *pin);
-void cache_forget_device(struct verbs_device *device);
+void cache_forget(struct registrations *registrations);
 void cache_forget_in_child(void);
 
 /* The calls of struct link_rdma. */
@@ -80,13 +97,16 @@ size_t pin_window(void);
 struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length,
 			    bool described);
 void pin_release(struct link_mr *mr);
+bool pin_extend(struct link_mr *mr, struct link_device *device);
 uint32_t pin_beacon_rkey(struct link_device *base);
 struct link_mr *pin_expose(struct link_device *device, void *address, size_t length,
 			   unsigned int flags);
 void pin_withdraw(struct link_mr *mr);
 
 /* Its part of a work request. Stays valid even if its region closes: the request then fails. */
-static inline struct ibv_sge pin_piece(const struct pin *pin, const void *local, size_t length)
+static inline struct ibv_sge pin_piece(const struct pin *pin, unsigned int rail, const void *local,
+				       size_t length)
 {
-	return (struct ibv_sge){link_address(pin->base.tag, (uintptr_t)local), length, pin->lkey};
+	return (struct ibv_sge){link_address(pin->base.tag, (uintptr_t)local), length,
+				pin->lkeys[rail]};
 }
