@@ -96,6 +96,15 @@ static struct fi_ops_domain domain_ops = {
 	.endpoint2 = open_endpoint_with_flags,
 };
 
+static int open_protocol(struct api_domain *domain, bool manual_progress)
+{
+	struct interface_attributes interfaces[INTERFACES_MAX];
+	ssize_t count = network_interfaces(&domain->network, interfaces);
+
+	return count < 0 ? (int)count
+			 : domain_open(interfaces, count, manual_progress, &domain->domain);
+}
+
 int api_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **result,
 		    void *context)
 {
@@ -130,8 +139,7 @@ int api_domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_
 
 	domain->network.address.port = 0;
 	if (!error)
-		error = domain_open(&domain->network.address, domain->network.rdma, manual,
-				    &domain->domain);
+		error = open_protocol(domain, manual);
 
 	uint8_t dscp;
 

@@ -144,6 +144,38 @@ int network_of_info(const struct fi_info *info, struct network *network)
 	return 0;
 }
 
+static struct interface_attributes interface_of(const struct network *network)
+{
+	struct interface_attributes interface = {network->address, network->prefix_length,
+						 network->rdma, network->adapter.speed / 1000000,
+						 ""};
+	char text[INET6_ADDRSTRLEN] = "";
+
+	inet_ntop(network->address.family, network->address.ip, text, sizeof(text));
+	(void)snprintf(interface.name, sizeof(interface.name), "%.63s (%s)",
+		       network->rdma ? network->adapter.name : network->domain, text);
+	return interface;
+}
+
+ssize_t network_interfaces(const struct network *own,
+			   struct interface_attributes interfaces[INTERFACES_MAX])
+{
+	struct network *found = NULL;
+	ssize_t count =
+		own->rdma ? network_find(&(struct network_filter){.family = own->address.family},
+					 &found)
+			  : 0;
+
+	if (count < 0)
+		return count;
+	count = (ssize_t)networks_beside(found, count, own);
+	interfaces[0] = interface_of(own);
+	for (ssize_t i = 0; i < count; i++)
+		interfaces[1 + i] = interface_of(&found[i]);
+	free(found);
+	return 1 + count;
+}
+
 int network_choose_name(const struct network *network, const void *asked, size_t length,
 			struct address *name)
 {

@@ -176,3 +176,24 @@ size_t networks_shortlist(struct network *networks, size_t count)
 	}
 	return kept;
 }
+
+size_t networks_beside(struct network *networks, size_t count, const struct network *own)
+{
+	size_t kept = 0;
+	size_t rails = 1;
+
+	for (size_t i = 0; i < count && kept - (rails - 1) < INTERFACES_MAX - RAILS_MAX; i++) {
+		const struct network *network = &networks[i];
+		bool keep = !address_is_loopback(&network->address) && !share_port(network, own) &&
+			    !address_same_ip(&network->address, &own->address) &&
+			    (!network->rdma || rails < RAILS_MAX);
+
+		for (size_t earlier = 0; keep && earlier < kept; earlier++)
+			keep = !share_port(&networks[earlier], network);
+		if (keep) {
+			rails += network->rdma;
+			networks[kept++] = *network;
+		}
+	}
+	return kept;
+}

@@ -120,3 +120,13 @@ bool interface_is_allowed(const char *list, const char *interface, const char *d
 	}
 	return !interface_list_includes(list);
 }
+
+bool address_same_subnet(const struct address *a, const struct address *b,
+			 unsigned int prefix_length)
+{
+	unsigned int whole = prefix_length / 8;
+	unsigned int bits = prefix_length % 8;
+
+	return a->family == b->family && !memcmp(a->ip, b->ip, whole) &&
+	       (!bits || !((a->ip[whole] ^ b->ip[whole]) >> (8 - bits)));
+}

@@ -32,6 +32,9 @@ struct address_text address_text(const struct address *address);
 bool address_is_loopback(const struct address *address);
 bool address_is_link_local(const struct address *address); /* of IPv6 */
 bool address_is_wildcard(const struct address *address);
+/* The length is at most 128. */
+bool address_same_subnet(const struct address *a, const struct address *b,
+			 unsigned int prefix_length);
 
 /* By a list such as FI_WEFT_DEVICES. The RDMA device is NULL if the interface has none. */
 bool interface_is_allowed(const char *list, const char *interface, const char *device,

@@ -22,6 +22,16 @@ const struct setting setting_list[] = {
 		{0},
 };
 
+static bool parse_count(const char *text, uint64_t *count)
+{
+	uint64_t value;
+
+	if (!parse_size(text, &value) || !value)
+		return false;
+	*count = value;
+	return true;
+}
+
 bool setting_parse(const struct setting *setting, const char *text, struct settings *into)
 {
 	void *field = (char *)into + setting->offset;
@@ -29,6 +39,8 @@ bool setting_parse(const struct setting *setting, const char *text, struct setti
 	switch (setting->kind) {
 	case SETTING_BOOL:
 		return parse_bool(text, field);
+	case SETTING_COUNT:
+		return parse_count(text, field);
 	case SETTING_SIZE:
 		return parse_size(text, field);
 	case SETTING_DURATION:
@@ -56,6 +68,7 @@ const char *setting_syntax(const struct setting *setting, char text[SETTING_TEXT
 {
 	static const char *const syntax[] = {
 		[SETTING_BOOL] = "yes or no",
+		[SETTING_COUNT] = "a number from 1 on",
 		[SETTING_SIZE] = "a size such as 64K or 2G",
 		[SETTING_DURATION] = "a time such as 30s or 500ms",
 		[SETTING_CHOICE] = "one of ",

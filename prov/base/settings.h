@@ -11,6 +11,7 @@
 	X(devices, TEXT, "", "",                                                                   \
 	  "The RDMA devices and interfaces to use, separated by commas; with ^ first, those not "  \
 	  "to use")                                                                                \
+	X(rails, COUNT, "8", "", "The most RDMA ports that one transfer is striped over")          \
 	X(traffic_class, TEXT, "", "",                                                             \
 	  "The traffic class of RDMA packets, from 0 to 255; unset, the host's default for RoCE, " \
 	  "or else 106")                                                                           \
@@ -50,6 +51,7 @@ enum {
 
 enum setting_kind {
 	SETTING_BOOL,
+	SETTING_COUNT,	  /* at least 1 */
 	SETTING_SIZE,	  /* bytes */
 	SETTING_DURATION, /* nanoseconds */
 	SETTING_CHOICE,	  /* a position among the choices */
@@ -58,6 +60,7 @@ enum setting_kind {
 };
 
 #define SETTING_TYPE_BOOL bool
+#define SETTING_TYPE_COUNT uint64_t
 #define SETTING_TYPE_SIZE uint64_t
 #define SETTING_TYPE_DURATION uint64_t
 #define SETTING_TYPE_CHOICE uint64_t

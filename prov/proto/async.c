@@ -162,7 +162,7 @@ static void do_chores(struct task *task, bool readable)
 
 static void serve_link(struct task *task, bool readable)
 {
-	struct worker *worker = container_of(task, struct link_task, task)->worker;
+	struct worker *worker = container_of(task, struct worker_link, task)->worker;
 
 	worker_lock(worker);
 	dial_take_events(worker);
@@ -174,7 +174,7 @@ static void serve_link(struct task *task, bool readable)
 
 int async_start(struct worker *worker)
 {
-	struct link *link;
+	struct worker_link *link;
 	int error = task_start(&worker->tick, -1, tick);
 
 	if (!error)
@@ -182,10 +182,13 @@ int async_start(struct worker *worker)
 	worker->serve_link = serve_link;
 	worker_lock(worker);
 	if (!error)
-		error = wake_open_link(worker, LINK_INLINED, (struct trace_subject){0}, &link);
+		error = wake_open_link(worker, LINK_INLINED,
+				       domain_device(worker->domain, LINK_INLINED),
+				       (struct trace_subject){0}, &link);
 	/* A worker starts with its links armed. */
 	if (!error) {
-		link->type->arm(link);
+		worker_use_link(link);
+		link->link->type->arm(link->link);
 		store_relaxed(&worker->poller, POLLER_NONE);
 	}
 	worker_unlock(worker);
@@ -197,7 +200,7 @@ int async_start(struct worker *worker)
 void async_stop(struct worker *worker)
 {
 	for (unsigned int i = 0; i < worker->link_count; i++)
-		task_stop(&worker->link_tasks[i].task);
+		task_stop(&worker->opened[i].task);
 	task_stop(&worker->chores);
 	task_stop(&worker->tick);
 	for (unsigned int i = 0; i < worker->link_count; i++)

@@ -3,15 +3,51 @@
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "proto/connect/gate.h"
+#include "proto/connect/listen.h"
 #include "proto/message/arrival.h"
 #include "proto/message/receive.h"
 #include "proto/state/request.h"
 #include "trace/tracer.h"
 
-int domain_open(const struct address *address, bool rdma, bool manual_progress,
+/* A link with RDMA has a device for each rail. The others that leave the host share one. */
+static int open_devices(struct domain *domain, const struct interface_attributes *attributes)
+{
+	unsigned int index = domain->interface_count++;
+	struct interface *interface = &domain->interfaces[index];
+	unsigned int kinds = link_kinds_allowed(attributes->rdma);
+	int error = 0;
+
+	interface->attributes = *attributes;
+	for_each_link_kind (kind) {
+		const struct link_type *type = link_types[kind];
+		struct link_device *first = index ? domain_device(domain, kind) : NULL;
+
+		if (error || !(kinds & 1U << kind))
+			continue;
+		if (!index || type->rdma)
+			error = type->device_open(&attributes->address, first,
+						  &interface->devices[kind]);
+		else if (type->traits.resumes)
+			interface->devices[kind] = first;
+	}
+	return error;
+}
+
+/* NULL if it has none, or shares the first interface's. */
+static struct link_device *own_device(const struct domain *domain, unsigned int interface,
+				      enum link_kind kind)
+{
+	struct link_device *device = domain->interfaces[interface].devices[kind];
+
+	return interface && device == domain_device(domain, kind) ? NULL : device;
+}
+
+int domain_open(const struct interface_attributes *interfaces, size_t count, bool manual_progress,
 		struct domain **domain)
 {
-	struct domain *opened = malloc(sizeof(*opened));
+	struct domain *opened = calloc(1, sizeof(*opened) + count * sizeof(struct interface));
+	int error = 0;
 
 	if (!opened)
 		return log_error(-FI_ENOMEM, "out of memory for a domain");
@@ -19,16 +55,13 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 				  .mutex = PTHREAD_MUTEX_INITIALIZER,
 				  .engines = LIST_INITIALIZER(opened->engines),
 				  .inboxes = LIST_INITIALIZER(opened->inboxes),
-				  .stations = LIST_INITIALIZER(opened->stations)};
+				  .stations = LIST_INITIALIZER(opened->stations),
+				  .gates_mutex = PTHREAD_MUTEX_INITIALIZER,
+				  .serve_gate = listen_at_gate};
 	lock_open(&opened->shared_lock);
 	domain_rma_init(&opened->rma);
-
-	unsigned int kinds = link_kinds_allowed(rdma);
-	int error = 0;
-
-	for_each_link_kind (kind)
-		if (!error && kinds & 1U << kind)
-			error = link_types[kind]->device_open(address, &opened->devices[kind]);
+	for (size_t i = 0; !error && i < count; i++)
+		error = open_devices(opened, &interfaces[i]);
 	if (error) {
 		domain_close(opened);
 		return error;
@@ -40,16 +73,20 @@ int domain_open(const struct address *address, bool rdma, bool manual_progress,
 
 void domain_set_dscp(struct domain *domain, uint8_t dscp)
 {
-	for_each_link_kind (kind)
-		if (domain->devices[kind] && link_types[kind]->device_set_dscp)
-			link_types[kind]->device_set_dscp(domain->devices[kind], dscp);
+	for (unsigned int i = 0; i < domain->interface_count; i++)
+		for_each_link_kind (kind)
+			if (own_device(domain, i, kind) && link_types[kind]->device_set_dscp)
+				link_types[kind]->device_set_dscp(own_device(domain, i, kind),
+								  dscp);
 }
 
 void domain_close(struct domain *domain)
 {
-	for_each_link_kind (kind)
-		if (domain->devices[kind])
-			link_types[kind]->device_close(domain->devices[kind]);
+	gates_close(domain);
+	for (unsigned int i = domain->interface_count; i--;)
+		for_each_link_kind (kind)
+			if (own_device(domain, i, kind))
+				link_types[kind]->device_close(own_device(domain, i, kind));
 	hash_clear(&domain->rma.regions);
 	lock_close(&domain->shared_lock);
 	free(domain);

@@ -37,8 +37,10 @@ libproto_la_SOURCES = \
 	prov/proto/state/wire.h \
 	prov/proto/state/wire_handshake.h \
 	prov/proto/state/wire_head.h \
+	prov/proto/state/wire_paths.h \
 	prov/proto/state/wire_rma.h \
 	prov/proto/state/worker.h
 
 include prov/proto/connect/local.mk
+include prov/proto/lane/local.mk
 include prov/proto/rma/local.mk

@@ -22,6 +22,8 @@
 #define ATOMIC_SIZE 4096 /* the bytes of one atomic operation's operands */
 #define QUEUE_SIZE 1024	 /* the least that each peer accepts without -FI_EAGAIN */
 #define CONTEXT_LIMIT 256
+#define RAILS_MAX 8
+#define INTERFACES_MAX (RAILS_MAX + 4)
 #define CONNECTION_DATA_SIZE 96
 
 #define ORDERS_FREE                                                                       \
@@ -46,8 +48,20 @@ struct inbox;
 /* Somebody who waits for a passive station's answer. */
 struct caller;
 
-/* With "rdma", the address has a device. FI_WEFT_LINKS is applied here. */
-int domain_open(const struct address *address, bool rdma, bool manual_progress,
+/* One IP address of this host. */
+struct interface_attributes {
+	struct address address;
+	uint8_t prefix_length;
+	bool rdma;	/* it has a device */
+	uint32_t speed; /* of that, in megabits a second */
+	char name[112]; /* for messages */
+};
+
+/*
+ * The first interface is the domain's own. Only if that has RDMA may others follow: up to
+ * RAILS_MAX in all with RDMA, and then those without. FI_WEFT_LINKS is applied here.
+ */
+int domain_open(const struct interface_attributes *interfaces, size_t count, bool manual_progress,
 		struct domain **domain);
 /* Before its first endpoint. */
 void domain_set_dscp(struct domain *domain, uint8_t dscp);

@@ -15,8 +15,8 @@ static struct open_region *open_region_of(struct region *region)
 static struct link_device *rdma_device(const struct domain *domain)
 {
 	for_each_link_kind (kind)
-		if (domain->devices[kind] && domain->devices[kind]->type->rdma)
-			return domain->devices[kind];
+		if (domain_device(domain, kind) && link_types[kind]->rdma)
+			return domain_device(domain, kind);
 	return NULL;
 }
 

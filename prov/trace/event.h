@@ -13,42 +13,45 @@
  * session in one direction, from 0; SESSION_BEGIN starts it anew, and both ends of a session give
  * the same session id. A send's ordinal is its receive's. Packet numbers count modulo 65,536.
  */
-#define TRACE_EVENTS(X)                                        \
-	X(SEND_POST, "id", "tag", "bytes", "tagged")           \
-	X(RECEIVE_POST, "id", "tag", "capacity", "tagged")     \
-	X(WRITE_POST, "id", "key", "bytes", "")                \
-	X(READ_POST, "id", "key", "bytes", "")                 \
-	X(ATOMIC_POST, "id", "key", "bytes", "")               \
-	X(MESSAGE_OUT, "id", "tag", "bytes", "ordinal")        \
-	X(MESSAGE_IN, "", "tag", "bytes", "ordinal")           \
-	X(UNEXPECTED, "", "tag", "bytes", "ordinal")           \
-	X(MATCH, "id", "tag", "bytes", "ordinal")              \
-	X(RENDEZVOUS_OFFER, "id", "offset", "bytes", "")       \
-	X(RENDEZVOUS_PULL, "id", "offset", "bytes", "")        \
-	X(RENDEZVOUS_STREAM, "id", "offset", "bytes", "")      \
-	X(COMPLETE, "id", "", "bytes", "")                     \
-	X(ERROR, "id", "", "", "errno")                        \
-	X(BUFFER_POST, "", "", "", "buffer")                   \
-	X(BUFFER_RETURN, "", "", "bytes", "buffer")            \
-	X(PACKET_OUT, "", "unacknowledged", "bytes", "packet") \
-	X(PACKET_IN, "", "", "bytes", "packet")                \
-	X(STALL_BEGIN, "", "", "", "")                         \
-	X(STALL_END, "", "", "", "")                           \
-	X(DIAL, "", "", "", "")                                \
-	X(SESSION_BEGIN, "", "session", "", "")                \
-	X(CONNECTION_BREAK, "", "session", "", "errno")        \
-	X(CONNECTION_RESUME, "", "session", "", "")            \
-	X(SESSION_END, "", "session", "", "errno")             \
-	X(REGISTER, "", "", "bytes", "user")                   \
-	X(DEREGISTER, "", "", "bytes", "user")                 \
-	X(CACHE_HIT, "", "", "bytes", "")                      \
-	X(MARK, "", "", "", "")                                \
-	X(COUNTER, "", "", "total", "counter")                 \
-	X(ANY_TAG, "id", "ignore", "", "")                     \
-	X(IDLE, "", "ago", "nanoseconds", "state")             \
-	X(PREEMPTED, "", "within", "nanoseconds", "")          \
-	X(SENT, "tagged", "tag", "bytes", "ordinal")           \
-	X(RECEIVED, "id", "tag", "bytes", "ordinal")
+#define TRACE_EVENTS(X)                                                  \
+	X(SEND_POST, "id", "tag", "bytes", "tagged")                     \
+	X(RECEIVE_POST, "id", "tag", "capacity", "tagged")               \
+	X(WRITE_POST, "id", "key", "bytes", "")                          \
+	X(READ_POST, "id", "key", "bytes", "")                           \
+	X(ATOMIC_POST, "id", "key", "bytes", "")                         \
+	X(MESSAGE_OUT, "id", "tag", "bytes", "ordinal")                  \
+	X(MESSAGE_IN, "", "tag", "bytes", "ordinal")                     \
+	X(UNEXPECTED, "", "tag", "bytes", "ordinal")                     \
+	X(MATCH, "id", "tag", "bytes", "ordinal")                        \
+	X(RENDEZVOUS_OFFER, "id", "offset", "bytes", "")                 \
+	X(RENDEZVOUS_PULL, "id", "offset", "bytes", "")                  \
+	X(RENDEZVOUS_STREAM, "id", "offset", "bytes", "")                \
+	X(COMPLETE, "id", "", "bytes", "")                               \
+	X(ERROR, "id", "", "", "errno")                                  \
+	X(BUFFER_POST, "", "", "", "buffer")                             \
+	X(BUFFER_RETURN, "", "", "bytes", "buffer")                      \
+	X(PACKET_OUT, "connection", "unacknowledged", "bytes", "packet") \
+	X(PACKET_IN, "connection", "", "bytes", "packet")                \
+	X(STALL_BEGIN, "", "", "", "")                                   \
+	X(STALL_END, "", "", "", "")                                     \
+	X(DIAL, "", "", "", "")                                          \
+	X(SESSION_BEGIN, "", "session", "", "")                          \
+	X(CONNECTION_BREAK, "", "session", "", "errno")                  \
+	X(CONNECTION_RESUME, "", "session", "", "")                      \
+	X(SESSION_END, "", "session", "", "errno")                       \
+	X(REGISTER, "", "", "bytes", "user")                             \
+	X(DEREGISTER, "", "", "bytes", "user")                           \
+	X(CACHE_HIT, "", "", "bytes", "")                                \
+	X(MARK, "", "", "", "")                                          \
+	X(COUNTER, "", "", "total", "counter")                           \
+	X(ANY_TAG, "id", "ignore", "", "")                               \
+	X(IDLE, "", "ago", "nanoseconds", "state")                       \
+	X(PREEMPTED, "", "within", "nanoseconds", "")                    \
+	X(SENT, "tagged", "tag", "bytes", "ordinal")                     \
+	X(RECEIVED, "id", "tag", "bytes", "ordinal")                     \
+	X(PATH_OPEN, "lane", "interfaces", "door", "")                   \
+	X(PATH_END, "lane", "interfaces", "door", "errno")               \
+	X(ACCESS_STREAM, "id", "", "bytes", "")
 
 enum trace_idle_state {
 	TRACE_IDLE_ENDED,

@@ -7,21 +7,24 @@
 #include "trace/event.h"
 
 /* X(name, is a level rather than a total) */
-#define PEER_STATISTICS(X)          \
-	X(messages_sent, false)     \
-	X(bytes_sent, false)        \
-	X(messages_received, false) \
-	X(bytes_received, false)    \
-	X(writes, false)            \
-	X(bytes_written, false)     \
-	X(reads, false)             \
-	X(bytes_read, false)        \
-	X(atomics, false)           \
-	X(stalls, false)            \
-	X(errors, false)            \
-	X(reconnects, false)        \
-	X(queued, true)             \
-	X(unexpected, true)
+#define PEER_STATISTICS(X)                  \
+	X(messages_sent, false)             \
+	X(bytes_sent, false)                \
+	X(messages_received, false)         \
+	X(bytes_received, false)            \
+	X(writes, false)                    \
+	X(bytes_written, false)             \
+	X(reads, false)                     \
+	X(bytes_read, false)                \
+	X(atomics, false)                   \
+	X(stalls, false)                    \
+	X(errors, false)                    \
+	X(reconnects, false)                \
+	X(queued, true)                     \
+	X(unexpected, true)                 \
+	X(paths, true)                      \
+	X(rails, true) /* a bit for each */ \
+	X(rails_lost, false)
 
 #define ENDPOINT_STATISTICS(X) X(receives_posted, true)
 

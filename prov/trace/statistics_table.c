@@ -47,6 +47,15 @@ static void visit_slot(struct statistics_slot *endpoint, struct statistics_slot 
 	visit(&row, argument);
 }
 
+static void add_peer(struct statistics_slot *endpoint, const struct statistics_slot *peer)
+{
+	uint64_t rails = load_relaxed(&endpoint->peer.rails) | load_relaxed(&peer->peer.rails);
+
+	for (size_t i = 0; i < STATISTIC_COUNT; i++)
+		add_unshared(&endpoint->values[i], load_relaxed(&peer->values[i]));
+	store_relaxed(&endpoint->peer.rails, rails);
+}
+
 void statistics_visit(struct statistics_slot *slots, size_t count,
 		      fi_weft_statistics_visitor *visit, void *argument)
 {
@@ -61,8 +70,7 @@ void statistics_visit(struct statistics_slot *slots, size_t count,
 		for (; end < slots + count && end->kind == STATISTICS_PEER &&
 		       end->subject.endpoint == endpoint->subject.endpoint;
 		     end++)
-			for (size_t i = 0; i < STATISTIC_COUNT; i++)
-				add_unshared(&endpoint->values[i], load_relaxed(&end->values[i]));
+			add_peer(endpoint, end);
 		for (struct statistics_slot *slot = endpoint; slot < end; slot++)
 			visit_slot(endpoint, slot, visit, argument);
 	}

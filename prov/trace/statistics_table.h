@@ -6,7 +6,7 @@
 #include "trace/statistics.h"
 
 /* The number changes with the layout. */
-#define STATISTICS_FILE_NAME "weft-statistics-1"
+#define STATISTICS_FILE_NAME "weft-statistics-2"
 
 enum statistic {
 #define X(name, level) STATISTIC_##name,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* TCP stands in for verbs only where that cannot reach a peer, and never without a word. */
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -91,10 +92,15 @@ api_test(fallback, one_endpoint_takes_the_best_link_to_each_peer_and_says_so_onc
 }
 
 static atomic_int losses;
+static atomic_bool unreachable;
 static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
 
 static int lose_request(struct rdma_cm_id *id, struct rdma_conn_param *parameters)
 {
+	if (unreachable) {
+		errno = ENETUNREACH;
+		return -1;
+	}
 	return losses-- > 0 ? 0 : real_connect(id, parameters);
 }
 
@@ -127,6 +133,64 @@ api_test(fallback, a_fabric_that_swallows_requests_is_passed_over)
 	pair_settle(&pair);
 	check_errors("verbs is of no use");
 	check_equal(count_peers(pair.a, FI_WEFT_LINK_TCP), 2);
+}
+
+/* A refused write breaks the queue pair under a rendezvous, a write, a read and an atomic. */
+static void break_under_traffic(struct pair pair, struct region *region, uint64_t round)
+{
+	struct region *doomed = region_new(pair.b, 8);
+	struct remote closed = doomed->remote;
+	size_t size = RENDEZVOUS_SIZE;
+	uint8_t *out = buffer_patterned(size, round), *in = buffer_new(size),
+		*got = buffer_new(size);
+	uint64_t one = 1, before = UINT64_MAX;
+	size_t failures = 0;
+
+	region_close(doomed);
+	pattern_fill(region->memory + size, size, ~round);
+	start(RECEIVE, pair.b, ANY, in, size);
+	start(WRITE, pair.a, pair.to_b, &one, 8, .remote = closed);
+	start(SEND, pair.a, pair.to_b, out, size);
+	start(WRITE, pair.a, pair.to_b, out, size, .remote = region->remote);
+	start(READ, pair.a, pair.to_b, got, size, .remote = region->remote, .offset = size);
+	start(FETCH_ADD, pair.a, pair.to_b, &one, 8, .remote = region->remote, .offset = 2 * size,
+	      .result = &before);
+	for (int i = 0; i < 5; i++)
+		failures += await_any(pair.a->send_cq).error != 0;
+	await(pair.b->receive_cq, NULL);
+	check_equal(failures, 1);
+	check_equal(before, round);
+	check_pattern(in, size, round);
+	check_pattern(region->memory, size, round);
+	check_pattern(got, size, ~round);
+}
+
+static bool both_are_on(struct pair pair, enum fi_weft_link link)
+{
+	pair_settle(&pair);
+	return count_peers(pair.a, link) == 2;
+}
+
+api_test(fallback, a_session_moves_to_tcp_and_back_and_loses_nothing)
+{
+	fallback_begin();
+	lose_requests(0);
+
+	struct pair pair = pair_open(NULL);
+	struct region *region = region_new(pair.b, 2 * RENDEZVOUS_SIZE + 8);
+
+	wait_until(both_are_on(pair, FI_WEFT_LINK_VERBS));
+	pair_settle(&(struct pair){pair.b, pair.a, pair.to_b, pair.to_a});
+	poll_for(0.2);
+	capture_errors();
+	for (uint64_t round = 0; round < 2; round++) {
+		unreachable = true;
+		break_under_traffic(pair, region, round);
+		wait_until(both_are_on(pair, FI_WEFT_LINK_TCP));
+		unreachable = false;
+		wait_until(both_are_on(pair, FI_WEFT_LINK_VERBS));
+	}
+	check_errors("no rail to it works");
 }
 
 /* It wakes while the dial is on TCP. */

@@ -11,8 +11,9 @@
 /* As docs/protocol.md gives them. */
 #define HELLO_SIZE 56
 #define HELLO_KIND 2
+#define HELLO_NONCE 8
 #define HELLO_FLAGS 20
-#define KIND_RESUME 1
+#define KIND_LANE 1
 #define FLAG_SCOUT 1
 #define ANSWER_SIZE 136
 #define ANSWER_VERDICT 2
@@ -222,13 +223,19 @@ api_test(handshake, a_recorded_acceptance_is_not_believed)
 	check_log("cannot prove");
 }
 
-static void change_resumption(uint8_t *hello)
+static void change_lane(uint8_t *hello)
 {
-	if (hello[HELLO_KIND] == KIND_RESUME)
+	if (hello[HELLO_KIND] == KIND_LANE)
 		hello[HELLO_SIZE - 1] ^= 1;
 }
 
-api_test(handshake, a_resumption_needs_the_key_too)
+static void break_and_send(struct pair pair, int error)
+{
+	cut_socket = true;
+	run_failing(error, SEND, pair, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+}
+
+static struct pair open_for_lanes(void)
 {
 	if (!on_tcp())
 		cr_skip_test("it takes a socket that the test can break");
@@ -237,9 +244,45 @@ api_test(handshake, a_resumption_needs_the_key_too)
 	struct pair pair = pair_open(NULL);
 
 	pair_settle(&pair);
-	cut_socket = true;
-	run(SEND, pair, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
-	on_hello = change_resumption;
-	cut_socket = true;
-	run_failing(FI_ECONNRESET, SEND, pair, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+	return pair;
+}
+
+api_test(handshake, a_further_connection_needs_the_key_too)
+{
+	struct pair pair = open_for_lanes();
+
+	break_and_send(pair, 0);
+	on_hello = change_lane;
+	break_and_send(pair, FI_ECONNRESET);
+}
+
+/* The first from each side, which its nonce tells apart. */
+static uint8_t lane_recordings[2][HELLO_SIZE];
+static atomic_bool replayed[2];
+
+static int side_of(const uint8_t *hello)
+{
+	return lane_recordings[0][0] &&
+	       memcmp(hello + HELLO_NONCE, lane_recordings[0] + HELLO_NONCE, 8) != 0;
+}
+
+static void record_or_replay_lane(uint8_t *hello)
+{
+	int side = side_of(hello);
+
+	if (!lane_recordings[side][0])
+		memcpy(lane_recordings[side], hello, HELLO_SIZE);
+	else if (!atomic_exchange(&replayed[side], true))
+		memcpy(hello, lane_recordings[side], HELLO_SIZE);
+}
+
+/* Were it accepted, the dialler would take the acceptance for a stranger's, and give up. */
+api_test(handshake, a_recorded_hello_for_a_further_connection_does_not_get_in)
+{
+	struct pair pair = open_for_lanes();
+
+	on_hello = record_or_replay_lane;
+	while (!replayed[0] && !replayed[1])
+		break_and_send(pair, 0);
+	break_and_send(pair, 0);
 }

@@ -96,7 +96,8 @@ void subject_open(enum fi_ep_type type, bool single_copy)
 	subject.peer_address = subject.address;
 	subject.peer_address.port = 2;
 
-	require(!domain_open(&subject.address, false, true, &subject.domain));
+	require(!domain_open(&(struct interface_attributes){.address = subject.address}, 1, true,
+			     &subject.domain));
 	require(!station_open(
 		&(struct station_attributes){.address = subject.address, .type = type},
 		&subject.station));

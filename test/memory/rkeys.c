@@ -23,7 +23,7 @@ Test(rkeys, no_key_with_one_wrong_bit_holds_an_rkey)
 /* The peer is not connected, so it takes no RETURN. */
 Test(rkeys, grants_count_until_they_have_been_returned)
 {
-	struct wire_grant grant = {.terms = TERM_READ, .window.length = 1, .beacon_rkey = 1};
+	struct wire_grant grant = {.terms = TERM_READ, .window.length = 1};
 	struct peer peer = {0};
 	struct granted *granted;
 	struct route route;

@@ -4,6 +4,7 @@
 #include "core/address_vector.h"
 #include "core/region.h"
 #include "plan.h"
+#include "proto/lane/lanes.h"
 #include "proto/post.h"
 #include "proto/rma/rdma.h"
 
@@ -17,7 +18,11 @@ static struct objects {
 
 static struct address address_of(int side)
 {
-	return (struct address){{192, 0, 2, 1 + side}, 1 + side, AF_INET};
+	struct interface_attributes interfaces[SIM_INTERFACES];
+
+	network_describe(side, interfaces);
+	interfaces->address.port = 1;
+	return interfaces->address;
 }
 
 static void open_side(int side)
@@ -26,8 +31,10 @@ static void open_side(int side)
 	struct objects *opened = &objects[side];
 	struct address address = address_of(side);
 	struct address peer = address_of(!side);
+	struct interface_attributes interfaces[SIM_INTERFACES];
+	size_t count = network_describe(side, interfaces);
 
-	require(domain_open(&address, true, one_in(2), &opened->domain));
+	require(domain_open(interfaces, count, one_in(2), &opened->domain));
 	require(station_open(
 		&(struct station_attributes){.address = address, .rdma = true, .type = FI_EP_RDM},
 		&opened->station));
@@ -251,6 +258,24 @@ bool applications_are_done(void)
 		if (plan.sides[side].done < plan.sides[side].count || plan.sides[side].notices_owed)
 			return false;
 	return true;
+}
+
+static bool has_a_path(int side)
+{
+	struct engine *engine = plan.sides[side].engine;
+	struct address address = address_of(!side);
+	struct peer *peer = peer_find(engine, &address, 0);
+
+	if (peer && peer->lanes)
+		for_each_path (peer->lanes, path)
+			if (network_connects(side, path->way.own, path->way.remote))
+				return true;
+	return false;
+}
+
+bool applications_have_a_path(void)
+{
+	return has_a_path(0) && has_a_path(1);
 }
 
 void applications_close(void)

@@ -12,8 +12,8 @@ change() {
 
 # An access that the link has no room for counts as under way. Those that come back go before it.
 stalled_access_counts() {
-	change progress/output.c 'case PATH_RDMA:' \
-		'case PATH_RDMA: round_begin(request); request_enter(request, REQUEST_POSTING);' &&
+	change progress/output.c 'case METHOD_RDMA:' \
+		'case METHOD_RDMA: round_begin(request); request_enter(request, REQUEST_POSTING);' &&
 		change progress/output.c '*request = request_first(peer, REQUESTS_CURRENT);' \
 			'*request = request_first(peer, REQUESTS_CURRENT), *back = request_first(peer, REQUESTS_QUEUED);
 			if (request && request->state == REQUEST_POSTING && back && back->returns &&
@@ -32,4 +32,25 @@ order_of_return_counts() {
 # The queue is not tried again when what it waited for has ended.
 queue_is_forgotten() {
 	change state/request.c 'unlikely(!list_empty(&peer->tx.requests[REQUESTS_QUEUED]))' false
+}
+
+# A write's stripes are taken as visible once they are acknowledged.
+stripes_are_not_flushed() {
+	change lane/stripe.c '(flushed || !lane_works' '(true || !lane_works' &&
+		change lane/stripe.c 'whole->transfer.write && !stripe->flushing' false
+}
+
+# A NOTICE that has outlived its connection still vouches for the writes before it.
+notice_outlives_its_writes() {
+	change lane/resend.c 'notice->timing = NOTICE_CUT_OFF' '(void)0'
+}
+
+# A side goes on over the next lane before the peer has said how much came over the last.
+cursor_is_not_awaited() {
+	change connect/failover.c ' && lanes->main->has_peer_cursor' ''
+}
+
+# The peer is not told that a lane has ended.
+end_is_not_told() {
+	change lane/lane.c 'lane->told = false;' '(void)lane;'
 }

@@ -6,47 +6,89 @@
 #include "link/inline.h"
 #include "scripted.h"
 
+/* A descriptor is a side's number, and the position of one of its links or, after them, listeners.
+ */
+#define DESCRIPTORS 16
+
 struct script script;
 static struct link_rdma rdma;
+static struct link_type fast_type;
+static struct link_type slow_type;
 
-static struct side *side_at(const struct address *address)
+static int open_device_on(const struct address *address, size_t index, struct link_device **device)
 {
-	return &script.sides[address->port - 1];
+	*device = &script.sides[network_side_at(address)].links[index].device;
+	return 0;
 }
 
-static int open_device(const struct address *address, struct link_device **device)
+static int open_rail(const struct address *address, struct link_device *first,
+		     struct link_device **device)
 {
-	*device = &side_at(address)->device;
-	return 0;
+	return open_device_on(address, network_interface_at(address), device);
+}
+
+static int open_slow_device(const struct address *address, struct link_device *first,
+			    struct link_device **device)
+{
+	return open_device_on(address, SIM_RAILS, device);
 }
 
 static void close_device(struct link_device *device)
 {
 }
 
-static int open_listener(const struct address *name, struct link_listener **listener)
+static struct scripted_listener *listener_at(const struct link_type *type,
+					     const struct address *address)
 {
-	side_at(name)->listening = true;
-	*listener = &side_at(name)->listener;
+	struct side *side = &script.sides[network_side_at(address)];
+
+	return &side->listeners[2 * network_interface_at(address) + (type == &slow_type)];
+}
+
+static int open_listener(const struct link_type *type, const struct address *name,
+			 struct link_listener **listener)
+{
+	struct scripted_listener *opened = listener_at(type, name);
+	int side = network_side_at(name);
+	int descriptor = DESCRIPTORS * side + LINKS + (int)(opened - script.sides[side].listeners);
+
+	*opened = (struct scripted_listener){{type, descriptor}, *name};
+	*listener = &opened->listener;
 	return 0;
+}
+
+static int open_fast_listener(const struct address *name, struct link_listener **listener)
+{
+	return open_listener(&fast_type, name, listener);
+}
+
+static int open_slow_listener(const struct address *name, struct link_listener **listener)
+{
+	return open_listener(&slow_type, name, listener);
 }
 
 static void close_listener(struct link_listener *listener)
 {
-	container_of(listener, struct side, listener)->listening = false;
+	container_of(listener, struct scripted_listener, listener)->address.family = 0;
 }
 
-static struct wire *find_dial(int side)
+static bool is_passable(const struct wire *wire)
+{
+	return network_connects(0, wire->interfaces[0], wire->interfaces[1]);
+}
+
+static struct wire *find_dial(const struct link_listener *listener)
 {
 	list_for_each (&script.wires, struct wire, wire, node)
-		if (wire->stage == WIRE_DIALLED && wire->dialler != side)
+		if (wire->stage == WIRE_DIALLED && is_passable(wire) &&
+		    &listener_at(wire->connreq.type, &wire->to)->listener == listener)
 			return wire;
 	return NULL;
 }
 
 static struct link_connreq *next_connreq(struct link_listener *listener)
 {
-	struct wire *wire = find_dial(listener->descriptor / 2);
+	struct wire *wire = find_dial(listener);
 
 	if (!wire)
 		return NULL;
@@ -72,7 +114,7 @@ static void reject(struct link_connreq *connreq, const void *words)
 
 static int open_link(struct link_device *device, struct trace_subject subject, struct link **link)
 {
-	*link = &container_of(device, struct side, device)->link;
+	*link = &container_of(device, struct scripted_link, device)->link;
 	return 0;
 }
 
@@ -80,81 +122,88 @@ static void close_link(struct link *link)
 {
 }
 
-static void leave_wire(struct end *end)
+static bool has_news(const struct end *end)
 {
-	if (end->wire) {
-		end->wire->ends[end->side] = NULL;
-		end->wire->cut = true;
-	}
-	end->wire = NULL;
-	end->open = end->resumed = end->broken = end->refused = false;
+	return !end->over &&
+	       (end->error || (end->wire && !end->open && end->wire->stage == WIRE_ANSWER_ARRIVED));
 }
 
-static bool has_answer(const struct end *end)
+static bool take_event(struct end *end, struct link_event *event)
 {
-	return end && end->wire && !end->open && end->wire->stage == WIRE_ANSWER_ARRIVED;
+	struct wire *wire = end->wire;
+
+	if (!has_news(end) || !list_empty(&end->arrived) || !list_empty(&end->results))
+		return false;
+	*event = end->error ? (struct link_event){.type = end->open ? LINK_BROKEN : LINK_FAILED,
+						  .error = end->error}
+			    : wire->answer;
+	event->connection = &end->connection;
+	narrate("link %d: event %d (%d) on interface %d of %s", end->side, event->type,
+		event->error, wire->interfaces[end->side], end->connection.type->name);
+	end->over = event->type != LINK_ACCEPTED;
+	wire->cut |= end->over;
+	if (end->over)
+		return true;
+	end->open = true;
+	wire->stage = WIRE_ESTABLISHED;
+	/* The acceptor can send from now on. */
+	if (wire->ends[!end->side])
+		wire->ends[!end->side]->link->completed = true;
+	return true;
 }
 
 static bool next_event(struct link *link, struct link_event *event)
 {
-	struct side *side = side_of(link);
-	struct end *end = side->end;
-
-	side->signalled = false;
-	if (has_answer(end)) {
-		*event = end->wire->answer;
-		end->open = event->type == LINK_ACCEPTED;
-		end->wire->stage = end->open ? WIRE_ESTABLISHED : WIRE_DISUSED;
-		/* The acceptor can send from now on. */
-		script.sides[!end->side].completed = true;
-	} else if (end && end->broken && list_empty(&end->arrived) && list_empty(&end->results)) {
-		*event = (struct link_event){.type = LINK_BROKEN, .error = -ECONNRESET};
-	} else {
-		return false;
-	}
-	narrate("link %d: event %d", end->side, event->type);
-	event->owner = end->connection.owner;
-	if (event->type != LINK_ACCEPTED)
-		leave_wire(end);
-	return true;
+	link_of(link)->signalled = false;
+	list_for_each (&link_of(link)->ends, struct end, end, node)
+		if (take_event(end, event))
+			return true;
+	return false;
 }
 
 bool link_is_readable(int descriptor)
 {
-	struct side *side = &script.sides[descriptor / 2];
+	struct side *side = &script.sides[descriptor / DESCRIPTORS];
+	int index = descriptor % DESCRIPTORS;
 
-	if (descriptor == side->listener.descriptor)
-		return find_dial(descriptor / 2);
-	if (side->armed && side->completed) {
-		side->armed = false;
-		side->signalled = true;
+	if (index >= LINKS)
+		return find_dial(&side->listeners[index - LINKS].listener);
+
+	struct scripted_link *link = &side->links[index];
+
+	if (link->armed && link->completed) {
+		link->armed = false;
+		link->signalled = true;
 	}
-	return side->signalled || has_answer(side->end) || (side->end && side->end->broken);
+	list_for_each (&link->ends, struct end, end, node)
+		if (has_news(end))
+			return true;
+	return link->signalled;
 }
 
 static bool arm(struct link *link)
 {
-	side_of(link)->armed = true;
+	link_of(link)->armed = true;
 	return !link->type->poll(link);
 }
 
 static int open_connection(struct link *link, void *owner, struct trace_subject subject,
 			   struct connection **connection)
 {
-	struct side *side = side_of(link);
 	struct end *end = malloc(sizeof(*end));
 
-	if (!end || side->end)
-		fail("contract", "a second connection to the one peer");
+	if (!end)
+		return -ENOMEM;
 	*end = (struct end){.connection = {link->type, link->type->kind,
 					   link->type->rdma ? REACH_RDMA : REACH_NONE, owner},
-			    .side = (int)(side - script.sides),
+			    .link = link_of(link),
+			    .side = link_of(link)->side,
 			    .out = LIST_INITIALIZER(end->out),
 			    .run = LIST_INITIALIZER(end->run),
 			    .doubted = LIST_INITIALIZER(end->doubted),
 			    .results = LIST_INITIALIZER(end->results),
 			    .arrived = LIST_INITIALIZER(end->arrived)};
-	side->end = end;
+	list_append(&end->link->ends, &end->node);
 	*connection = &end->connection;
 	return 0;
 }
@@ -163,16 +212,22 @@ static void close_connection(struct connection *connection)
 {
 	struct end *end = end_of(connection);
 
-	leave_wire(end);
-	transport_discard(end);
-	script.sides[end->side].end = NULL;
+	if (end->wire) {
+		end->wire->ends[end->side] = NULL;
+		end->wire->cut = true;
+		transport_discard(end);
+	}
+	list_remove(&end->node);
 	free(end);
 }
 
 static void join_wire(struct end *end, struct wire *wire)
 {
 	if (end->wire)
-		fail("contract", "a connection that is not idle is dialled or accepted");
+		fail("contract", "a connection is dialled or accepted twice");
+	if (end->connection.type == &fast_type &&
+	    (int)end->link->device.rail != wire->interfaces[end->side])
+		fail("contract", "a connection is on another rail than its address");
 	wire->ends[end->side] = end;
 	end->wire = wire;
 }
@@ -180,17 +235,22 @@ static void join_wire(struct end *end, struct wire *wire)
 static int dial(struct connection *connection, const struct address *from, const struct address *to,
 		const void *words)
 {
-	if (!side_at(to)->listening)
+	struct end *end = end_of(connection);
+
+	if (!address_equal(&listener_at(connection->type, to)->address, to))
 		return -ECONNREFUSED;
 
-	struct end *end = end_of(connection);
 	struct wire *wire = malloc(sizeof(*wire));
 
 	if (!wire)
 		return -ENOMEM;
-	narrate("link %d: dials", end->side);
 	*wire = (struct wire){.connreq = {.type = connection->type, .from = *from},
-			      .dialler = end->side};
+			      .dialler = end->side,
+			      .to = *to};
+	wire->interfaces[end->side] = network_interface_at(from);
+	wire->interfaces[!end->side] = network_interface_at(to);
+	narrate("link %d: dials from %d to %d on %s", end->side, wire->interfaces[end->side],
+		wire->interfaces[!end->side], connection->type->name);
 	wire->connreq.from.port = 0;
 	memcpy(wire->connreq.words, words, LINK_CONNREQ_SIZE);
 	list_append(&script.wires, &wire->node);
@@ -207,70 +267,89 @@ static int accept_dial(struct connection *connection, struct link_connreq *connr
 	return 0;
 }
 
-static void abandon_dial(struct connection *connection)
+static void notice_cut(struct end *end, int error)
 {
-	leave_wire(end_of(connection));
+	narrate("link %d: notices the cut", end->side);
+	end->wire->cut = true;
+	end->error = error;
+	transport_break(end);
 }
 
-static void disconnect(struct connection *connection)
+static void disconnect(struct connection *connection, bool gently)
 {
-	end_of(connection)->wire->cut = true;
+	if (!end_of(connection)->error)
+		notice_cut(end_of(connection), -ECONNABORTED);
 }
 
-static uint64_t cursor(struct connection *connection)
-{
-	return end_of(connection)->frames_arrived;
-}
-
-static bool resume(struct connection *connection, uint64_t arrived)
-{
-	struct end *end = end_of(connection);
-
-	end->resumed = arrived == end->frames_delivered;
-	if (end->resumed)
-		transport_resume(end);
-	return end->resumed;
-}
-
-/* Every cut is noticed in the end. */
 static void probe(struct connection *connection)
 {
+	end_of(connection)->probed = true;
+}
+
+/* Only an end that has something under way can notice silence. */
+static bool step_in_silence(struct end *end)
+{
+	bool removed = end->connection.type == &fast_type &&
+		       script.sides[end->side].health[end->link->device.rail] == REMOVED;
+
+	if (!removed && end->wire->stage == WIRE_ESTABLISHED && !end->probed &&
+	    list_empty(&end->out) && list_empty(&end->run))
+		return false;
+	notice_cut(end, removed ? -ENODEV : -ETIMEDOUT);
+	return true;
 }
 
 static bool step(struct end *end)
 {
-	struct wire *wire = end ? end->wire : NULL;
+	struct wire *wire = end->wire;
 
-	if (!wire || end->broken)
+	if (!wire || end->error || end->over)
 		return false;
+	if (!is_passable(wire))
+		return step_in_silence(end);
+	end->probed = false;
 	if (!end->open) {
 		if (wire->stage != WIRE_ANSWERED)
 			return false;
 		wire->stage = WIRE_ANSWER_ARRIVED;
 	} else if (wire->cut) {
-		narrate("link %d: notices the cut", end->side);
-		transport_break(end);
+		notice_cut(end, -ECONNRESET);
 	} else {
 		return transport_step(end);
 	}
 	return true;
 }
 
+/* In an order of the seed's. Stops at the first for which it returns true. */
+static bool visit_ends(bool (*visit)(struct end *end))
+{
+	for (unsigned int i = 0, first = draw(SIDES * LINKS); i < SIDES * LINKS; i++) {
+		unsigned int index = (first + i) % (SIDES * LINKS);
+
+		list_for_each (&script.sides[index % SIDES].links[index / SIDES].ends, struct end,
+			       end, node)
+			if (visit(end))
+				return true;
+	}
+	return false;
+}
+
 bool link_step(void)
 {
-	int first = (int)draw(SIDES);
+	return visit_ends(step);
+}
 
-	return step(script.sides[first].end) || step(script.sides[!first].end);
+static bool cut(struct end *end)
+{
+	if (!end->open || end->wire->cut)
+		return false;
+	narrate("a wire is cut");
+	return end->wire->cut = true;
 }
 
 void link_cut(void)
 {
-	struct end *end = script.sides[draw(SIDES)].end;
-
-	if (end && end->open) {
-		narrate("the wire is cut");
-		end->wire->cut = true;
-	}
+	visit_ends(cut);
 }
 
 bool link_loses_writes(void)
@@ -278,53 +357,73 @@ bool link_loses_writes(void)
 	return !script.learns_fates;
 }
 
-static struct link_type scripted_type = {
-	.name = "scripted",
-	.kind = LINK_INLINED + 1,
-	.device_open = open_device,
-	.device_close = close_device,
-	.listener_open = open_listener,
-	.listener_close = close_listener,
-	.next_connreq = next_connreq,
-	.reject = reject,
-	.open = open_link,
-	.close = close_link,
-	.next_event = next_event,
-	.arm = arm,
-	.connection_open = open_connection,
-	.connection_close = close_connection,
-	.dial = dial,
-	.accept = accept_dial,
-	.abandon_dial = abandon_dial,
-	.disconnect = disconnect,
-	.cursor = cursor,
-	.resume = resume,
-	.probe = probe,
-};
+static struct link_type describe(const char *name, enum link_kind kind)
+{
+	static const size_t eager_limits[] = {0, 0, 8, 100, 16 * KIB};
+	struct link_type type = {
+		.name = name,
+		.kind = kind,
+		.traits = {.resumes = true,
+			   .eager_max = eager_limits[draw(ARRAY_SIZE(eager_limits))]},
+		.device_close = close_device,
+		.listener_close = close_listener,
+		.next_connreq = next_connreq,
+		.reject = reject,
+		.open = open_link,
+		.close = close_link,
+		.next_event = next_event,
+		.arm = arm,
+		.connection_open = open_connection,
+		.connection_close = close_connection,
+		.dial = dial,
+		.accept = accept_dial,
+		.disconnect = disconnect,
+		.probe = probe,
+	};
+
+	transport_describe(&type, &rdma);
+	return type;
+}
 
 void link_reset(void)
 {
-	static const size_t eager_limits[] = {0, 100, 16 * KIB};
-
 	script = (struct script){.wires = LIST_INITIALIZER(script.wires),
 				 .frames_max = 1 + draw(12),
 				 .transfers_max = 1 + draw(8),
 				 .transfer_length_max = one_in(4) ? 200 : SIZE_MAX,
 				 .learns_fates = one_in(2)};
-	scripted_type.traits = (struct link_traits){
-		.resumes = true, .eager_max = eager_limits[draw(ARRAY_SIZE(eager_limits))]};
-	scripted_type.rdma = one_in(8) ? NULL : &rdma;
-	transport_describe(&scripted_type, &rdma);
+	fast_type = describe("the fast link", LINK_INLINED + 1);
+	fast_type.device_open = open_rail;
+	fast_type.listener_open = open_fast_listener;
+	fast_type.rdma = &rdma;
+	slow_type = describe("the slow link", LINK_INLINED + 2);
+	slow_type.device_open = open_slow_device;
+	slow_type.listener_open = open_slow_listener;
+	script.kinds = (one_in(12) ? 0 : 1U << fast_type.kind);
+	script.kinds |= script.kinds && one_in(2) ? 0 : 1U << slow_type.kind;
 	memory_reset(&rdma);
-	for (int i = 0; i < SIDES; i++)
-		script.sides[i] = (struct side){.device = {&scripted_type},
-						.listener = {&scripted_type, 2 * i},
-						.link = {&scripted_type, 2 * i + 1}};
+	network_draw();
+	for (int side = 0; side < SIDES; side++) {
+		for (int i = 0; i < LINKS; i++) {
+			struct scripted_link *link = &script.sides[side].links[i];
+			const struct link_type *type = i < SIM_RAILS ? &fast_type : &slow_type;
+
+			*link = (struct scripted_link){.link = {type, DESCRIPTORS * side + i},
+						       .device = {type, i % SIM_RAILS},
+						       .side = side,
+						       .ends = LIST_INITIALIZER(link->ends)};
+		}
+	}
+}
+
+static bool is_any(struct end *end)
+{
+	return true;
 }
 
 void link_check_closed(void)
 {
-	if (script.sides[0].end || script.sides[1].end)
+	if (visit_ends(is_any))
 		fail("contract", "a connection is left open");
 	list_for_each_safe (&script.wires, struct wire, wire, node)
 		free(wire);
@@ -369,9 +468,10 @@ static const struct link_type idle_type = {.kind = LINK_INLINED,
 					   .arm = arm_idle};
 
 const struct link_type *const link_types[LINK_KINDS] = {[LINK_INLINED] = &idle_type,
-							[LINK_INLINED + 1] = &scripted_type};
+							[LINK_INLINED + 1] = &fast_type,
+							[LINK_INLINED + 2] = &slow_type};
 
 unsigned int link_kinds_allowed(bool has_rdma)
 {
-	return 1U << scripted_type.kind;
+	return script.kinds & ~(has_rdma ? 0 : 1U << fast_type.kind);
 }

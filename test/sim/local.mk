@@ -7,6 +7,7 @@ test_sim_sim_SOURCES = \
 	test/sim/application.c \
 	test/sim/link.c \
 	test/sim/memory.c \
+	test/sim/network.c \
 	test/sim/plan.c test/sim/plan.h \
 	test/sim/reference.c \
 	test/sim/scripted.h \

@@ -9,11 +9,15 @@
 #include "memory/probe.h"
 #include "memory/watch.h"
 #include "plan.h"
+#include "scripted.h"
 
-#define BEACON_RKEY 1
+/* An rkey names a slot, its rail, and which life of that adapter it is of. Slot 0 is the beacon. */
+#define RKEYS_PER_SLOT 16
 
 struct registration {
 	struct link_mr mr;
+	int side;
+	uint32_t slot;
 	struct list node;
 	struct range range;
 	struct range lost;
@@ -30,6 +34,8 @@ static struct {
 	struct list registrations;
 	struct list watches; /* those for peers */
 	struct list listeners;
+	const struct link_rdma *rdma;
+	unsigned int lives[SIDES][SIM_RAILS];
 	uint16_t last_tag;
 	size_t window_size;
 	bool tight;	/* pinning fails now and then */
@@ -41,9 +47,21 @@ static struct {
 	    .watches = LIST_INITIALIZER(memory.watches),
 	    .listeners = LIST_INITIALIZER(memory.listeners)};
 
+static uint32_t rkey_of(struct link_device *device, uint32_t slot)
+{
+	return 1 + slot * RKEYS_PER_SLOT + memory.lives[side_of(device)][device->rail] % 4 * 4 +
+	       device->rail;
+}
+
+static bool can_pin(struct link_device *device, uint32_t odds)
+{
+	return script.sides[side_of(device)].health[device->rail] != REMOVED &&
+	       !(memory.tight && one_in(odds));
+}
+
 static uint32_t beacon_rkey(struct link_device *device)
 {
-	return memory.tight && one_in(8) ? 0 : BEACON_RKEY;
+	return can_pin(device, 8) ? rkey_of(device, 0) : 0;
 }
 
 static size_t window_size(void)
@@ -51,10 +69,10 @@ static size_t window_size(void)
 	return memory.window_size;
 }
 
-static struct registration *find(uint32_t rkey)
+static struct registration *find(uint32_t slot)
 {
 	list_for_each (&memory.registrations, struct registration, registration, node)
-		if (registration->mr.rkey == rkey)
+		if (registration->slot == slot)
 			return registration;
 	return NULL;
 }
@@ -62,17 +80,21 @@ static struct registration *find(uint32_t rkey)
 static struct link_mr *expose(struct link_device *device, void *address, size_t length,
 			      unsigned int flags)
 {
-	bool pinned = !memory.tight || !one_in(4);
+	bool pinned = can_pin(device, 4);
 	struct registration *made = pinned || flags & EXPOSE_FIXED ? malloc(sizeof(*made)) : NULL;
-	uint32_t rkey = BEACON_RKEY + 1;
+	uint32_t slot = 1;
 
 	if (!made)
 		return NULL;
-	while (find(rkey))
-		rkey++;
-	*made = (struct registration){.mr = {device, rkey, pinned ? ++memory.last_tag : 0},
-				      .range = range_of(address, length),
-				      .flags = pinned ? flags : 0};
+	while (find(slot))
+		slot++;
+	*made = (struct registration){
+		.mr = {.rdma = memory.rdma, .tag = pinned ? ++memory.last_tag : 0},
+		.side = side_of(device),
+		.slot = slot,
+		.range = range_of(address, length),
+		.flags = pinned ? flags : 0};
+	made->mr.rkeys[device->rail] = pinned ? rkey_of(device, slot) : 0;
 	list_append(&memory.registrations, &made->node);
 	return &made->mr;
 }
@@ -82,6 +104,22 @@ static struct link_mr *acquire(struct link_device *device, const void *address, 
 {
 	*length = min_size(*length, memory.window_size);
 	return expose(device, (void *)address, *length, EXPOSE_READ);
+}
+
+static bool extend(struct link_mr *mr, struct link_device *device)
+{
+	if (!mr->rkeys[device->rail] && can_pin(device, 4))
+		mr->rkeys[device->rail] =
+			rkey_of(device, container_of(mr, struct registration, mr)->slot);
+	return mr->rkeys[device->rail];
+}
+
+void memory_lose(struct link_device *device)
+{
+	memory.lives[side_of(device)][device->rail]++;
+	list_for_each (&memory.registrations, struct registration, registration, node)
+		if (registration->side == side_of(device))
+			registration->mr.rkeys[device->rail] = 0;
 }
 
 static void withdraw(struct link_mr *mr)
@@ -95,6 +133,8 @@ static void withdraw(struct link_mr *mr)
 
 void memory_reset(struct link_rdma *rdma)
 {
+	memory.rdma = rdma;
+	memset(memory.lives, 0, sizeof(memory.lives));
 	memory.last_tag = 0;
 	memory.beacon = 0;
 	memory.window_size = one_in(2) ? 256 : 32 * KIB;
@@ -105,6 +145,7 @@ void memory_reset(struct link_rdma *rdma)
 	rdma->window_size = window_size;
 	rdma->acquire = acquire;
 	rdma->expose = expose;
+	rdma->extend = extend;
 	rdma->release = rdma->withdraw = withdraw;
 }
 
@@ -134,10 +175,10 @@ static void replace_some_of(struct range range)
 /* Where the transfer's bytes are, or NULL if the adapter refuses it. */
 static void *resolve(struct link_device *device, const struct transfer *transfer)
 {
-	if (transfer->rkey == BEACON_RKEY)
+	if (transfer->rkey == rkey_of(device, 0))
 		return transfer->write || transfer->remote ? NULL : &memory.beacon;
 
-	const struct registration *registration = find(transfer->rkey);
+	const struct registration *registration = find((transfer->rkey - 1) / RKEYS_PER_SLOT);
 
 	if (!registration)
 		return NULL;
@@ -146,7 +187,9 @@ static void *resolve(struct link_device *device, const struct transfer *transfer
 		range_of((void *)(transfer->remote - link_address(registration->mr.tag, 0)),
 			 transfer->length);
 
-	if (registration->mr.device != device || !range_covers(registration->range, range) ||
+	if (registration->side != side_of(device) ||
+	    registration->mr.rkeys[device->rail] != transfer->rkey ||
+	    !range_covers(registration->range, range) ||
 	    !(registration->flags & (transfer->write ? EXPOSE_WRITE : EXPOSE_READ)))
 		return NULL;
 	return range_overlaps(registration->lost, range) ? memory.nowhere : (void *)range.start;

@@ -7,8 +7,11 @@
 
 #include "base/service.h"
 #include "link/link.h"
+#include "proto/proto.h"
 
 #define SIDES 2
+#define SIM_RAILS 3
+#define SIM_INTERFACES (SIM_RAILS + 1)
 
 /* ---- The seed, the clock and the service thread (world.c) ---- */
 
@@ -28,7 +31,7 @@ extern bool verbose;
 
 /* ---- The link (link.c, and transport.c for what is in flight) ---- */
 
-/* Draws the link's traits and capacities. The sides are told apart by their ports, 1 and 2. */
+/* Draws the links' traits and capacities, and the network. */
 void link_reset(void);
 bool link_is_readable(int descriptor);
 /* Moves one thing along one wire. False if nothing can move. */
@@ -39,12 +42,24 @@ void link_cut(void);
 bool link_loses_writes(void);
 void link_check_closed(void);
 
+/* ---- The two hosts' interfaces (network.c) ---- */
+
+/* Returns how many. The first has the side's name. */
+size_t network_describe(int side, struct interface_attributes interfaces[SIM_INTERFACES]);
+/* Silences an interface, removes its adapter, or mends it. */
+void network_disturb(int side);
+void network_mend(void);
+/* Whether packets pass between two interfaces. */
+bool network_connects(int side, int own, int remote);
+
 /* ---- Registered memory, and the process's pages (memory.c) ---- */
 
 /* Draws the size of windows, and fills in the calls that concern registrations. */
 void memory_reset(struct link_rdma *rdma);
 /* Whether the device's adapter lets a peer do that. If so, "remote" becomes the bytes' address. */
 bool memory_allows(struct link_device *device, struct transfer *transfer);
+/* The adapter has gone, with its registrations. */
+void memory_lose(struct link_device *device);
 void memory_check_released(void);
 /* Writes that an adapter has taken become visible (transport.c). */
 void transport_land_writes(void);
@@ -68,5 +83,7 @@ void application_sleep(int side);
 /* Checks the completions that have come. Returns whether there were any. */
 bool applications_collect(void);
 bool applications_are_done(void);
+/* Whether both sides know of a path that works. */
+bool applications_have_a_path(void);
 /* Checks the memory, and closes. */
 void applications_close(void);

@@ -3,6 +3,7 @@
  */
 #include <stdlib.h>
 
+#include "memory/range.h"
 #include "scripted.h"
 
 /* Writes that an adapter has taken, and that the processor cannot yet see. */
@@ -38,12 +39,12 @@ static void free_all(struct list *items)
 
 static void note_completion(const struct end *end)
 {
-	script.sides[end->side].completed = true;
+	end->link->completed = true;
 }
 
 static bool may_send(const struct end *end)
 {
-	return end->open && end->resumed && !end->broken && end->wire->stage == WIRE_ESTABLISHED;
+	return end->open && !end->error && end->wire->stage == WIRE_ESTABLISHED;
 }
 
 static void release_held(struct end *end)
@@ -95,7 +96,7 @@ static size_t start_transfer(struct connection *connection, const struct transfe
 	struct end *end = end_of(connection);
 	size_t length = min_size(transfer->length, script.transfer_length_max);
 
-	if (!may_send(end) || end->failures || end->transfers == script.transfers_max)
+	if (!may_send(end) || end->transfers == script.transfers_max)
 		return 0;
 
 	struct item *item = make_item(transfer->write ? length : 0);
@@ -115,8 +116,8 @@ static size_t start_transfer(struct connection *connection, const struct transfe
 
 static void push(struct link *link)
 {
-	if (side_of(link)->end)
-		release_held(side_of(link)->end);
+	list_for_each (&link_of(link)->ends, struct end, end, node)
+		release_held(end);
 }
 
 static bool is_drained(struct connection *connection)
@@ -125,21 +126,28 @@ static bool is_drained(struct connection *connection)
 	return list_empty(&end_of(connection)->out);
 }
 
+/* The first with frames, or else with results, to be taken. */
+static struct end *first_with(struct link *link, bool results)
+{
+	list_for_each (&link_of(link)->ends, struct end, end, node)
+		if (!list_empty(results ? &end->results : &end->arrived))
+			return end;
+	return NULL;
+}
+
 static bool poll_link(struct link *link)
 {
-	struct side *side = side_of(link);
-	bool completed = side->completed;
+	bool completed = link_of(link)->completed;
 
 	/* A completion that came while the link was armed has raised its event by now. */
 	link_is_readable(link->descriptor);
-	side->completed = false;
-	return completed ||
-	       (side->end && !(list_empty(&side->end->arrived) && list_empty(&side->end->results)));
+	link_of(link)->completed = false;
+	return completed || first_with(link, false) || first_with(link, true);
 }
 
 static bool peek(struct link *link, struct frame *frame)
 {
-	struct end *end = side_of(link)->end;
+	struct end *end = first_with(link, false);
 	struct item *item = end ? first_of(&end->arrived) : NULL;
 
 	if (item)
@@ -149,13 +157,13 @@ static bool peek(struct link *link, struct frame *frame)
 
 static void consume(struct link *link)
 {
-	struct end *end = side_of(link)->end;
-	struct end *far = script.sides[!end->side].end;
+	struct end *end = first_with(link, false);
+	struct end *far = end->wire->ends[!end->side];
 	struct item *item = first_of(&end->arrived);
 
 	list_remove(&item->node);
 	free(item);
-	if (far && far->frames_out) {
+	if (far) {
 		far->frames_out--;
 		note_completion(far);
 	}
@@ -163,7 +171,7 @@ static void consume(struct link *link)
 
 static bool next_result(struct link *link, struct transfer_result *result)
 {
-	struct end *end = side_of(link)->end;
+	struct end *end = first_with(link, true);
 	struct item *item = end ? first_of(&end->results) : NULL;
 
 	if (!item)
@@ -173,7 +181,38 @@ static bool next_result(struct link *link, struct transfer_result *result)
 	*result = item->result;
 	list_remove(&item->node);
 	free(item);
-	end->failures = min_size(end->failures, --end->transfers);
+	end->transfers--;
+	return true;
+}
+
+static uint64_t cursor(struct connection *connection)
+{
+	if (!end_of(connection)->over)
+		fail("contract", "a cursor is asked for before its connection has ended");
+	return end_of(connection)->arrivals;
+}
+
+static bool settle(struct connection *connection, uint64_t arrivals)
+{
+	struct end *end = end_of(connection);
+	struct end *far = end->wire->ends[!end->side];
+
+	if (!end->over || arrivals != end->delivered || (far && far->open && !far->over))
+		fail("contract", "a connection is settled too soon, or with a wrong cursor");
+	list_splice(&end->results, &end->doubted);
+	return true;
+}
+
+static bool next_unarrived(struct connection *connection, struct frame *frame)
+{
+	struct end *end = end_of(connection);
+
+	free(end->unarrived);
+	end->unarrived = first_of(&end->out);
+	if (!end->unarrived)
+		return false;
+	list_remove(&end->unarrived->node);
+	*frame = (struct frame){connection->owner, end->unarrived->bytes, end->unarrived->length};
 	return true;
 }
 
@@ -184,33 +223,60 @@ void transport_describe(struct link_type *type, struct link_rdma *rdma)
 	type->consume = consume;
 	type->push = push;
 	type->drained = is_drained;
+	type->cursor = cursor;
+	type->settle = settle;
+	type->next_unarrived = next_unarrived;
 	type->reserve = reserve;
 	type->commit = commit;
 	rdma->transfer = start_transfer;
 	rdma->next_result = next_result;
 }
 
+/* Those that have come over one wire; with NULL, all. */
+static void land(const struct wire *wire)
+{
+	list_for_each_safe (&landing, struct item, item, node) {
+		if (wire && item->wire != wire)
+			continue;
+		memcpy((void *)item->transfer.remote, item->bytes, item->length);
+		list_remove(&item->node);
+		free(item);
+	}
+}
+
 void transport_land_writes(void)
 {
+	land(NULL);
+}
+
+/* The reference expects an access to come after a write that has completed, at any level. */
+static bool would_pass_a_write(const struct wire *wire, const struct transfer *transfer)
+{
 	list_for_each (&landing, struct item, item, node)
-		memcpy((void *)item->transfer.remote, item->bytes, item->length);
-	free_all(&landing);
+		if (item->wire != wire &&
+		    range_overlaps(range_of((void *)transfer->remote, transfer->length),
+				   range_of((void *)item->transfer.remote, item->length)))
+			return true;
+	return false;
 }
 
 /* The adapters read the local buffer as late as they may. */
 static void run_transfer(struct end *end, struct item *item)
 {
 	struct transfer *transfer = &item->transfer;
+	struct end *far = end->wire->ends[!end->side];
 	size_t length = transfer->length;
 
 	move_to(&end->run, item);
-	if (!memory_allows(&script.sides[!end->side].device, transfer)) {
+	if (!memory_allows(&far->link->device, transfer)) {
 		item->result.status = TRANSFER_REFUSED;
 		end->refused = end->wire->cut = true;
 		return;
 	}
+	if (would_pass_a_write(end->wire, transfer))
+		land(NULL);
 	if (!transfer->write) {
-		transport_land_writes();
+		land(end->wire);
 		memcpy(transfer->local, (void *)transfer->remote, length);
 	} else {
 		if (one_in(64)) {
@@ -221,6 +287,9 @@ static void run_transfer(struct end *end, struct item *item)
 		struct item *write = make_item(length);
 
 		write->transfer = *transfer;
+		write->wire = end->wire;
+		end->delivered++;
+		far->arrivals++;
 		memcpy(write->bytes, transfer->local, length);
 		list_append(&landing, &write->node);
 	}
@@ -244,10 +313,10 @@ bool transport_step(struct end *end)
 		run_transfer(end, item);
 	} else {
 		/* A receive's completion follows the writes before it. */
-		transport_land_writes();
+		land(end->wire);
 		move_to(&far->arrived, item);
-		end->frames_delivered++;
-		far->frames_arrived++;
+		end->delivered++;
+		far->arrivals++;
 		note_completion(far);
 	}
 	return true;
@@ -271,16 +340,7 @@ void transport_break(struct end *end)
 				(struct transfer_result){item->result.token, 0, TRANSFER_UNKNOWN};
 	}
 	list_splice(script.learns_fates ? &end->doubted : &end->results, &caught);
-	transport_land_writes();
-	release_held(end);
-	end->failures = end->transfers;
-	end->broken = true;
-	note_completion(end);
-}
-
-void transport_resume(struct end *end)
-{
-	list_splice(&end->results, &end->doubted);
+	land(end->wire);
 	note_completion(end);
 }
 
@@ -288,7 +348,8 @@ void transport_discard(struct end *end)
 {
 	struct list *lists[] = {&end->out, &end->run, &end->doubted, &end->results, &end->arrived};
 
-	transport_land_writes();
+	land(end->wire);
+	free(end->unarrived);
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
 		free_all(lists[i]);
 }

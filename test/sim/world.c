@@ -11,7 +11,7 @@
 #include "sim.h"
 #include "trace/statistics.h"
 
-#define TASKS_MAX 32
+#define TASKS_MAX 48
 /* Each look at the clock takes this long, so that the service thread's spins end. */
 #define CLOCK_STEP (10 * MICROSECOND)
 /* Probes tick for ever, so a hang is this long without a completion. */
@@ -162,6 +162,7 @@ enum action {
 	WAIT,
 	SLEEP,
 	CUT,
+	OUTAGE,
 	DISTURB,
 	PAUSE,
 	CANCEL,
@@ -195,6 +196,9 @@ static void act(enum action action, int side)
 	case CUT:
 		link_cut();
 		break;
+	case OUTAGE:
+		network_disturb(side);
+		break;
 	case DISTURB:
 		application_disturb(side);
 		break;
@@ -209,13 +213,14 @@ static void act(enum action action, int side)
 /* Each schedule has its own mix, so that some starve the wire, some a poll and some the service. */
 static void run_troubled(void)
 {
-	static const uint8_t usual[ACTIONS] = {8, 4, 16, 24, 8, 4, 1, 1, 1, 1, 1};
+	static const uint8_t usual[ACTIONS] = {8, 4, 16, 24, 8, 4, 1, 1, 1, 1, 1, 1};
 	uint32_t weights[ACTIONS];
 	uint32_t total = 0;
 
 	for (size_t i = 0; i < ACTIONS; i++)
 		total += weights[i] = usual[i] * (draw(4) + (i < SLEEP));
-	for (int steps = 30 + draw(200); steps && !applications_are_done(); steps--) {
+	for (int steps = 30 + draw(one_in(4) ? 800 : 200); steps && !applications_are_done();
+	     steps--) {
 		uint32_t lot = draw(total);
 		enum action action = POST;
 
@@ -232,6 +237,9 @@ static void run_to_the_end(void)
 	bool polls[SIDES] = {one_in(2), one_in(2)};
 	uint64_t deadline = world.now + HANG;
 
+	/* A path that works must be enough. */
+	if (!applications_have_a_path())
+		network_mend();
 	application_pause(0, false);
 	application_pause(1, false);
 	for (int steps = 0; !applications_are_done(); steps++) {
@@ -284,6 +292,7 @@ int main(int argc, char **argv)
 		applications_open();
 		run_troubled();
 		run_to_the_end();
+		network_mend();
 		applications_close();
 		link_check_closed();
 	}

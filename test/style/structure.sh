@@ -3,8 +3,8 @@
 # shellcheck shell=bash
 
 # The lowest first. Floors on one level are neighbours, and don't use each other.
-floors='base trace memory link core proto/state proto/message,proto/rma proto/progress
-	proto/connect proto api'
+floors='base trace memory link core proto/state proto/lane proto/message,proto/rma
+	proto/progress proto/connect proto api'
 
 # against_the_floors: of lines "USER USED", which are paths below prov, those that go up or across.
 against_the_floors() {

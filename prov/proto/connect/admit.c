@@ -3,7 +3,7 @@
  * Decides whether to accept a peer's request for a connection.
  *
  * A request may be stale, so none ever ends a session: only the answer to this side's own dial
- * does. No request is accepted while a connection is open.
+ * does. A further lane changes nothing until the peer has spoken on it.
  */
 #include "proto/connect/admit.h"
 
@@ -12,7 +12,10 @@
 #include "proto/connect/dial.h"
 #include "proto/connect/search.h"
 #include "proto/connect/session.h"
-#include "proto/rma/rdma.h"
+#include "proto/lane/lane.h"
+
+/* A dial that has had no answer for so long may be stuck, and so wins no tie. */
+#define TIE_PATIENCE SECOND
 
 void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error)
 {
@@ -35,67 +38,58 @@ void admit_challenge(struct station *station, struct link_connreq *connreq, enum
 							   search_busy_links(station)}});
 }
 
-static int prepare_connection(struct peer *peer, const struct link_type *type)
-{
-	if (!peer->engine->domain->devices[type->kind])
-		return -ENODEV;
-
-	int error = peer->session.connection ? 0 : session_open_connection(peer, type->kind);
-
-	return error || !type->prepare ? error : type->prepare(peer->session.connection);
-}
-
-static int accept_connection(struct peer *peer, struct link_connreq *connreq,
-			     const struct hello *hello, const struct key *key,
-			     struct answer *answer)
+/* "error" is that of making the connection, which the link serves. */
+static int accept_on(struct connection *connection, const struct worker_link *link, int error,
+		     struct link_connreq *connreq, const struct hello *hello, const struct key *key,
+		     struct answer *answer)
 {
 	const struct link_type *type = connreq->type;
-	int error = prepare_connection(peer, type);
-	struct connection *connection = peer->session.connection;
 
+	if (!error && type->prepare)
+		error = type->prepare(connection);
 	if (error) {
 		admit_refuse(connreq, VERDICT_FAILED, -error);
 		return error;
 	}
-	if (type->traits.resumes)
-		answer->cursor = type->cursor(connection);
-	answer->introduction = rdma_introduce(peer->engine->domain, type->kind);
+	answer->introduction = device_beacon_rkey(link->device);
 	auth_sign_acceptance(key, hello, answer);
-	error = type->accept(connection, connreq, answer);
-	/* A stale request may have a cursor that has long been passed. */
-	if (!error && type->traits.resumes &&
-	    !type->resume(connection, hello->kind == HELLO_RESUME ? hello->cursor : 0))
-		type->disconnect(connection);
-	return error;
+	return type->accept(connection, connreq, answer);
+}
+
+static struct answer acceptance(const struct peer *peer)
+{
+	return (struct answer){.version = WIRE_VERSION,
+			       .verdict = VERDICT_ACCEPTED,
+			       .port = peer->engine->station->address.port,
+			       .nonce = peer->session.nonce};
 }
 
 int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct hello *hello,
 		 const struct key *key, struct iovec data)
 {
 	struct session *session = &peer->session;
+	enum link_kind kind = connreq->type->kind;
 
 	if (peer->session.state == SESSION_IDLE)
 		session->nonce = random_draw();
-	if (!session->peer_nonce)
-		session_drop_connection(peer);
-	else if (peer->session.state == SESSION_DIALLING)
-		peer_link(peer)->abandon_dial(peer->session.connection);
+	session_drop_connection(peer);
 
-	struct answer answer = {.version = WIRE_VERSION,
-				.verdict = VERDICT_ACCEPTED,
-				.data_length = data.iov_len,
-				.port = peer->engine->station->address.port,
-				.nonce = session->nonce};
+	struct answer answer = acceptance(peer);
+	int error = domain_device(peer->engine->domain, kind) ? session_open_connection(peer, kind)
+							      : -ENODEV;
 
+	answer.data_length = data.iov_len;
 	if (data.iov_len)
 		memcpy(answer.data, data.iov_base, data.iov_len);
-
-	int error = accept_connection(peer, connreq, hello, key, &answer);
-
+	error = accept_on(session->connection, session->link, error, connreq, hello, key, &answer);
 	if (!error) {
-		session->serial = hello->serial;
-		rdma_meet(peer, hello_has_introduction(hello) ? hello->introduction : 0);
-		session_connect(peer, hello->nonce, NULL, 0);
+		session->peer_serial = hello->serial;
+		session->peer_serials = UINT32_MAX;
+		session_begin(peer, (struct beginning){.peer_nonce = hello->nonce,
+						       .lane = hello->nonce + hello->serial,
+						       .beacon_rkey = hello_has_introduction(hello)
+									      ? hello->introduction
+									      : 0});
 	} else if (peer->session.state == SESSION_IDLE) {
 		session_end(peer, -error);
 	} else {
@@ -104,80 +98,162 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 	return error;
 }
 
-static bool is_resumable(const struct peer *peer, const struct hello *hello)
+/* Each serial is good once. Dials on several paths overtake each other, but not by far. */
+static bool spend_serial(struct session *session, uint32_t serial)
 {
-	return peer && peer->session.state != SESSION_IDLE &&
-	       peer->session.nonce == hello->peer_nonce &&
-	       (!peer->session.peer_nonce || peer->session.peer_nonce == hello->nonce);
+	uint32_t ahead = serial - session->peer_serial;
+	uint32_t behind = -ahead;
+
+	if ((int32_t)ahead > 0) {
+		session->peer_serials = (ahead < 32 ? session->peer_serials << ahead : 0) | 1;
+		session->peer_serial = serial;
+		return true;
+	}
+	if (behind >= 32 || session->peer_serials & 1U << behind)
+		return false;
+	session->peer_serials |= 1U << behind;
+	return true;
 }
 
-/* The peer thinks that the open connection is over, unless its request is stale. */
-static void doubt_connection(struct peer *peer, const struct hello *hello)
+/* When both dial, the greater nonce keeps its dial. */
+static bool wins_tie(const struct peer *peer, const struct hello *hello)
 {
-	if (!peer_link(peer)->traits.resumes)
+	return peer->session.nonce > hello->nonce;
+}
+
+static void accept_lane(struct peer *peer, struct link_connreq *connreq, const struct hello *hello,
+			struct way way)
+{
+	struct lane *own = lane_on_way(peer->lanes, way, LANE_DIALLING);
+	struct answer answer = acceptance(peer);
+	struct lane *lane = NULL;
+
+	if (peer->fault || peer->lanes->count >= WIRE_LANES_MAX ||
+	    (own && wins_tie(peer, hello) && clock_now() - own->since < TIE_PATIENCE)) {
+		admit_refuse(connreq, VERDICT_LATER, 0);
 		return;
-	if (hello->nonce != peer->session.peer_nonce ||
-	    (hello->kind == HELLO_RESUME && hello->replaces == peer->session.serial))
-		peer_link(peer)->disconnect(peer->session.connection);
-	else
-		peer_link(peer)->probe(peer->session.connection);
+	}
+	if (own && !wins_tie(peer, hello))
+		lane_close(own);
+
+	int error = lane_open(peer, way, hello->nonce + hello->serial, &lane);
+
+	error = accept_on(lane ? lane->connection : NULL, lane ? lane->link : NULL, error, connreq,
+			  hello, &peer->engine->station->key, &answer);
+	if (!error)
+		lane_enter(lane, LANE_JOINING);
+	else if (lane)
+		lane_close(lane);
+	peer_set_timer(peer, 0);
 }
 
-static enum verdict judge(struct engine *engine, struct peer *peer, const struct link_type *type,
-			  const struct hello *hello)
+/* Somebody else has the peer's name now, unless the request is stale: a dial will tell. */
+static void doubt_session(struct peer *peer, const struct hello *hello)
 {
-	if (hello->kind == HELLO_RESUME && (!type->traits.resumes || !is_resumable(peer, hello)))
-		return VERDICT_GONE;
+	if (peer->lanes && hello->nonce != peer->session.peer_nonce &&
+	    peer->lanes->main->state == LANE_OPEN)
+		session_end_lane(peer->lanes->main, true);
+}
+
+/* For a request that would begin a session. */
+static enum verdict judge(struct engine *engine, struct peer *peer, const struct hello *hello)
+{
 	if (!peer || peer->session.state == SESSION_IDLE)
 		return engine->closing ? VERDICT_GONE : VERDICT_ACCEPTED;
-
-	const struct session *session = &peer->session;
-
-	if (peer->session.state == SESSION_CONNECTED) {
-		doubt_connection(peer, hello);
+	if (peer->session.peer_nonce) {
+		doubt_session(peer, hello);
 		return VERDICT_LATER;
 	}
-	if (peer->fault || (session->peer_nonce &&
-			    (session->peer_nonce != hello->nonce || type != peer_link(peer))))
-		return VERDICT_LATER;
-	/* When both dial, the greater nonce keeps its dial. */
-	return peer->session.state == SESSION_DIALLING && session->nonce > hello->nonce
+	return peer->fault || (peer->session.state == SESSION_DIALLING && wins_tie(peer, hello))
 		       ? VERDICT_LATER
 		       : VERDICT_ACCEPTED;
 }
 
-static struct address name_of(const struct link_connreq *connreq, const struct hello *hello)
+static void begin_session(struct engine *engine, const struct address *name,
+			  struct link_connreq *connreq, const struct hello *hello)
 {
-	struct address address = connreq->from;
-
-	address.port = hello->port;
-	return address;
-}
-
-bool admit_knows_session(struct engine *engine, const struct link_connreq *connreq,
-			 const struct hello *hello)
-{
-	struct address address = name_of(connreq, hello);
-
-	return is_resumable(peer_find(engine, &address, hello->context), hello);
-}
-
-void admit_connreq(struct engine *engine, struct link_connreq *connreq, const struct hello *hello)
-{
-	struct address address = name_of(connreq, hello);
-
-	/* An answer that came first must not be lost with an abandoned dial. */
-	dial_take_events(engine->worker);
-	/* That has also taken any wake-up, and nothing else would poll for its frames. */
-	wake_if_armed(engine->worker);
-
-	struct peer *peer = peer_find(engine, &address, hello->context);
-	enum verdict verdict = judge(engine, peer, connreq->type, hello);
-	int error = verdict == VERDICT_ACCEPTED ? peer_open(engine, &address, hello->context, &peer)
-						: 0;
+	struct peer *peer = peer_find(engine, name, hello->context);
+	enum verdict verdict = judge(engine, peer, hello);
+	int error =
+		verdict == VERDICT_ACCEPTED ? peer_open(engine, name, hello->context, &peer) : 0;
 
 	if (error || verdict != VERDICT_ACCEPTED)
 		admit_refuse(connreq, error ? VERDICT_FAILED : verdict, -error);
 	else
 		admit_accept(peer, connreq, hello, &engine->station->key, (struct iovec){0});
+}
+
+/* An answer that came first must not be lost with an abandoned dial. */
+static void take_answers(struct engine *engine)
+{
+	dial_take_events(engine->worker);
+	/* That has also taken any wake-up, and nothing else would poll for its frames. */
+	wake_if_armed(engine->worker);
+}
+
+void admit_connreq(struct engine *engine, struct link_connreq *connreq, const struct hello *hello)
+{
+	struct address name = connreq->from;
+	enum link_kind kind = connreq->type->kind;
+
+	name.port = hello->port;
+	take_answers(engine);
+
+	struct peer *peer = peer_find(engine, &name, hello->context);
+
+	/* The answer that began the session here may never have reached the peer. */
+	if (peer && peer->lanes && peer->session.peer_nonce == hello->nonce &&
+	    engine_has_lanes_on(engine, 0, kind) && spend_serial(&peer->session, hello->serial))
+		accept_lane(peer, connreq, hello, (struct way){.kind = kind});
+	else
+		begin_session(engine, &name, connreq, hello);
+}
+
+static struct peer *find_session(struct engine *engine, const struct hello *hello)
+{
+	struct peer *peer = peer_find_source(engine, hello->source, hello->context);
+
+	return peer && peer->session.state != SESSION_IDLE &&
+			       peer->session.nonce == hello->peer_nonce &&
+			       (!peer->session.peer_nonce ||
+				peer->session.peer_nonce == hello->nonce)
+		       ? peer
+		       : NULL;
+}
+
+static bool is_possible(struct engine *engine, const struct hello *hello, struct way way)
+{
+	return hello->nonce && engine_has_lanes_on(engine, way.own, way.kind) &&
+	       way.remote < (way_has_rdma(way) ? RAILS_MAX : INTERFACES_MAX);
+}
+
+bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struct hello *hello,
+		unsigned int interface, const struct address *door)
+{
+	struct way way = {connreq->type->kind, interface, hello->interface};
+
+	/* Pairs with the release in engine_enable(). */
+	if (engine->context != hello->peer_context || !load_acquire(&engine->enabled))
+		return false;
+	engine_lock(engine);
+
+	bool passes =
+		find_session(engine, hello) && is_possible(engine, hello, way) &&
+		auth_check_lane(&engine->station->key,
+				(struct hello_route){connreq->type, &connreq->from, door}, hello);
+
+	if (passes)
+		take_answers(engine);
+
+	struct peer *peer = passes ? find_session(engine, hello) : NULL;
+	bool fresh = peer && spend_serial(&peer->session, hello->serial);
+
+	if (fresh && peer->lanes)
+		accept_lane(peer, connreq, hello, way);
+	else if (fresh && !way.own && !way.remote && !session_is_call(peer))
+		begin_session(engine, &peer->address, connreq, hello);
+	else if (peer)
+		admit_refuse(connreq, VERDICT_LATER, 0);
+	engine_unlock(engine);
+	return peer;
 }

@@ -14,6 +14,9 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 void admit_challenge(struct station *station, struct link_connreq *connreq, enum verdict verdict);
 /* Without any lock. error is a positive errno, for VERDICT_FAILED. */
 void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error);
-/* Whether the engine has the session that a HELLO_RESUME names. Leaves the connreq. */
-bool admit_knows_session(struct engine *engine, const struct link_connreq *connreq,
-			 const struct hello *hello);
+/*
+ * For a HELLO_LANE that has come to that address, on that interface. Without the engine's lock.
+ * Returns false, and leaves the connreq, unless the engine has the session.
+ */
+bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struct hello *hello,
+		unsigned int interface, const struct address *door);

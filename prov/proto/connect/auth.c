@@ -17,7 +17,7 @@
 	"; start both under one user's \"weft run\" with one ~/.config/weft/secret, or give both " \
 	"one auth_key or FI_WEFT_AUTH_KEY"
 
-/* All that a hello's MAC covers. With the two addresses, it is of no use to a go-between. */
+/* All that a hello's MAC covers. */
 struct PACKED hello_text {
 	char label;
 	uint8_t link;
@@ -71,12 +71,23 @@ bool auth_applies(const struct key *key, const struct link_type *type)
 	return key->scope >= (type->traits.local ? KEY_EVERYWHERE : KEY_ON_NETWORKS);
 }
 
-static void compute_hello(const struct key *key, struct hello_text text, uint8_t *mac)
+static void compute_hello(const struct key *key, struct hello_route route,
+			  struct challenge challenge, const struct hello *hello, uint8_t *mac)
 {
-	text.label = 'H';
+	struct hello_text text = {'H', route.type->kind, *route.from, *route.to, challenge, *hello};
+
 	text.from.port = 0;
 	memset(text.hello.mac, 0, sizeof(text.hello.mac));
 	compute(bytes_of(key), &text, sizeof(text), mac, MAC_SIZE);
+}
+
+static bool hello_has_mac(const struct key *key, struct hello_route route,
+			  struct challenge challenge, const struct hello *hello)
+{
+	uint8_t mac[MAC_SIZE];
+
+	compute_hello(key, route, challenge, hello, mac);
+	return memeql_sec(mac, hello->mac, sizeof(mac));
 }
 
 static void compute_acceptance(const struct key *key, const uint8_t *hello_mac,
@@ -122,19 +133,35 @@ void auth_sign_hello(struct peer *peer, struct hello *hello)
 		return;
 	hello->ticket = (uint16_t)challenge.number;
 	compute_hello(&station->key,
-		      (struct hello_text){0, peer_link(peer)->kind, station->address, peer->address,
-					  challenge, *hello},
-		      hello->mac);
+		      (struct hello_route){peer_link(peer), &station->address, &peer->address},
+		      challenge, hello, hello->mac);
 	memcpy(proof->mac, hello->mac, sizeof(proof->mac));
 }
 
-bool auth_check_acceptance(const struct peer *peer, const struct answer *answer)
+void auth_sign_lane(const struct key *key, struct hello_route route, struct hello *hello)
+{
+	if (!auth_applies(key, route.type))
+		return;
+	hello->flags |= HELLO_KEYED;
+	compute_hello(key, route, (struct challenge){0}, hello, hello->mac);
+}
+
+bool auth_check_lane(const struct key *key, struct hello_route route, const struct hello *hello)
+{
+	if (!auth_applies(key, route.type))
+		return !hello->flags;
+	return hello->flags == HELLO_KEYED &&
+	       hello_has_mac(key, route, (struct challenge){0}, hello);
+}
+
+bool auth_check_acceptance(const struct key *key, const struct link_type *type,
+			   const uint8_t *hello_mac, const struct answer *answer)
 {
 	uint8_t mac[MAC_SIZE];
 
-	if (!is_keyed(peer))
+	if (!auth_applies(key, type))
 		return true;
-	compute_acceptance(&peer->engine->station->key, peer->session.proof.mac, answer, mac);
+	compute_acceptance(key, hello_mac, answer, mac);
 	return memeql_sec(mac, answer->mac, sizeof(mac));
 }
 
@@ -169,7 +196,6 @@ enum verdict auth_check_hello(struct station *station, const struct link_connreq
 	const struct link_type *type = connreq->type;
 	bool keyed = auth_applies(&station->key, type);
 	struct challenge challenge = {0};
-	uint8_t mac[MAC_SIZE];
 
 	if (keyed != !!(hello->flags & HELLO_KEYED)) {
 		*error = keyed ? EACCES : ENOKEY;
@@ -183,11 +209,9 @@ enum verdict auth_check_hello(struct station *station, const struct link_connreq
 		challenge = station->challenge;
 		challenge.number -= (uint16_t)(challenge.number - hello->ticket);
 	}
-	compute_hello(&station->key,
-		      (struct hello_text){0, type->kind, connreq->from, station->address, challenge,
-					  *hello},
-		      mac);
-	if (!memeql_sec(mac, hello->mac, sizeof(mac))) {
+	if (!hello_has_mac(&station->key,
+			   (struct hello_route){type, &connreq->from, &station->address}, challenge,
+			   hello)) {
 		*error = EKEYREJECTED;
 		return VERDICT_KEY;
 	}

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Dials a peer, and acts on the answer, on a break and on silence. */
+/* Dials a session's first connection, and passes the links' events and the timers on. */
 #include "proto/connect/dial.h"
 
 #include "base/log.h"
 #include "base/random.h"
 #include "proto/connect/auth.h"
+#include "proto/connect/failover.h"
 #include "proto/connect/search.h"
 #include "proto/connect/session.h"
 #include "proto/connect/setback.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/progress/poll.h"
-#include "proto/rma/rdma.h"
+
 #include "proto/state/station.h"
 
 static struct hello compose(struct peer *peer)
@@ -21,7 +22,7 @@ static struct hello compose(struct peer *peer)
 
 	session->scouting = search_scouts(peer) || auth_lacks_challenge(peer);
 	/* No two dials of a session are alike, so no acceptance can be played again. */
-	session->dial_serial = session->dial_serial ? session->dial_serial + 1 : random_draw();
+	session->dial_serial++;
 
 	struct hello hello = {.version = WIRE_VERSION,
 			      .kind = HELLO_NEW,
@@ -33,12 +34,7 @@ static struct hello compose(struct peer *peer)
 			      .nonce = session->nonce,
 			      .serial = session->dial_serial};
 
-	if (session->peer_nonce) {
-		hello.kind = HELLO_RESUME;
-		hello.cursor = peer_link(peer)->cursor(peer->session.connection);
-		hello.peer_nonce = session->peer_nonce;
-		hello.replaces = session->serial;
-	} else if (session_is_call(peer)) {
+	if (session_is_call(peer)) {
 		hello.kind = HELLO_CALL;
 		hello.data_length = engine->call.length;
 		hello.data_offset = engine->call.offset;
@@ -46,7 +42,7 @@ static struct hello compose(struct peer *peer)
 		       min_size(engine->call.length - engine->call.offset, HELLO_DATA_SIZE));
 	}
 	if (hello_has_introduction(&hello))
-		hello.introduction = rdma_introduce(engine->domain, peer_link(peer)->kind);
+		hello.introduction = device_beacon_rkey(peer_device(peer));
 	auth_sign_hello(peer, &hello);
 	return hello;
 }
@@ -71,7 +67,7 @@ static int dial_connection(struct peer *peer)
 	return error;
 }
 
-/* For a session that has yet to begin: dials on that link, or else on a later one. */
+/* Dials on that link, or else on a later one. */
 static void search_from(struct peer *peer, enum link_kind kind)
 {
 	for (int error; kind; kind = search_pass(peer, kind, error)) {
@@ -87,25 +83,16 @@ static void search_from(struct peer *peer, enum link_kind kind)
 	setback_on_failure(peer, search_error(peer));
 }
 
-/* A session stays on its link. */
 static void dial(struct peer *peer)
 {
 	trace_event(DIAL, peer->subject, 0, 0, 0, 0);
 	session_enter(peer, SESSION_DIALLING);
-	if (!peer->session.peer_nonce) {
-		search_from(peer, search_begin(peer));
-		return;
-	}
-
-	int error = dial_connection(peer);
-
-	if (error)
-		setback_on_failure(peer, error);
+	search_from(peer, search_begin(peer));
 }
 
 static void on_failed_dial(struct peer *peer, int error)
 {
-	if (peer->session.peer_nonce || error == -EAGAIN)
+	if (error == -EAGAIN)
 		setback_on_failure(peer, error);
 	else
 		search_from(peer, search_pass(peer, peer_link(peer)->kind, error));
@@ -140,28 +127,29 @@ void dial_peer(struct peer *peer)
 	if (error)
 		session_end(peer, -error);
 	else
-		session_connect(peer, peer->session.nonce, NULL, 0);
+		session_begin(peer, (struct beginning){.peer_nonce = peer->session.nonce});
 }
 
 static void on_acceptance(struct peer *peer, const struct answer *answer)
 {
 	struct session *session = &peer->session;
 
-	if (session->scouting || !auth_check_acceptance(peer, answer)) {
+	if (session->scouting ||
+	    !auth_check_acceptance(&peer->engine->station->key, peer_link(peer), session->proof.mac,
+				   answer)) {
 		setback_give_up(peer, FI_EACCES,
 				"whoever has answered there cannot prove to have the key");
 	} else if (answer->version != WIRE_VERSION || !answer->nonce ||
-		   answer->data_length > CONNECTION_DATA_SIZE ||
-		   (session->peer_nonce && session->peer_nonce != answer->nonce) ||
-		   (peer_link(peer)->traits.resumes &&
-		    !peer_link(peer)->resume(session->connection, answer->cursor))) {
+		   answer->data_length > CONNECTION_DATA_SIZE) {
 		setback_give_up(peer, EPROTO, "its acceptance is malformed");
 	} else if (session_is_call(peer) && !peer_change_port(peer, answer->port)) {
 		setback_give_up(peer, FI_ENOMEM, "its new address cannot be recorded");
 	} else {
-		session->serial = session->dial_serial;
-		rdma_meet(peer, answer->introduction);
-		session_connect(peer, answer->nonce, answer->data, answer->data_length);
+		session_begin(peer,
+			      (struct beginning){answer->nonce,
+						 session->nonce + session->dial_serial,
+						 answer->introduction,
+						 {(void *)answer->data, answer->data_length}});
 	}
 }
 
@@ -193,14 +181,13 @@ static void on_challenge(struct peer *peer, const struct answer *answer)
 		return;
 	}
 	auth_take_challenge(peer, answer);
-	if (!peer->session.peer_nonce)
-		search_note_answer(peer, answer);
+	search_note_answer(peer, answer);
 	dial(peer);
 }
 
 static void on_rejection(struct peer *peer, const struct answer *answer)
 {
-	int error = answer->error && answer->error <= EHWPOISON ? answer->error : EPROTO;
+	int error = answer_error(answer);
 
 	if (answer->version != WIRE_VERSION) {
 		log_warn(
@@ -242,51 +229,49 @@ static void on_rejection(struct peer *peer, const struct answer *answer)
 	}
 }
 
-static void on_break(struct peer *peer, int error)
+static void on_break(struct peer *peer)
 {
 	poll_drain(peer);
-	if (peer->fault) {
+	if (peer->fault)
 		session_end(peer, peer->fault);
-	} else if (!peer_link(peer)->traits.resumes || peer->leaving) {
+	else
 		setback_give_up(peer, FI_ECONNRESET,
 				peer->leaving ? "it has closed its endpoint"
 					      : "its process has gone");
-	} else {
-		log_info("the connection to %s broke (%s): connecting anew", peer_name(peer).text,
-			 fi_strerror(-error));
-		trace_event(CONNECTION_BREAK, peer->subject, 0, session_id(&peer->session), 0,
-			    -error);
-		session_wait(peer);
-	}
 }
 
 static void on_event(const struct link_event *event)
 {
-	struct peer *peer = event->owner;
+	struct peer *peer = event->connection->owner;
 	struct answer answer;
 
 	memcpy(&answer, event->answer, sizeof(answer));
 	if (event->type == LINK_ACCEPTED || event->type == LINK_REJECTED)
-		search_note_traffic(peer->engine->station, peer_link(peer)->kind);
-	if (event->type == LINK_ACCEPTED)
+		search_note_traffic(peer->engine->station, event->connection->kind);
+	if (event->type == LINK_LOST)
+		setback_give_up(peer, -event->error, fi_strerror(-event->error));
+	else if (peer->lanes && !(event->type == LINK_BROKEN && peer->leaving))
+		failover_on_event(peer, event, &answer);
+	else if (event->type == LINK_ACCEPTED)
 		on_acceptance(peer, &answer);
 	else if (event->type == LINK_REJECTED)
 		on_rejection(peer, &answer);
 	else if (event->type == LINK_FAILED)
 		on_failed_dial(peer, event->error);
-	else if (event->type == LINK_LOST)
-		setback_give_up(peer, -event->error, fi_strerror(-event->error));
 	else
-		on_break(peer, event->error);
+		on_break(peer);
 }
 
 void dial_take_events(struct worker *worker)
 {
 	struct link_event event;
 
-	for (unsigned int i = 0; i < worker->link_count; i++)
-		while (worker->links[i]->type->next_event(worker->links[i], &event))
+	for (unsigned int i = 0; i < worker->link_count; i++) {
+		struct link *link = worker->opened[i].link;
+
+		while (link->type->next_event(link, &event))
 			on_event(&event);
+	}
 }
 
 /* A sound peer may still be writing into a receive, which must not complete before it has done. */
@@ -318,6 +303,8 @@ uint64_t dial_run_timers(struct worker *worker)
 		list_detach(&peer->timed_node);
 		if (peer->fault)
 			end_for_fault(peer, now);
+		else if (peer->lanes)
+			failover_review(peer);
 		else if (peer->session.state == SESSION_WAITING)
 			dial(peer);
 		else

@@ -66,6 +66,8 @@ static bool is_owed(struct peer *peer)
 	list_for_each (&peer->tx.replies, struct reply, reply, node)
 		if (reply->kind == REPLY_FRAME)
 			return true;
+	if (peer->lanes && !list_empty(&peer->lanes->resend))
+		return true;
 	return peer->session.peer_nonce && !peer_link(peer)->drained(peer->session.connection);
 }
 

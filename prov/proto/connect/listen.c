@@ -5,18 +5,14 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "base/random.h"
+
 #include "base/settings.h"
 #include "proto/connect/admit.h"
 #include "proto/connect/auth.h"
 #include "proto/connect/call.h"
+#include "proto/connect/gate.h"
 #include "proto/connect/search.h"
 
-/* Random, so that a dead endpoint's name is unlikely to be another's soon. Dials use higher ones.
- */
-#define PORT_FIRST 10240
-#define PORT_COUNT 22528
-#define PORT_ATTEMPTS 1000
 /* The service thread has other work too. */
 #define CONNREQS_AT_ONCE 64
 
@@ -28,49 +24,37 @@ struct listeners {
 	} by_kind[LINK_KINDS];
 };
 
-/* The one that has the session to be resumed, or else the newest of that context; or NULL. */
-static struct engine *find_engine(struct station *station, const struct link_connreq *connreq,
-				  const struct hello *hello)
+/* The newest of that context, or NULL. */
+static struct engine *find_engine(struct station *station, const struct hello *hello)
 {
-	struct engine *newest = NULL;
-
-	list_for_each (&station->engines, struct engine, engine, station_node) {
-		if (engine->context != hello->peer_context)
-			continue;
-		newest = newest ? newest : engine;
-		if (hello->kind != HELLO_RESUME)
-			break;
-		/* Pairs with the release in engine_enable(). */
-		if (!load_acquire(&engine->enabled))
-			continue;
-		engine_lock(engine);
-
-		bool knows = admit_knows_session(engine, connreq, hello);
-
-		engine_unlock(engine);
-		if (knows)
+	list_for_each (&station->engines, struct engine, engine, station_node)
+		if (engine->context == hello->peer_context)
 			return engine;
-	}
-	return newest;
+	return NULL;
+}
+
+/* Consumes the connreq unless it passes. */
+static bool read_hello(struct link_connreq *connreq, struct hello *hello)
+{
+	memcpy(hello, connreq->words, sizeof(*hello));
+	if (hello->version == WIRE_VERSION)
+		return true;
+	log_warn(
+		"refused a peer at %s that speaks wire version %u, not %u: use one release of weft "
+		"throughout the job",
+		address_text(&connreq->from).text, hello->version, WIRE_VERSION);
+	admit_refuse(connreq, VERDICT_VERSION, 0);
+	return false;
 }
 
 /* Before a stranger learns or changes anything else. Consumes the connreq unless it passes. */
 static bool authenticate(struct station *station, struct link_connreq *connreq,
 			 const struct hello *hello)
 {
-	if (hello->version != WIRE_VERSION) {
-		log_warn(
-			"refused a peer at %s that speaks wire version %u, not %u: use one release "
-			"of weft throughout the job",
-			address_text(&connreq->from).text, hello->version, WIRE_VERSION);
-		admit_refuse(connreq, VERDICT_VERSION, 0);
-		return false;
-	}
-
 	int error = 0;
 	enum verdict verdict = auth_check_hello(station, connreq, hello, &error);
 
-	if (verdict == VERDICT_KEY && hello->kind != HELLO_RESUME)
+	if (verdict == VERDICT_KEY)
 		log_warn("refused a peer at %s: %s", address_text(&connreq->from).text,
 			 auth_explain(error, true));
 	if (verdict == VERDICT_KEY)
@@ -85,9 +69,6 @@ static enum verdict screen(const struct station *station, struct engine *engine,
 {
 	bool connected = station->type == FI_EP_MSG;
 
-	/* To a session's old peer, another type at this address means that it has gone. */
-	if (hello->kind == HELLO_RESUME)
-		return engine ? VERDICT_ACCEPTED : VERDICT_GONE;
 	if (hello->endpoint_type != station->type || !hello->nonce ||
 	    hello->kind != (connected ? HELLO_CALL : HELLO_NEW))
 		return log_error(VERDICT_TYPE, "refused a peer at %s of another endpoint type",
@@ -103,15 +84,14 @@ static enum verdict screen(const struct station *station, struct engine *engine,
 static void pass_on(struct station *station, struct link_connreq *connreq,
 		    const struct hello *hello)
 {
-	struct engine *engine = find_engine(station, connreq, hello);
+	struct engine *engine = find_engine(station, hello);
 	enum verdict verdict = screen(station, engine, connreq, hello);
 
 	if (verdict != VERDICT_ACCEPTED) {
 		admit_refuse(connreq, verdict, 0);
 	} else if (hello->kind == HELLO_CALL) {
 		call_receive(station, connreq, hello);
-	} else if (!hello->nonce || !load_acquire(&engine->enabled)) {
-		admit_refuse(connreq, VERDICT_GONE, 0);
+
 	} else {
 		engine_lock(engine);
 		admit_connreq(engine, connreq, hello);
@@ -119,16 +99,57 @@ static void pass_on(struct station *station, struct link_connreq *connreq,
 	}
 }
 
+static bool pass_lane_on(struct station *station, struct link_connreq *connreq,
+			 const struct hello *hello)
+{
+	list_for_each (&station->engines, struct engine, engine, station_node)
+		if (admit_lane(engine, connreq, hello, 0, &station->address))
+			return true;
+	return false;
+}
+
 static void answer(struct station *station, struct link_connreq *connreq)
 {
 	struct hello hello;
 
-	memcpy(&hello, connreq->words, sizeof(hello));
 	search_note_traffic(station, connreq->type->kind);
+	if (!read_hello(connreq, &hello))
+		return;
 	pthread_mutex_lock(&station->mutex);
-	if (authenticate(station, connreq, &hello))
-		pass_on(station, connreq, &hello);
+	if (hello.kind != HELLO_LANE) {
+		if (authenticate(station, connreq, &hello))
+			pass_on(station, connreq, &hello);
+	} else if (!pass_lane_on(station, connreq, &hello)) {
+		admit_refuse(connreq, VERDICT_GONE, 0);
+	}
 	pthread_mutex_unlock(&station->mutex);
+}
+
+static bool pass_through_gate(struct gate *gate, struct link_connreq *connreq,
+			      const struct hello *hello)
+{
+	bool admitted = false;
+
+	pthread_mutex_lock(&gate->domain->mutex);
+	list_for_each (&gate->domain->engines, struct engine, engine, domain_node)
+		admitted = admitted ||
+			   admit_lane(engine, connreq, hello, gate->interface, &gate->address);
+	pthread_mutex_unlock(&gate->domain->mutex);
+	return admitted;
+}
+
+void listen_at_gate(struct task *task, bool readable)
+{
+	struct gate *gate = container_of(task, struct gate, task);
+	struct link_listener *listener = gate->listener;
+	struct link_connreq *connreq;
+	struct hello hello;
+
+	for (int i = 0; i < CONNREQS_AT_ONCE && (connreq = listener->type->next_connreq(listener));
+	     i++)
+		if (read_hello(connreq, &hello) &&
+		    (hello.kind != HELLO_LANE || !pass_through_gate(gate, connreq, &hello)))
+			admit_refuse(connreq, VERDICT_GONE, 0);
 }
 
 static void answer_connreqs(struct task *task, bool readable)
@@ -216,7 +237,7 @@ int station_move(struct station *station, const struct address *address)
 		return 0;
 	for (int i = address->port ? 1 : PORT_ATTEMPTS; i && error == -EADDRINUSE; i--) {
 		if (!address->port)
-			chosen.port = PORT_FIRST + random_draw() % PORT_COUNT;
+			chosen.port = gate_draw_port();
 		error = open_listeners(station, &chosen, address->port, &listeners);
 	}
 	if (error == -EADDRINUSE)

@@ -8,3 +8,5 @@
 void station_seat(struct engine *engine);
 /* Afterwards no connreq reaches the engine. */
 void station_unseat(struct engine *engine);
+/* The task of a domain's gates. */
+void listen_at_gate(struct task *task, bool readable);

@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "proto/lane/lanes.h"
 #include "proto/state/station.h"
 
 #define PATIENCE_FIRST (2 * SECOND)
@@ -23,7 +24,7 @@
 
 static bool is_candidate(const struct peer *peer, enum link_kind kind)
 {
-	if (!peer->engine->domain->devices[kind] ||
+	if (!domain_device(peer->engine->domain, kind) ||
 	    !(peer->engine->station->link_kinds & 1U << kind))
 		return false;
 
@@ -81,8 +82,7 @@ enum link_kind search_pass(struct peer *peer, enum link_kind kind, int error)
 
 bool search_scouts(const struct peer *peer)
 {
-	return !peer->session.peer_nonce && !peer->session.search.chosen && peer_is_remote(peer) &&
-	       count_networks(peer) > 1;
+	return !peer->session.search.chosen && peer_is_remote(peer) && count_networks(peer) > 1;
 }
 
 static uint64_t first_patience(void)
@@ -165,9 +165,19 @@ static const char *explain(int error)
 }
 
 /* A job may have thousands of such peers, so only the first gets a line whatever the log level. */
-void search_report(const struct peer *peer)
+void search_report_fallback(const struct peer *peer, const char *reason)
 {
 	static atomic_flag told = ATOMIC_FLAG_INIT;
+
+	log_write(atomic_flag_test_and_set(&told) ? LOG_LEVEL_WARN : LOG_LEVEL_ALERT, __func__,
+		  __LINE__,
+		  "falling back to %s, which is slow, for %s, since %s; \"weft doctor HOST\" "
+		  "tests the paths",
+		  peer_link(peer)->name, peer_name(peer).text, reason);
+}
+
+void search_report(const struct peer *peer)
+{
 	const struct link_type *type = peer_link(peer);
 	const char *reason = NULL;
 	char text[128];
@@ -185,12 +195,7 @@ void search_report(const struct peer *peer)
 	}
 	reason = reason ? reason : type->excuse();
 	if (reason)
-		log_write(
-			atomic_flag_test_and_set(&told) ? LOG_LEVEL_WARN : LOG_LEVEL_ALERT,
-			__func__, __LINE__,
-			"falling back to %s, which is slow, for %s, since %s; \"weft doctor HOST\" "
-			"tests the paths",
-			type->name, peer_name(peer).text, reason);
+		search_report_fallback(peer, reason);
 }
 
 /* Silence may pass, and that nobody listens on one link says least. */
@@ -201,7 +206,7 @@ int search_error(const struct peer *peer)
 	for_each_link_kind (kind) {
 		int error = peer->session.search.errors[kind];
 
-		if (error == -ETIMEDOUT || (error && telling == -ECONNREFUSED))
+		if (is_path_failure(error) || (error && telling == -ECONNREFUSED))
 			telling = error;
 	}
 	return telling;

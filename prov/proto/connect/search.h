@@ -18,6 +18,8 @@ bool search_is_queued(const struct peer *peer);
 void search_note_answer(struct peer *peer, const struct answer *answer);
 /* The session has begun: says so if that is on a slower link than it might have been. */
 void search_report(const struct peer *peer);
+/* Says that the session is on a link of last resort. */
+void search_report_fallback(const struct peer *peer, const char *reason);
 /* The most telling error of a round that has found no link. */
 int search_error(const struct peer *peer);
 /* Whether the endpoint has any link that could lead to the peer's address on another host. */

@@ -3,7 +3,7 @@
 #include "proto/connect/setback.h"
 
 #include "base/log.h"
-#include "base/random.h"
+
 #include "base/settings.h"
 #include "proto/connect/auth.h"
 #include "proto/connect/search.h"
@@ -28,23 +28,13 @@ static bool is_unused(const struct peer *peer)
 	       !peer->heard && peer != peer->engine->call.partner;
 }
 
-static void start_over(struct peer *peer)
-{
-	trace_event(SESSION_END, peer->subject, 0, session_id(&peer->session), 0, 0);
-	peer->session.nonce = random_draw();
-	peer->session.peer_nonce = peer->session.backoff = 0;
-	peer->session.search = (struct search){0};
-	peer->session.heard_at = clock_now();
-	session_wait(peer);
-}
-
 void setback_on_refusal(struct peer *peer)
 {
 	const struct address *own = &peer->engine->station->address;
 	bool local = address_is_loopback(&peer->address) || address_same_ip(own, &peer->address);
 
 	if (peer->session.peer_nonce && is_unused(peer) && peer_has_requests(peer, REQUESTS_QUEUED))
-		start_over(peer);
+		session_start_over(peer);
 	else if (peer->session.peer_nonce)
 		setback_give_up(peer, FI_ECONNRESET, "its endpoint has gone");
 	else if (!session_is_call(peer) && clock_now() - peer->session.heard_at < GRACE)
@@ -70,10 +60,15 @@ uint64_t setback_deadline(const struct peer *peer)
 		       : CLOCK_NEVER;
 }
 
+void setback_time_out(struct peer *peer)
+{
+	setback_give_up(peer, FI_ETIMEDOUT, "it has not answered within FI_WEFT_TIMEOUT");
+}
+
 void setback_on_silence(struct peer *peer)
 {
 	if (clock_now() >= setback_deadline(peer))
-		setback_give_up(peer, FI_ETIMEDOUT, "it has not answered within FI_WEFT_TIMEOUT");
+		setback_time_out(peer);
 	else
 		session_wait(peer);
 }
@@ -88,7 +83,7 @@ void setback_on_failure(struct peer *peer, int error)
 {
 	if (error == -ECONNREFUSED)
 		setback_on_refusal(peer);
-	else if (error == -ETIMEDOUT)
+	else if (is_path_failure(error))
 		setback_on_silence(peer);
 	else if (error == -EAGAIN)
 		setback_on_delay(peer);
@@ -111,9 +106,7 @@ void setback_on_wrong_key(struct peer *peer, int error)
 	if (error == EKEYREJECTED && peer_is_remote(peer) && !session->proof.refused) {
 		session->proof.refused = true;
 		session_wait(peer);
-	} else if (session->peer_nonce) {
-		/* Another job at the address of a session's peer means that the peer has gone. */
-		setback_on_refusal(peer);
+
 	} else {
 		log_write(atomic_flag_test_and_set(&told) ? LOG_LEVEL_WARN : LOG_LEVEL_ALERT,
 			  __func__, __LINE__, "cannot reach %s: %s", peer_name(peer).text,

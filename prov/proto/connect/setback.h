@@ -9,6 +9,10 @@
 void setback_give_up(struct peer *peer, int error, const char *reason);
 /* Nobody is there, or whoever is does not know the session. */
 void setback_on_refusal(struct peer *peer);
+/* Its deadline has passed. */
+void setback_time_out(struct peer *peer);
+
+/* These four are for a session that has yet to begin. */
 void setback_on_silence(struct peer *peer);
 /* Somebody is there, and has asked for patience. */
 void setback_on_delay(struct peer *peer);

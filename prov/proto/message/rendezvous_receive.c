@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/memcheck.h"
+#include "proto/lane/stripe.h"
 #include "proto/message/receive.h"
 #include "proto/state/reply.h"
 
@@ -67,28 +68,34 @@ static void trace_fetch(const struct rendezvous *rendezvous, size_t length)
 		    rendezvous->started, length, 0);
 }
 
+/* The session may have moved to another rail since the window was opened. */
+static uint32_t window_rkey(const struct rendezvous *rendezvous)
+{
+	return rendezvous->window.rkeys.by_rail[rendezvous->peer->session.rail];
+}
+
 static void read_by_rdma(struct rendezvous *rendezvous)
 {
 	struct peer *peer = rendezvous->peer;
 	struct transfer transfer = {.described = rendezvous->receive->flags & FLAG_DESCRIBED,
-				    .rkey = rendezvous->window.rkey,
+				    .rkey = window_rkey(rendezvous),
 				    .token = rendezvous};
 
+	if (!rendezvous->transfers)
+		rendezvous->striped = stripes_suit(peer, rendezvous->length - rendezvous->started);
 	for (struct iovec piece; (piece = next_piece(rendezvous, &transfer.remote)).iov_len;) {
 		transfer.local = piece.iov_base;
 		transfer.length = piece.iov_len;
 
-		size_t length =
-			peer_link(peer)->rdma->transfer(peer->session.connection, &transfer);
+		size_t length = rendezvous->striped
+					? stripes_start(peer, &transfer, &rendezvous->window.rkeys)
+					: peer_start_transfer(peer, &transfer);
 
-		if (!length) {
-			peer_stall(peer);
+		if (!length)
 			return;
-		}
 		trace_fetch(rendezvous, length);
 		rendezvous->started += length;
 		rendezvous->transfers++;
-		peer_note_step(peer);
 	}
 }
 
@@ -175,7 +182,8 @@ static bool advance(struct rendezvous *rendezvous)
 
 	struct iovec piece = next_piece(rendezvous, &remote);
 
-	if (!piece.iov_len || rendezvous->by_frames) {
+	if (!piece.iov_len || rendezvous->by_frames ||
+	    (peer_reach(peer) == REACH_RDMA && !window_rkey(rendezvous))) {
 		if (!rendezvous->transfers)
 			ask(rendezvous);
 	} else if (peer_reach(peer) == REACH_RDMA) {
@@ -250,6 +258,9 @@ int rendezvous_on_window(struct peer *peer, const struct wire_next *frame, struc
 		return -EPROTO;
 	rendezvous->window = frame->window;
 	rendezvous->window_start = rendezvous->done;
+	/* To ask again could go on for as long as the two sides are on different rails. */
+	rendezvous->by_frames = peer_is_connected(peer) && peer_reach(peer) == REACH_RDMA &&
+				!window_rkey(rendezvous);
 	resume(rendezvous);
 	return 0;
 }

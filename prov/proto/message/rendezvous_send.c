@@ -2,6 +2,7 @@
 /* Opens windows on an announced message, streams it, or copies a share of it for the receiver. */
 #include "proto/message/rendezvous_send.h"
 
+#include "proto/lane/stripe.h"
 #include "proto/state/stream.h"
 
 struct wire_window rendezvous_open_window(struct request *request, size_t offset)
@@ -18,10 +19,11 @@ struct wire_window rendezvous_open_window(struct request *request, size_t offset
 		piece = (struct iovec){0};
 	trace_event(RENDEZVOUS_OFFER, peer->subject, (uintptr_t)request, offset, piece.iov_len, 0);
 
-	const struct link_mr *mr = request->mr;
+	struct link_mr *mr = request->mr;
 
-	return (struct wire_window){link_address(mr ? mr->tag : 0, (uintptr_t)piece.iov_base),
-				    piece.iov_len, mr ? mr->rkey : 0};
+	return (struct wire_window){
+		link_address(mr ? mr->tag : 0, (uintptr_t)piece.iov_base), piece.iov_len,
+		mr ? stripes_offer(peer, mr, piece.iov_len) : (struct rkey_set){{0}}};
 }
 
 static struct request *find_announced(struct peer *peer, const struct wire_cts *cts)

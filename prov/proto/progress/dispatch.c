@@ -3,6 +3,8 @@
 #include "proto/progress/dispatch.h"
 
 #include "base/log.h"
+#include "proto/lane/news.h"
+#include "proto/lane/stripe.h"
 #include "proto/message/arrival.h"
 #include "proto/message/rendezvous_receive.h"
 #include "proto/message/rendezvous_send.h"
@@ -96,6 +98,8 @@ void dispatch_result(const struct transfer_result *result)
 
 		peer = rendezvous->peer;
 		rendezvous_take_result(rendezvous, result);
+	} else if (*token == TOKEN_STRIPE) {
+		peer = stripe_take_result(result);
 	} else {
 		peer = container_of(token, struct peer, rma.flush.token);
 		rdma_take_flush_result(peer, result);

@@ -68,29 +68,41 @@ static NOINLINE void read_gaps(struct link *link)
 	}
 }
 
+ALWAYS_INLINE void take_results(struct link *link)
+{
+	struct transfer_result result;
+
+	while (link->type->rdma->next_result(link, &result))
+		dispatch_result(&result);
+}
+
+void poll_results(struct link *link)
+{
+	if (link->type->rdma)
+		take_results(link);
+}
+
 ALWAYS_INLINE bool read_link(struct link *link)
 {
 	const struct link_type *type = link->type;
-	struct transfer_result result;
 	struct frame frame;
 
 	if (!type->poll(link))
 		return false;
 	while (type->peek(link, &frame) && take_frame(&frame))
 		type->consume(link);
-	if (!type->rdma)
-		read_gaps(link);
+	if (type->rdma)
+		take_results(link);
 	else
-		while (type->rdma->next_result(link, &result))
-			dispatch_result(&result);
+		read_gaps(link);
 	return true;
 }
 
 /* All that this sends to one peer shares packets. */
-static NOINLINE bool poll_network_and_output(struct worker *worker)
+static NOINLINE bool poll_network_and_output(struct worker *worker, unsigned int count)
 {
 	struct link **first = &worker->links[1];
-	struct link **end = &worker->links[worker->link_count];
+	struct link **end = &worker->links[count];
 	struct link **link = first;
 	bool worked = false;
 
@@ -108,7 +120,8 @@ static NOINLINE bool poll_network_and_output(struct worker *worker)
 	return worked;
 }
 
-ALWAYS_INLINE bool poll_links(struct worker *worker)
+/* Without "all", only those that are in use. */
+ALWAYS_INLINE bool poll_links(struct worker *worker, bool all)
 {
 	struct shm_link *shm = shm_link_of(worker_inlined(worker));
 	bool worked = false;
@@ -124,23 +137,26 @@ ALWAYS_INLINE bool poll_links(struct worker *worker)
 	}
 	if (shm_needs_tending(shm))
 		worked |= read_cold_rings(shm);
-	if (worker->link_count > 1)
-		worked |= poll_network_and_output(worker);
+
+	unsigned int count = all ? worker->link_count : worker->polled_count;
+
+	if (count > 1)
+		worked |= poll_network_and_output(worker, count);
 	else if (unlikely(!list_empty(&worker->busy)))
 		worked |= output_move_all(worker);
 	return worked;
 }
 
-static NOINLINE bool poll_links_by_call(struct worker *worker)
+static NOINLINE bool poll_links_by_call(struct worker *worker, bool all)
 {
-	return poll_links(worker);
+	return poll_links(worker, all);
 }
 
 bool poll_worker(struct worker *worker)
 {
 	/* A poll may heat a ring, or take the completion that was to wake the service thread. */
 	wake_if_armed(worker);
-	return poll_links_by_call(worker);
+	return poll_links_by_call(worker, true);
 }
 
 /* A poll that finds nothing leaves the links armed, and so costs another thread's sleep nothing. */
@@ -150,10 +166,10 @@ static NOINLINE bool poll_and_take_back(struct worker *worker)
 
 	bool armed = worker->sleepers.count && load_relaxed(&worker->poller) == POLLER_NONE;
 
-	if (armed && !poll_links_by_call(worker))
+	if (armed && !poll_links_by_call(worker, true))
 		return false;
 	wake_hand_back(worker);
-	return armed || poll_links_by_call(worker);
+	return armed || poll_links_by_call(worker, true);
 }
 
 ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
@@ -174,14 +190,22 @@ ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
 	return worked;
 }
 
+static NOINLINE void look_around(struct worker *worker)
+{
+	pace_look(worker);
+	worker_spare_links(worker);
+	if (worker->polled_count < worker->link_count)
+		poll_network_and_output(worker, worker->link_count);
+}
+
 static NOINLINE bool progress_with_care(struct worker *worker)
 {
 	bool worked = load_relaxed(&worker->poller) == POLLER_APPLICATION
-			      ? poll_links_by_call(worker)
+			      ? poll_links_by_call(worker, false)
 			      : poll_and_take_back(worker);
 
 	if (!(pulse_beat(worker_inlined(worker)) % POLLS_PER_LOOK))
-		pace_look(worker);
+		look_around(worker);
 	count_idleness(worker, worked);
 	worker_unlock(worker);
 	return worked;
@@ -199,8 +223,8 @@ bool worker_progress(struct worker *worker)
 	if (unlikely(load_relaxed(&worker->poller) != POLLER_APPLICATION))
 		return progress_with_care(worker);
 	if (unlikely(!(pulse_beat(worker_inlined(worker)) % POLLS_PER_LOOK)))
-		pace_look(worker);
-	if (count_idleness(worker, poll_links(worker))) {
+		look_around(worker);
+	if (count_idleness(worker, poll_links(worker, false))) {
 		lock_release_biased(worker->lock);
 		return true;
 	}

@@ -8,3 +8,5 @@
 bool poll_worker(struct worker *worker);
 /* After LINK_BROKEN: handles the frames that the inlined link still holds for the peer. */
 void poll_drain(struct peer *peer);
+/* Handles the results of transfers that the link has at hand. */
+void poll_results(struct link *link);

@@ -108,15 +108,16 @@ void exposure_close_all(struct engine *engine)
 	hash_clear(&engine->rma.exposures);
 }
 
-static bool may_grant(const struct exposure *exposure, const struct peer *peer)
+static bool may_grant(const struct peer *peer)
 {
-	return !peer->engine->closing && exposure->region->device == peer_device(peer);
+	return !peer->engine->closing && peer_reach(peer) == REACH_RDMA;
 }
 
-static bool give(struct exposure *exposure, struct peer *peer, struct window *window, bool answers)
+static bool give(struct exposure *exposure, struct peer *peer, struct window *window,
+		 uint64_t length, bool lookup)
 {
-	return window &&
-	       grant_give(peer, &exposure->grants, window, exposure_notices(exposure), answers);
+	return window && grant_give(peer, &exposure->grants, window,
+				    (struct occasion){length, exposure_notices(exposure), lookup});
 }
 
 void exposure_grant_unasked(struct exposure *exposure, struct peer *peer, uint64_t address,
@@ -125,8 +126,10 @@ void exposure_grant_unasked(struct exposure *exposure, struct peer *peer, uint64
 	if (--exposure->countdown)
 		return;
 
-	bool given = may_grant(exposure, peer) && grants_have_room(peer) &&
-		     give(exposure, peer, window_open(exposure->region, address, length), false);
+	bool given = may_grant(peer) && grants_have_room(peer) &&
+		     give(exposure, peer,
+			  window_open(exposure->region, peer_device(peer), address, length), length,
+			  false);
 
 	exposure->interval = given ? INTERVAL_MIN : min_size(2 * exposure->interval, INTERVAL_MAX);
 	exposure->countdown = exposure->interval;
@@ -144,7 +147,8 @@ static struct window *choose_window(struct exposure *exposure, struct peer *peer
 	if (grants_have_room(peer)) {
 		bool tries = exposure->accesses > 1 && !exposure->refusals;
 
-		window = tries ? window_open(region, segment->address, segment->length)
+		window = tries ? window_open(region, peer_device(peer), segment->address,
+					     segment->length)
 			       : window_find(region, segment->address);
 		if (tries && !window)
 			exposure->refusals = REFUSALS_PER_ATTEMPT;
@@ -153,7 +157,8 @@ static struct window *choose_window(struct exposure *exposure, struct peer *peer
 	}
 	if (window || peer->rma.grants.leases == WIRE_LEASES_MAX)
 		return window;
-	return window_lease(region, segment->address, segment->length, lookup->right);
+	return window_lease(region, peer_device(peer), segment->address, segment->length,
+			    lookup->right);
 }
 
 int exposure_on_lookup(struct peer *peer, const struct wire_lookup *frame, struct payload payload)
@@ -165,10 +170,9 @@ int exposure_on_lookup(struct peer *peer, const struct wire_lookup *frame, struc
 	if (!segment->length || (frame->right != TERM_READ && frame->right != TERM_WRITE))
 		return -EPROTO;
 	/* Frames follow a refusal, and their answer names any fault. */
-	if (peer_reach(peer) != REACH_RDMA ||
-	    exposure_find(peer->engine, segment->key, &exposure) || !may_grant(exposure, peer) ||
+	if (!may_grant(peer) || exposure_find(peer->engine, segment->key, &exposure) ||
 	    region_check(&exposure->view.region, segment->address, segment->length, rights) ||
-	    !give(exposure, peer, choose_window(exposure, peer, frame), true))
+	    !give(exposure, peer, choose_window(exposure, peer, frame), segment->length, true))
 		grant_nothing(peer);
 	return 0;
 }

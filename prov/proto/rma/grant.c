@@ -16,8 +16,9 @@ struct grant {
 	struct list node;      /* among its exposure's, until then */
 	struct list guarded_node;
 	uint64_t key;
-	uint64_t serial;      /* of its region */
-	struct range changes; /* of the window that it had */
+	uint64_t serial;       /* of its region */
+	struct range changes;  /* of the window that it had */
+	struct rkey_set rkeys; /* that its holder has been told */
 	uint32_t id;
 	bool lease;
 	bool revoked;
@@ -69,13 +70,6 @@ uint64_t grants_review(struct worker *worker)
 	return beacon;
 }
 
-static uint32_t beacon_rkey(const struct peer *peer)
-{
-	return peer_reach(peer) == REACH_RDMA
-		       ? peer_link(peer)->rdma->beacon_rkey(peer_device(peer))
-		       : 0;
-}
-
 static struct grant *create(struct peer *peer, struct window *window)
 {
 	struct grants *grants = &peer->rma.grants;
@@ -100,32 +94,36 @@ static struct grant *create(struct peer *peer, struct window *window)
 	return grant;
 }
 
-bool grant_give(struct peer *peer, struct list *siblings, struct window *window, uint32_t notices,
-		bool answers_lookup)
+bool grant_give(struct peer *peer, struct list *siblings, struct window *window,
+		struct occasion occasion)
 {
-	struct wire_grant frame = {.head = {WIRE_GRANT, answers_lookup ? WIRE_LAST : 0, 0},
-				   .terms = window->terms | notices,
+	struct wire_grant frame = {.head = {WIRE_GRANT, occasion.lookup ? WIRE_LAST : 0, 0},
+				   .terms = window->terms | occasion.notices,
 				   .region = (uint32_t)window->region->region.serial,
 				   .key = window->region->region.key,
 				   .start = window->node.range.start,
-				   .beacon_rkey = beacon_rkey(peer),
 				   .beacon = grants_review(peer->engine->worker)};
-	struct wire_window description;
+	struct grant *earlier = hash_find(&peer->rma.grants.by_window, (uintptr_t)window);
 	struct grant *grant = NULL;
 
 	/* A change after the review moves the beacon, and so is found by the next. */
-	if (frame.beacon_rkey && !hash_find(&peer->rma.grants.by_window, (uintptr_t)window) &&
-	    range_is_empty(window_changes(window)) && window_describe(window, &description))
-		grant = create(peer, window);
-	if (!grant) {
+	if (range_is_empty(window_changes(window)) &&
+	    window_describe(window, peer, occasion.length, &frame.window))
+		grant = earlier ? earlier : create(peer, window);
+	if (!grant || earlier)
 		window_release(window);
+	if (!grant ||
+	    (earlier && !memcmp(&grant->rkeys, &frame.window.rkeys, sizeof(grant->rkeys))))
 		return false;
+	if (earlier) {
+		frame.terms |= TERM_RENEWAL;
+	} else {
+		list_append(siblings, &grant->node);
+		if (window->terms & TERM_GUARDED)
+			start_guarding(grant);
 	}
-	list_append(siblings, &grant->node);
-	if (window->terms & TERM_GUARDED)
-		start_guarding(grant);
+	grant->rkeys = frame.window.rkeys;
 	frame.id = grant->id;
-	frame.window = description;
 	reply_send(peer, &frame, sizeof(frame));
 	return true;
 }

@@ -5,12 +5,19 @@
 #include "proto/rma/window.h"
 #include "proto/state/peer.h"
 
+/* What has earned a peer a window. */
+struct occasion {
+	uint64_t length; /* of the access */
+	uint32_t notices;
+	bool lookup; /* which is to be answered */
+};
+
 /*
  * Takes the caller's use of the window over, and sends GRANT; "siblings" are the grants of its
- * exposure. Returns false, having sent nothing, if the peer has the window or cannot get it.
+ * exposure. Returns false, having sent nothing, if the peer cannot get it or would learn nothing.
  */
-bool grant_give(struct peer *peer, struct list *siblings, struct window *window, uint32_t notices,
-		bool answers_lookup);
+bool grant_give(struct peer *peer, struct list *siblings, struct window *window,
+		struct occasion occasion);
 /* Answers a lookup. */
 void grant_nothing(struct peer *peer);
 /* Lets go of their windows now, and tells the holders. */

@@ -25,7 +25,7 @@ static inline uint64_t key_seal(uint64_t key)
 
 static inline uint64_t key_make(const struct link_mr *mr, uint32_t terms)
 {
-	return key_seal(mr->rkey | (uint64_t)mr->tag << KEY_TAG_SHIFT |
+	return key_seal(load_relaxed(&mr->rkeys[0]) | (uint64_t)mr->tag << KEY_TAG_SHIFT |
 			(uint64_t)terms << KEY_TERMS_SHIFT);
 }
 

@@ -7,10 +7,13 @@
 #include "proto/rma/rdma.h"
 
 #include "base/iov.h"
+#include "proto/lane/stripe.h"
 #include "proto/state/reply.h"
 
 /* Beyond this the target is not keeping up, and frames make the application wait for it. */
 #define NOTICES_MAX 1024
+/* In the place of a serial: no request waits for this LOOKUP. */
+#define LOOKUP_UNAWAITED UINT64_MAX
 
 /* As for a message: beyond this, copying costs more than a round trip and a registration. */
 static bool is_worth_a_lookup(const struct request *request)
@@ -42,7 +45,7 @@ bool rdma_suits(const struct request *request)
 	size_t length = request->length;
 	struct route route;
 
-	if (peer_reach(peer) != REACH_RDMA ||
+	if (!peer->rma.flush.rkey ||
 	    (request->returns && request->rma.fruitless >= FRUITLESS_ROUNDS_MAX) || !length ||
 	    peer->rma.repeatable || peer->rma.notices >= NOTICES_MAX)
 		return false;
@@ -95,11 +98,13 @@ static bool find_route(const struct request *request, const struct wire_segment 
 	const struct request_rma *rma = &request->rma;
 	uint32_t right = request_right(request);
 
+	if (!request->peer->rma.flush.rkey)
+		return false;
 	for (size_t i = 0; i < rma->hold_count; i++) {
 		struct granted *granted = rma->holds[i].granted;
 
 		if (granted->terms & TERM_LEASE && granted->key == rest->key &&
-		    granted_route(granted, rest->address, right, route))
+		    granted_route(request->peer, granted, rest->address, right, route))
 			return true;
 	}
 	return rkeys_find(request->peer, rest->key, rest->address, right, route);
@@ -128,18 +133,6 @@ ALWAYS_INLINE bool flush_follows(const struct request *request)
 	       needs_flush(request->flags, request->rma.guarded);
 }
 
-ALWAYS_INLINE void await_flush(struct request *request)
-{
-	struct flush *flush = &request->peer->rma.flush;
-
-	request->flush = flush->started + 1;
-	/* A flush that a break has cut off has given its number back. */
-	flush->wanted = max_size(flush->wanted, request->flush);
-	flush->deferred = request->flags & FI_MORE;
-	if (flush->deferred)
-		peer_wake(request->peer);
-}
-
 ALWAYS_INLINE void note_more(const struct request *request)
 {
 	struct worker *worker = request->peer->engine->worker;
@@ -152,6 +145,32 @@ static void begin_posting(struct request *request)
 {
 	if (request->state == REQUEST_QUEUED)
 		request_enter(request, REQUEST_POSTING);
+}
+
+static void send_lookup(struct request *request, bool first, uint64_t waiter)
+{
+	struct wire_lookup frame = {{WIRE_LOOKUP, 0, 0},
+				    request_right(request),
+				    first,
+				    request_segment(request, request->sent)};
+
+	request->peer->rma.lookup = waiter;
+	reply_send(request->peer, &frame, sizeof(frame));
+}
+
+/* The owner may be stopped, so the access goes on over the rails that it has rkeys for. */
+static size_t start_stripes(struct request *request, const struct route *route,
+			    const struct transfer *transfer)
+{
+	struct peer *peer = request->peer;
+	struct rkey_set rkeys =
+		route->granted ? route->granted->rkeys : (struct rkey_set){{route->rkey}};
+	size_t length = stripes_start(peer, transfer, &rkeys);
+
+	if (length && !peer->rma.lookup && !(route->terms & TERM_LEASE) &&
+	    stripes_lack_rkey(peer, &rkeys))
+		send_lookup(request, false, LOOKUP_UNAWAITED);
+	return length;
 }
 
 /* Returns false if the link has no room. */
@@ -173,7 +192,8 @@ static bool start_transfer(struct request *request, const struct route *route, s
 			transfer.length <= CHUNK_SIZE &&
 			(request->flags & FI_MORE ||
 			 (needs_notice(request) ? transfer.write : flush_follows(request)));
-	length = round_start_transfer(request->peer, &transfer);
+	length = request->rma.striped ? start_stripes(request, route, &transfer)
+				      : peer_start_transfer(request->peer, &transfer);
 	if (!length)
 		return false;
 	/* Not before: one that the link has not touched must hold nothing back. */
@@ -184,13 +204,12 @@ static bool start_transfer(struct request *request, const struct route *route, s
 }
 
 /* Returns whether the request waits for a window. */
-static bool look_up(struct request *request, const struct wire_segment *rest)
+static bool look_up(struct request *request)
 {
 	struct peer *peer = request->peer;
-	struct wire_lookup frame = {
-		{WIRE_LOOKUP, 0, 0}, request_right(request), !request->sent, *rest};
 
-	if (!is_worth_a_lookup(request) || request->rma.hold_count == WIRE_HOLDS_MAX)
+	if (!peer->rma.flush.rkey || !is_worth_a_lookup(request) ||
+	    request->rma.hold_count == WIRE_HOLDS_MAX)
 		return false;
 	/* With no transfer of its own behind them, it would not learn that earlier ones have
 	 * failed. */
@@ -202,8 +221,7 @@ static bool look_up(struct request *request, const struct wire_segment *rest)
 	if (peer->rma.rkeys.leases >= WIRE_LEASES_MAX)
 		return request->transfers || !request->rma.hold_count;
 	begin_posting(request);
-	peer->rma.lookup = request->serial;
-	reply_send(peer, &frame, sizeof(frame));
+	send_lookup(request, !request->sent, request->serial);
 	return true;
 }
 
@@ -212,9 +230,12 @@ static void finish_posting(struct request *request)
 	struct peer *peer = request->peer;
 
 	request_enter(request, REQUEST_POSTED);
+	/* Nothing on the main lane would be behind all its stripes. */
+	if (request->rma.striped)
+		return;
 	if (!needs_notice(request)) {
 		if (needs_flush(request->flags, request->rma.guarded))
-			await_flush(request);
+			round_await_flush(request);
 	} else {
 		request->rma.blocking = peer->engine->ordered;
 		peer->rma.repeatable += request->rma.blocking;
@@ -227,8 +248,12 @@ static void finish_posting(struct request *request)
 
 bool rdma_post(struct request *request)
 {
-	if (request->state == REQUEST_QUEUED)
+	if (request->state == REQUEST_QUEUED) {
 		round_begin(request);
+		request->rma.striped =
+			!request->peer->engine->ordered &&
+			stripes_suit(request->peer, request->length - request->moved);
+	}
 
 	struct attachment before = request->rma.attachment;
 
@@ -238,7 +263,7 @@ bool rdma_post(struct request *request)
 		bool found = find_route(request, &rest, &route);
 		size_t length = found ? min_size(rest.length, route.length) : 0;
 
-		if (!found && look_up(request, &rest))
+		if (!found && look_up(request))
 			return false;
 		if (!found || (route.granted && !(attach(request, route.granted, rest.length) &&
 						  hold(request, route.granted, length)))) {
@@ -265,7 +290,7 @@ ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 	bool write = flags & FI_WRITE;
 	struct route route;
 
-	if (unlikely(!peer->tx.direct || peer_reach(peer) != REACH_RDMA || peer->engine->ordered ||
+	if (unlikely(!peer->tx.direct || !peer->rma.flush.rkey || peer->engine->ordered ||
 		     peer->rma.notices >= NOTICES_MAX || !request_is_at_hand(peer->engine) ||
 		     !rkeys_find(peer, access->key, access->address, write ? TERM_WRITE : TERM_READ,
 				 &route) ||
@@ -291,7 +316,7 @@ ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 	bool flushed = needs_flush(flags, request->rma.guarded);
 
 	transfer.more |= flushed && flush_follows(request);
-	request->sent = round_start_transfer(peer, &transfer);
+	request->sent = peer_start_transfer(peer, &transfer);
 	request->transfers = !!request->sent;
 	peer_expect(peer);
 	if (unlikely(request->sent != length)) {
@@ -300,7 +325,7 @@ ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 	}
 	note_more(request);
 	if (flushed) {
-		await_flush(request);
+		round_await_flush(request);
 		if (round_wants_flush(peer))
 			round_flush(peer);
 	}
@@ -332,7 +357,7 @@ static void take_answer(struct peer *peer, struct granted *lease)
 		struct wire_segment rest = request_segment(request, request->sent);
 
 		if (lease && lease->key == rest.key &&
-		    granted_route(lease, rest.address, request_right(request), &route))
+		    granted_route(peer, lease, rest.address, request_right(request), &route))
 			hold(request, lease, min_size(rest.length, route.length));
 		if (!find_route(request, &rest, &route)) {
 			request->rma.fruitless = FRUITLESS_ROUNDS_MAX;
@@ -348,16 +373,14 @@ static void take_answer(struct peer *peer, struct granted *lease)
 int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payload payload)
 {
 	bool answers = frame->head.flags & WIRE_LAST;
-	bool lease = frame->id && frame->terms & TERM_LEASE;
+	bool lease = frame->id && (frame->terms & (TERM_LEASE | TERM_RENEWAL)) == TERM_LEASE;
 	struct granted *granted = NULL;
 
-	if (peer_reach(peer) != REACH_RDMA || (answers ? !peer->rma.lookup : lease || !frame->id))
+	if (!peer->lanes || (answers ? !peer->rma.lookup : lease || !frame->id))
 		return -EPROTO;
 
 	int error = frame->id ? rkeys_add(peer, frame, &granted) : 0;
 
-	if (granted)
-		rdma_meet(peer, frame->beacon_rkey);
 	if (!error && answers)
 		take_answer(peer, lease ? granted : NULL);
 	return error;
@@ -370,19 +393,11 @@ void rdma_flush(struct peer *peer)
 	rkeys_move(peer);
 }
 
-uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind)
+void rdma_meet(struct peer *peer, uint32_t beacon_rkey)
 {
-	struct link_device *device = domain->devices[kind];
-
-	return device && device->type->rdma ? device->type->rdma->beacon_rkey(device) : 0;
-}
-
-void rdma_meet(struct peer *peer, uint32_t introduction)
-{
-	if (!introduction)
-		return;
-	peer->rma.flush.rkey = introduction;
-	store_relaxed(&peer->engine->rma.knows_adapters, true);
+	peer->rma.flush.rkey = beacon_rkey;
+	if (beacon_rkey)
+		store_relaxed(&peer->engine->rma.knows_adapters, true);
 }
 
 void rdma_forget(struct peer *peer)

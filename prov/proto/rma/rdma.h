@@ -15,9 +15,8 @@ bool rdma_post(struct request *request);
 bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct access *access);
 /* Does what rdma_wants_flush() has found due. */
 void rdma_flush(struct peer *peer);
-/* For the handshake: what this side's adapter tells a peer, and what a peer has told. Or 0. */
-uint32_t rdma_introduce(const struct domain *domain, enum link_kind kind);
-void rdma_meet(struct peer *peer, uint32_t introduction);
+/* Takes the rkey of the peer's beacon on the main lane. With 0, accesses go in frames. */
+void rdma_meet(struct peer *peer, uint32_t beacon_rkey);
 /* The peer's session has ended, and its requests with it. */
 void rdma_forget(struct peer *peer);
 int rdma_on_grant(struct peer *peer, const struct wire_grant *frame, struct payload payload);

@@ -23,7 +23,15 @@ int rkeys_add(struct peer *peer, const struct wire_grant *frame, struct granted 
 	struct range range = {frame->start, frame->start + frame->window.length};
 	bool lease = frame->terms & TERM_LEASE;
 
-	if (range_is_empty(range) || !frame->beacon_rkey || hash_find(&rkeys->by_id, frame->id) ||
+	if (frame->terms & TERM_RENEWAL) {
+		struct granted *known = hash_find(&rkeys->by_id, frame->id);
+
+		/* It may have crossed the grant's RETURN. */
+		if (known)
+			known->rkeys = frame->window.rkeys;
+		return 0;
+	}
+	if (range_is_empty(range) || hash_find(&rkeys->by_id, frame->id) ||
 	    rkeys->by_id.count == WIRE_GRANTS_MAX)
 		return -EPROTO;
 
@@ -36,7 +44,7 @@ int rkeys_add(struct peer *peer, const struct wire_grant *frame, struct granted 
 	*granted = (struct granted){.node.range = range,
 				    .key = frame->key,
 				    .address = frame->window.address,
-				    .rkey = frame->window.rkey,
+				    .rkeys = frame->window.rkeys,
 				    .terms = frame->terms,
 				    .region = frame->region,
 				    .id = frame->id,

@@ -10,7 +10,7 @@ struct granted {
 	struct list return_node;
 	uint64_t key;
 	uint64_t address;
-	uint32_t rkey;
+	struct rkey_set rkeys;
 	uint32_t terms;
 	uint32_t region;
 	uint32_t id;
@@ -18,7 +18,7 @@ struct granted {
 	bool stands;	/* new accesses may use it; if not, it is returned after its last hold */
 };
 
-/* How to reach some bytes. */
+/* How to reach some bytes on the main lane. */
 struct route {
 	struct granted *granted; /* NULL if the key itself has the rkey */
 	uint64_t address;
@@ -27,7 +27,8 @@ struct route {
 	uint32_t terms;
 };
 
-/* Keeps a GRANT that has an id. A lease comes with one hold. -EPROTO or -ENOMEM. */
+/* Keeps a GRANT that has an id. A lease comes with one hold, and a renewal is not "added". -EPROTO
+ * or -ENOMEM. */
 int rkeys_add(struct peer *peer, const struct wire_grant *frame, struct granted **added);
 /* Gives it back, now or when the link has room. */
 void rkeys_return(struct peer *peer, struct granted *granted);
@@ -44,15 +45,17 @@ static inline void rkeys_let_go(struct peer *peer, struct granted *granted)
 		rkeys_return(peer, granted);
 }
 
-/* False unless the window has the right and the address. */
-static inline bool granted_route(struct granted *granted, uint64_t address, uint32_t right,
-				 struct route *route)
+/* False unless the window has the right, the address and an rkey for the main lane. */
+static inline bool granted_route(const struct peer *peer, struct granted *granted, uint64_t address,
+				 uint32_t right, struct route *route)
 {
 	struct range range = granted->node.range;
 
 	*route = (struct route){granted, granted->address + (address - range.start),
-				range.end - address, granted->rkey, granted->terms};
-	return granted->terms & right && address >= range.start && address < range.end;
+				range.end - address, granted->rkeys.by_rail[peer->session.rail],
+				granted->terms};
+	return granted->terms & right && address >= range.start && address < range.end &&
+	       route->rkey;
 }
 
 ALWAYS_INLINE bool rkeys_find(const struct peer *peer, uint64_t key, uint64_t address,
@@ -63,18 +66,19 @@ ALWAYS_INLINE bool rkeys_find(const struct peer *peer, uint64_t key, uint64_t ad
 
 	if (tree.root) {
 		/* Most regions have one window. */
-		if (likely(granted_route(container_of(tree.root, struct granted, node), address,
-					 right, route)))
+		if (likely(granted_route(peer, container_of(tree.root, struct granted, node),
+					 address, right, route)))
 			return true;
 
 		struct range_node *node = range_first(&tree, (struct range){address, address + 1});
 
-		return node && granted_route(container_of(node, struct granted, node), address,
-					     right, route);
+		return node && granted_route(peer, container_of(node, struct granted, node),
+					     address, right, route);
 	}
-	/* The adapter checks the range, and the tag must survive in the address. */
+	/* A key has the rkey of the first rail. The adapter checks the range, and the tag must
+	 * survive in the address. */
 	*route = (struct route){NULL, link_address(key_tag(key), address), UINT64_MAX,
 				(uint32_t)key, key_terms(key)};
 	return route->terms & right && key_tag(key) && !(address >> LINK_TAG_SHIFT) &&
-	       peer->rma.flush.rkey && !hash_find(&rkeys->refused, key);
+	       !peer->session.rail && !hash_find(&rkeys->refused, key);
 }

@@ -53,8 +53,7 @@ void round_notice(struct request *request, bool early)
 	struct wire_notice frame = {
 		.access = {{WIRE_NOTICE, flags, request->remote_count}, request->id, request->data},
 		.right = request_right(request),
-		.early = early,
-		.connection = request->peer->session.serial};
+		.timing = early ? NOTICE_EARLY : NOTICE_LATE};
 	struct wire_segment segments[IOV_LIMIT];
 
 	for (size_t i = 0; i < rma->hold_count; i++)
@@ -90,7 +89,11 @@ static void settle(struct request *request)
 			 "taken effect",
 			 peer_name(request->peer).text);
 		finish(request, request->error);
-	} else if (whole && request->flush && request->state == REQUEST_POSTED) {
+	} else if (whole && request->state == REQUEST_POSTED &&
+		   (request->flush || (rma->striped && rma->guarded && !rma->owes_notice))) {
+		/* Only now is a read of the beacon behind the stripes of all lanes. */
+		if (!request->flush)
+			round_await_flush(request);
 		request_enter(request, REQUEST_FLUSHING);
 	} else if (whole ? rma->owes_notice || rma->guarded || request->flush
 			 : rma->guarded && request->moved > rma->began) {
@@ -179,17 +182,31 @@ int round_on_noted(struct peer *peer, const struct wire_noted *frame, struct pay
 	return 0;
 }
 
+static void ask_target(struct request *request)
+{
+	request->flush = 0;
+	request_enter(request, REQUEST_POSTED);
+	round_notice(request, false);
+}
+
 void round_flush(struct peer *peer)
 {
 	struct flush *flush = &peer->rma.flush;
 
 	flush->deferred = false;
-	flush->started +=
-		!!round_start_transfer(peer, &(struct transfer){.flush = true,
-								.local = &flush->found,
-								.length = sizeof(flush->found),
-								.rkey = flush->rkey,
-								.token = flush});
+	if (likely(flush->rkey)) {
+		flush->started += !!peer_start_transfer(
+			peer, &(struct transfer){.flush = true,
+						 .local = &flush->found,
+						 .length = sizeof(flush->found),
+						 .rkey = flush->rkey,
+						 .token = flush});
+		return;
+	}
+	/* The session has moved to a lane without RDMA. */
+	flush->wanted = flush->started;
+	for (struct request *request; (request = request_first(peer, REQUESTS_FLUSHING));)
+		ask_target(request);
 }
 
 /* Whether the flush has shown that the request's windows had the present pages. */
@@ -215,13 +232,10 @@ void rdma_take_flush_result(struct peer *peer, const struct transfer_result *res
 	memcheck_written(&flush->found, sizeof(flush->found));
 	for (struct request *request; (request = request_first(peer, REQUESTS_FLUSHING)) &&
 				      request->flush <= flush->finished;) {
-		if (!request->rma.guarded || is_vouched_for(request)) {
+		if (!request->rma.guarded || is_vouched_for(request))
 			finish(request, 0);
-		} else {
-			request->flush = 0;
-			request_enter(request, REQUEST_POSTED);
-			round_notice(request, false);
-		}
+		else
+			ask_target(request);
 	}
 	if (result->status == TRANSFER_REFUSED) {
 		log_warn("%s gave an rkey for its beacon that its adapter refuses",

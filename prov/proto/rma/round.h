@@ -69,14 +69,14 @@ static inline bool round_wants_flush(const struct peer *peer)
 	       (!flush->deferred || peer->engine->worker->batching);
 }
 
-/* Returns the length that has started, or 0. */
-static inline size_t round_start_transfer(struct peer *peer, const struct transfer *transfer)
+static inline void round_await_flush(struct request *request)
 {
-	size_t length = peer_link(peer)->rdma->transfer(peer->session.connection, transfer);
+	struct flush *flush = &request->peer->rma.flush;
 
-	if (likely(length))
-		peer_note_step(peer);
-	else
-		peer_stall(peer);
-	return length;
+	request->flush = flush->started + 1;
+	/* A flush that a break has cut off has given its number back. */
+	flush->wanted = max_size(flush->wanted, request->flush);
+	flush->deferred = request->flags & FI_MORE;
+	if (flush->deferred)
+		peer_wake(request->peer);
 }

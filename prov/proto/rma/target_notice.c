@@ -7,7 +7,7 @@ static int judge_notice(struct peer *peer, const struct wire_notice *frame,
 			const struct segments *segments)
 {
 	/* It has been sent again after a break, and the writes before it may not have run. */
-	if (frame->early && frame->connection != peer->session.serial)
+	if (frame->timing == NOTICE_CUT_OFF)
 		return ECONNRESET;
 	for (size_t i = 0; i < segments->count; i++)
 		for (size_t j = 0; j < WIRE_HOLDS_MAX; j++)

@@ -7,6 +7,7 @@
 #include "base/memcheck.h"
 #include "memory/mapping.h"
 #include "memory/probe.h"
+#include "proto/lane/stripe.h"
 #include "proto/rma/key.h"
 
 /* The next lease is pinned while the adapter moves this one. */
@@ -29,17 +30,18 @@ static size_t window_size(const struct open_region *region)
 }
 
 /* "start" is the region's address of that memory. Takes the watch over. */
-static struct window *pin(struct open_region *region, uint64_t start, struct range memory,
-			  uint32_t terms, unsigned int flags, struct watch *watch)
+static struct window *pin(struct open_region *region, struct link_device *device, uint64_t start,
+			  struct range memory, uint32_t terms, unsigned int flags,
+			  struct watch *watch)
 {
 	struct window *window = malloc(sizeof(*window));
 	size_t length = range_length(memory);
 
 	flags |= (terms & TERM_READ ? EXPOSE_READ : 0) | (terms & TERM_WRITE ? EXPOSE_WRITE : 0);
 
-	struct link_mr *mr = window ? region->device->type->rdma->expose(
-					      region->device, (void *)memory.start, length, flags)
-				    : NULL;
+	struct link_mr *mr =
+		window ? device->type->rdma->expose(device, (void *)memory.start, length, flags)
+		       : NULL;
 
 	if (!mr) {
 		watch_stop(watch);
@@ -75,7 +77,7 @@ static void end(struct window *window)
 {
 	unlist(window);
 	if (window->mr)
-		window->mr->device->type->rdma->withdraw(window->mr);
+		window->mr->rdma->withdraw(window->mr);
 	window->mr = NULL;
 }
 
@@ -113,7 +115,7 @@ void windows_fix(struct open_region *region)
 
 		if (range_is_empty(memory) || region->fixed[i])
 			continue;
-		region->fixed[i] = pin(region, start, memory, rights, flags, NULL);
+		region->fixed[i] = pin(region, region->device, start, memory, rights, flags, NULL);
 		if (region->fixed[i] && region->fixed[i]->mr->tag)
 			list(region->fixed[i]);
 	}
@@ -204,18 +206,21 @@ struct window *window_find(struct open_region *region, uint64_t address)
 
 /* The memory of an access's first bytes, and the most that a window on it may cover. */
 struct site {
-	uint64_t shift; /* from memory to the region's addresses */
+	struct link_device *device; /* that it is to be pinned on */
+	uint64_t shift;		    /* from memory to the region's addresses */
 	struct range core;
 	struct range bounds;
 };
 
-static struct site find_site(const struct open_region *region, uint64_t address, uint64_t length)
+static struct site find_site(const struct open_region *region, struct link_device *device,
+			     uint64_t address, uint64_t length)
 {
 	size_t offset;
 	const struct iovec *piece = region_piece(&region->region, address, &offset);
 	uintptr_t at = (uintptr_t)piece->iov_base + offset;
 
-	return (struct site){address - at,
+	return (struct site){device,
+			     address - at,
 			     {at, at + min_size(length, piece->iov_len - offset)},
 			     range_of(piece->iov_base, piece->iov_len)};
 }
@@ -282,7 +287,7 @@ static struct window *open_guarded(struct open_region *region, struct site site,
 	}
 
 	struct window *window =
-		pin(region, memory.start + site.shift, memory,
+		pin(region, site.device, memory.start + site.shift, memory,
 		    rights_of(&region->region) | TERM_GUARDED, EXPOSE_LASTING, watch);
 
 	if (!window || !watch_is_stale(watch))
@@ -294,17 +299,19 @@ static struct window *open_guarded(struct open_region *region, struct site site,
 static struct window *open_standing(struct open_region *region, struct site site)
 {
 	size_t before = make_room(region, &site);
-	struct window *window = region->region.basic
-					? pin(region, site.bounds.start + site.shift, site.bounds,
-					      rights_of(&region->region), EXPOSE_LASTING, NULL)
-					: open_guarded(region, site, before);
+	struct window *window =
+		region->region.basic
+			? pin(region, site.device, site.bounds.start + site.shift, site.bounds,
+			      rights_of(&region->region), EXPOSE_LASTING, NULL)
+			: open_guarded(region, site, before);
 
 	if (window)
 		list(window);
 	return window;
 }
 
-struct window *window_open(struct open_region *region, uint64_t address, uint64_t length)
+struct window *window_open(struct open_region *region, struct link_device *device, uint64_t address,
+			   uint64_t length)
 {
 	pthread_mutex_lock(&region->mutex);
 
@@ -313,29 +320,32 @@ struct window *window_open(struct open_region *region, uint64_t address, uint64_
 	if (window)
 		window->users++;
 	else
-		window = open_standing(region, find_site(region, address, length));
+		window = open_standing(region, find_site(region, device, address, length));
 	pthread_mutex_unlock(&region->mutex);
 	return window;
 }
 
-struct window *window_lease(struct open_region *region, uint64_t address, uint64_t length,
-			    uint32_t right)
+struct window *window_lease(struct open_region *region, struct link_device *device,
+			    uint64_t address, uint64_t length, uint32_t right)
 {
 	size_t most = min_size(window_size(region), LEASE_MAX);
 
-	return pin(region, address, find_site(region, address, min_size(length, most)).core,
+	return pin(region, device, address,
+		   find_site(region, device, address, min_size(length, most)).core,
 		   right | TERM_LEASE, 0, NULL);
 }
 
-bool window_describe(struct window *window, struct wire_window *description)
+bool window_describe(struct window *window, struct peer *peer, uint64_t length,
+		     struct wire_window *description)
 {
 	pthread_mutex_lock(&window->region->mutex);
 
-	const struct link_mr *mr = window->mr;
+	struct link_mr *mr = window->mr;
 
 	if (mr)
 		*description = (struct wire_window){link_address(mr->tag, window->memory),
-						    range_length(window->node.range), mr->rkey};
+						    range_length(window->node.range),
+						    stripes_offer(peer, mr, length)};
 	pthread_mutex_unlock(&window->region->mutex);
 	return mr;
 }

@@ -8,6 +8,8 @@
 #include "core/region.h"
 #include "proto/state/rma.h"
 
+struct peer;
+
 struct window {
 	struct range_node node; /* among the region's addresses */
 	struct open_region *region;
@@ -24,7 +26,7 @@ struct window {
 struct open_region {
 	struct region region;	    /* its counters are under the domain's rma.mutex */
 	struct list exposures;	    /* likewise */
-	struct link_device *device; /* NULL if the domain has no RDMA */
+	struct link_device *device; /* the domain's first rail; NULL if it has no RDMA */
 
 	pthread_mutex_t mutex;	   /* guards the rest, and comes after the domain's rma.mutex */
 	struct range_tree windows; /* those that any peer may be granted */
@@ -48,14 +50,16 @@ bool windows_key_lacks(struct open_region *region, uint32_t terms);
 /* One that exists. */
 struct window *window_find(struct open_region *region, uint64_t address);
 /* One that can stand for as long as the region is open, or tell when it cannot. */
-struct window *window_open(struct open_region *region, uint64_t address, uint64_t length);
+struct window *window_open(struct open_region *region, struct link_device *device, uint64_t address,
+			   uint64_t length);
 /* One for a single access, on any memory. */
-struct window *window_lease(struct open_region *region, uint64_t address, uint64_t length,
-			    uint32_t right);
+struct window *window_lease(struct open_region *region, struct link_device *device,
+			    uint64_t address, uint64_t length, uint32_t right);
 /* The last user's call unpins it. */
 void window_release(struct window *window);
 
-/* False if it has been ended. */
-bool window_describe(struct window *window, struct wire_window *description);
+/* For that peer's rails, and an access of that length. False if it has been ended. */
+bool window_describe(struct window *window, struct peer *peer, uint64_t length,
+		     struct wire_window *description);
 /* The region's addresses whose pages had been replaced under it by the last watch_settle(). */
 struct range window_changes(const struct window *window);

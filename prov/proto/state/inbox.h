@@ -82,6 +82,7 @@ struct rendezvous {
 	uint32_t transfers;
 	int error;
 	bool by_frames;
+	bool striped; /* its transfers that are under way are */
 };
 
 #define MESSAGE_POOLS 2

@@ -8,9 +8,19 @@
 #include "core/address_vector.h"
 #include "proto/state/station.h"
 
+static uint64_t key_of_source(uint64_t source, unsigned int context)
+{
+	return source ^ (uint64_t)context << 52;
+}
+
 static uint64_t key_of(const struct address *address, unsigned int context)
 {
-	return source_of(address) ^ (uint64_t)context << 52;
+	return key_of_source(source_of(address), context);
+}
+
+struct peer *peer_find_source(struct engine *engine, uint64_t source, unsigned int context)
+{
+	return hash_find(&engine->peers, key_of_source(source, context));
 }
 
 struct peer *peer_find(struct engine *engine, const struct address *address, unsigned int context)
@@ -204,14 +214,33 @@ int peer_on_bye(struct peer *peer, const struct wire_head *frame, struct payload
 	return 0;
 }
 
+int peer_open_connection(struct peer *peer, unsigned int interface, enum link_kind kind,
+			 struct worker_link **link, struct connection **connection)
+{
+	struct engine *engine = peer->engine;
+	struct trace_subject subject = peer->subject;
+	int error =
+		wake_open_link(engine->worker, kind,
+			       engine->domain->interfaces[interface].devices[kind], subject, link);
+
+	subject.link = kind;
+	return error ? error
+		     : link_types[kind]->connection_open((*link)->link, peer, subject, connection);
+}
+
+void peer_note_link(struct peer *peer)
+{
+	peer->subject.link = peer_link(peer)->kind;
+	statistics_set_link(peer->statistics, peer_link(peer)->kind);
+}
+
 void peer_note_begin(struct peer *peer)
 {
 	peer->heard = false;
 	peer->steps_before = peer->tx.steps;
 	peer->sent_before = load_relaxed(&peer->statistics->messages_sent);
 	peer->received_before = load_relaxed(&peer->statistics->messages_received);
-	peer->subject.link = peer_link(peer)->kind;
-	statistics_set_link(peer->statistics, peer_link(peer)->kind);
+	peer_note_link(peer);
 }
 
 void peer_note_end(struct peer *peer)

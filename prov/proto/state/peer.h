@@ -3,8 +3,8 @@
  * What an engine knows of one context of another endpoint. A peer exists while it has a session,
  * is being dialled, or has left messages that are still unmatched.
  *
- * Each part has one writer: "session" connect/, "rx" message/, "rma" rma/, and "tx" and the rest
- * this folder. Any floor may read them.
+ * Each part has one writer: "session" connect/, "lanes" lane/ and connect/, "rx" message/, "rma"
+ * rma/, and "tx" and the rest this folder. Any floor may read them.
  */
 #pragma once
 
@@ -94,6 +94,7 @@ struct peer {
 	struct trace_subject subject;
 
 	struct session session;
+	struct lanes *lanes; /* NULL unless its session is on a link that resumes */
 	struct peer_transmit tx;
 	struct peer_receive rx;
 	struct peer_rma rma;
@@ -113,6 +114,8 @@ struct peer {
 
 /* NULL if there is none. */
 struct peer *peer_find(struct engine *engine, const struct address *address, unsigned int context);
+/* The same, by its name as base/source.h has it. */
+struct peer *peer_find_source(struct engine *engine, uint64_t source, unsigned int context);
 /* Finds it, or makes an idle one. */
 int peer_open(struct engine *engine, const struct address *address, unsigned int context,
 	      struct peer **peer);
@@ -129,6 +132,11 @@ void peers_let_go(struct list *peers);
 /* Its address in the bound vector, or FI_ADDR_NOTAVAIL. */
 fi_addr_t peer_fi_addr(struct peer *peer);
 
+/* Makes a connection for it, on one of the domain's interfaces. */
+int peer_open_connection(struct peer *peer, unsigned int interface, enum link_kind kind,
+			 struct worker_link **link, struct connection **connection);
+/* Its session has taken another connection. */
+void peer_note_link(struct peer *peer);
 /* A session has begun on its connection, or has ended and left nothing under way. */
 void peer_note_begin(struct peer *peer);
 void peer_note_end(struct peer *peer);
@@ -201,7 +209,7 @@ static inline const struct link_type *peer_link(const struct peer *peer)
 
 static inline struct link_device *peer_device(const struct peer *peer)
 {
-	return peer->engine->domain->devices[peer_link(peer)->kind];
+	return peer->session.link->device;
 }
 
 static inline enum link_reach peer_reach(const struct peer *peer)
@@ -215,7 +223,7 @@ static inline bool peer_is_remote(const struct peer *peer)
 	return peer->session.connection && !peer_link(peer)->traits.local;
 }
 
-/* What tx.direct is to be: the link, if choose_path() would give a message frames at once. */
+/* What tx.direct is to be: the link, if choose_method() would give a message frames at once. */
 static inline enum link_kind peer_derive_direct(const struct peer *peer)
 {
 	const struct peer_transmit *tx = &peer->tx;
@@ -278,6 +286,18 @@ ALWAYS_INLINE void peer_commit(struct peer *peer, size_t length, bool more)
 	if (link_commit(peer->session.connection, length, more || worker->batching) &&
 	    !worker->batching)
 		wake_note_hold(worker);
+}
+
+/* On a connected peer's main lane. Returns the length that has started, or 0 as for NULL above. */
+static inline size_t peer_start_transfer(struct peer *peer, const struct transfer *transfer)
+{
+	size_t length = peer_link(peer)->rdma->transfer(peer->session.connection, transfer);
+
+	if (likely(length))
+		peer_note_step(peer);
+	else
+		peer_stall(peer);
+	return length;
 }
 
 /* A message's number in its session and direction, for the trace. */

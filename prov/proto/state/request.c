@@ -388,7 +388,7 @@ static COLD NOINLINE void report_failure(const struct request *request, int erro
 void request_release_mr(struct request *request)
 {
 	if (request->mr)
-		request->mr->device->type->rdma->release(request->mr);
+		request->mr->rdma->release(request->mr);
 	request->mr = NULL;
 }
 

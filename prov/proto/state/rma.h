@@ -13,6 +13,7 @@ enum token {
 	TOKEN_REQUEST,
 	TOKEN_RENDEZVOUS,
 	TOKEN_FLUSH,
+	TOKEN_STRIPE,
 };
 
 struct domain_rma {
@@ -74,7 +75,7 @@ struct inbound_copy {
  */
 struct flush {
 	enum token token;
-	uint32_t rkey; /* 0 while it is unknown */
+	uint32_t rkey; /* of the beacon, on the main lane; without it there is no RDMA */
 	uint64_t wanted;
 	uint64_t started;
 	uint64_t finished;
@@ -132,7 +133,8 @@ struct request_rma {
 	bool noticing;	   /* a NOTICE awaits its answer */
 	bool announced;	   /* the target has taken it as whole */
 	bool stale;	   /* it has met replaced pages */
-	bool blocking;	   /* it is among the peer's "repeatable" */
+	bool striped;
+	bool blocking; /* it is among the peer's "repeatable" */
 	uint8_t hold_count;
 	struct hold holds[WIRE_HOLDS_MAX];
 };

@@ -2,14 +2,19 @@
 /* The session part of a peer, and an FI_EP_MSG engine's connection. Only connect/ writes them. */
 #pragma once
 
+#include "base/clock.h"
 #include "proto/state/wire_handshake.h"
+
+#define BACKOFF_FIRST (500 * MICROSECOND)
+#define BACKOFF_MAX (100 * MILLISECOND)
 
 /* X(NAME, the states that may follow). docs/architecture.md draws them. */
 #define SESSION_STATES(X)                                                  \
 	X(IDLE, TO(IDLE) | TO(DIALLING) | TO(CONNECTED))                   \
 	X(DIALLING, TO(IDLE) | TO(DIALLING) | TO(WAITING) | TO(CONNECTED)) \
 	X(WAITING, TO(IDLE) | TO(DIALLING) | TO(WAITING) | TO(CONNECTED))  \
-	X(CONNECTED, TO(IDLE) | TO(WAITING))
+	X(CONNECTED, TO(IDLE) | TO(RESUMING))                              \
+	X(RESUMING, TO(IDLE) | TO(WAITING) | TO(RESUMING) | TO(CONNECTED))
 
 enum session_state {
 #define X(name, ...) SESSION_##name,
@@ -35,19 +40,30 @@ struct proof {
 
 /* The two nonces name a session, which lasts across the connections that carry it. */
 struct session {
-	struct connection *connection;
+	struct connection *connection; /* its main lane's, where it has lanes */
+	struct worker_link *link;      /* of that connection */
+	uint8_t rail;		       /* the peer's interface there */
 	enum session_state state;
 	bool parting; /* it may be about to be ended on purpose */
 	uint64_t nonce;
 	uint64_t peer_nonce; /* 0 until it has begun */
-	uint32_t serial;     /* of the dial that made the last connection */
 	uint32_t dial_serial;
+	uint32_t peer_serial;  /* the highest of the peer's dials so far */
+	uint32_t peer_serials; /* a bit for it and each before it that has come */
 	uint64_t heard_at;
 	uint64_t backoff;
 	bool scouting; /* the dial that is out asks only for a challenge */
 	struct search search;
 	struct proof proof;
 };
+
+/* Doubles a backoff, and returns a pause. Two sides that have seen one break shouldn't dial in
+ * step. */
+static inline uint64_t session_next_pause(const struct session *session, uint64_t *backoff)
+{
+	*backoff = *backoff ? min_size(2 * *backoff, BACKOFF_MAX) : BACKOFF_FIRST;
+	return *backoff + session->nonce % *backoff;
+}
 
 struct engine_call {
 	struct peer *partner;

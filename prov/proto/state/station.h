@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/service.h"
+#include "proto/state/engine.h"
 #include "proto/state/wire_handshake.h"
 
 enum key_scope {
@@ -41,3 +42,11 @@ struct station {
 	size_t caller_count;
 	struct list engines; /* the newest first */
 };
+
+/* Whether the engine's sessions may have lanes of that kind on that interface. */
+static inline bool engine_has_lanes_on(const struct engine *engine, unsigned int interface,
+				       enum link_kind kind)
+{
+	return engine->domain->interfaces[interface].devices[kind] &&
+	       link_types[kind]->traits.resumes && engine->station->link_kinds & 1U << kind;
+}

@@ -72,33 +72,61 @@ void wake_start_probing(struct worker *worker)
 	task_schedule(&worker->chores, worker->probe_at);
 }
 
-int wake_open_link(struct worker *worker, enum link_kind kind, struct trace_subject subject,
-		   struct link **link)
+int wake_open_link(struct worker *worker, enum link_kind kind, struct link_device *device,
+		   struct trace_subject subject, struct worker_link **link)
 {
 	const struct link_type *type = link_types[kind];
-	struct link *opened;
+	struct worker_link *own = worker->opened;
 
-	for (unsigned int i = 0; i < worker->link_count; i++) {
-		if (worker->links[i]->type == type) {
-			*link = worker->links[i];
+	for (; own < worker->opened + worker->link_count; own++) {
+		if (own->link->type == type && own->device == device) {
+			*link = own;
 			return 0;
 		}
 	}
+	*own = (struct worker_link){
+		.worker = worker, .device = device, .place = worker->link_count};
 
-	struct link_task *task = &worker->link_tasks[worker->link_count];
-	int error = type->open(worker->domain->devices[kind],
+	int error = type->open(device,
 			       (struct trace_subject){.endpoint = subject.endpoint, .link = kind},
-			       &opened);
+			       &own->link);
 
 	if (error)
 		return error;
-	task->worker = worker;
-	error = task_start(&task->task, opened->descriptor, worker->serve_link);
+	error = task_start(&own->task, own->link->descriptor, worker->serve_link);
 	if (error) {
-		type->close(opened);
+		type->close(own->link);
 		return error;
 	}
-	*link = worker->links[worker->link_count++] = opened;
+	worker->links[worker->link_count++] = own->link;
 	wake_if_armed(worker);
+	*link = own;
 	return 0;
+}
+
+static void move_link(struct worker_link *link, unsigned int place)
+{
+	struct worker *worker = link->worker;
+	struct worker_link *other = worker->opened;
+
+	while (other->place != place)
+		other++;
+	other->place = link->place;
+	link->place = place;
+	worker->links[other->place] = other->link;
+	worker->links[place] = link->link;
+}
+
+void worker_use_link(struct worker_link *link)
+{
+	link->uses++;
+	if (link->place >= link->worker->polled_count)
+		move_link(link, link->worker->polled_count++);
+}
+
+void worker_spare_links(struct worker *worker)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++)
+		if (!worker->opened[i].uses && worker->opened[i].place < worker->polled_count)
+			move_link(&worker->opened[i], --worker->polled_count);
 }

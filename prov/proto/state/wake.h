@@ -18,9 +18,13 @@ void wake_start_probing(struct worker *worker);
 void wake_hurry(struct worker *worker);
 /* For the tick, without the lock. */
 void wake_keep_hurrying(struct worker *worker, uint64_t now);
-/* The worker's link of that kind, which is opened and watched if this is its first use. */
-int wake_open_link(struct worker *worker, enum link_kind kind, struct trace_subject subject,
-		   struct link **link);
+/* The worker's link on that device, which is opened and watched if this is its first use. */
+int wake_open_link(struct worker *worker, enum link_kind kind, struct link_device *device,
+		   struct trace_subject subject, struct worker_link **link);
+/* Counts a use, during which every poll reads the link. The caller counts it off again. */
+void worker_use_link(struct worker_link *link);
+/* Leaves the links without a use to the rare polls that read all. Not during a poll. */
+void worker_spare_links(struct worker *worker);
 
 /* Before anything that the armed links would not report. */
 static inline void wake_if_armed(struct worker *worker)

@@ -2,6 +2,7 @@
 /* The frames, as docs/protocol.md describes them. Integers are little-endian. */
 #pragma once
 
+#include "proto/state/wire_paths.h"
 #include "proto/state/wire_rma.h"
 
 /* The longest message that may be sent before it has matched a receive. */
@@ -34,6 +35,7 @@ enum throttle {
 	X(CANCEL, wire_answer, unexpected_on_cancel) \
 	X(THROTTLE, wire_head, requests_on_throttle) \
 	X(BYE, wire_head, peer_on_bye)               \
+	X(PATHS, wire_paths, news_on_paths)          \
 	WIRE_RMA_FRAMES(X)
 
 enum wire_type {

@@ -12,7 +12,7 @@
 
 enum hello_kind {
 	HELLO_NEW,
-	HELLO_RESUME,
+	HELLO_LANE, /* a further connection for a session */
 	HELLO_CALL, /* to a passive endpoint, with a part of the connection data */
 };
 
@@ -57,8 +57,8 @@ struct PACKED hello {
 	union PACKED {
 		struct PACKED {
 			uint64_t peer_nonce;
-			uint32_t replaces;
-			uint64_t cursor;
+			uint64_t source;   /* the dialler's name, as base/source.h has it */
+			uint8_t interface; /* from which it dials */
 		};
 		struct PACKED {
 			uint8_t data_offset;
@@ -79,7 +79,6 @@ struct PACKED answer {
 	uint16_t port;
 	uint16_t error;
 	uint64_t nonce;
-	uint64_t cursor;
 	uint32_t introduction;
 	uint8_t mac[MAC_SIZE]; /* of an acceptance */
 	union PACKED {
@@ -90,11 +89,18 @@ struct PACKED answer {
 			uint8_t busy_links; /* those on which others have got through just now */
 		} scouted; /* of VERDICT_CHALLENGE; VERDICT_MORE has the challenge too */
 	};
+	uint64_t unused;
 };
+
+/* A positive errno. */
+static inline int answer_error(const struct answer *answer)
+{
+	return answer->error && answer->error <= EHWPOISON ? answer->error : EPROTO;
+}
 
 static inline bool hello_has_introduction(const struct hello *hello)
 {
-	return hello->kind != HELLO_RESUME &&
+	return hello->kind != HELLO_LANE &&
 	       hello->data_length - hello->data_offset <=
 		       HELLO_DATA_SIZE - (int)sizeof(hello->introduction);
 }

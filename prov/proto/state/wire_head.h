@@ -3,6 +3,7 @@
 #pragma once
 
 #include "link/link.h"
+#include "link/remote_memory.h"
 #include "proto/proto.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
@@ -30,11 +31,16 @@ struct PACKED wire_answer {
 	uint32_t id;
 };
 
+/* Of one range of memory, for each of its owner's rails; 0 where it is not pinned. */
+struct PACKED rkey_set {
+	uint32_t by_rail[LINK_RAILS_MAX];
+};
+
 /* A range of the sender's memory that the peer may reach by itself. */
 struct PACKED wire_window {
 	uint64_t address;
 	uint64_t length;
-	uint32_t rkey;
+	struct rkey_set rkeys;
 };
 
 /*

@@ -90,6 +90,7 @@ enum wire_term {
 	TERM_NOTICE_WRITES = 8,
 	TERM_GUARDED = 16, /* its pages can be replaced: an access must be checked afterwards */
 	TERM_LEASE = 32,   /* only for the access that looked it up */
+	TERM_RENEWAL = 64, /* of a GRANT that only brings the present rkeys of an earlier one */
 };
 
 /* Asks for a window at the segment's start. One GRANT with WIRE_LAST answers. */
@@ -108,20 +109,24 @@ struct PACKED wire_grant {
 	uint64_t key;
 	uint64_t start; /* of the window, among the region's addresses */
 	struct wire_window window;
-	uint32_t beacon_rkey;
 	uint64_t beacon; /* as of this value, the pages of all unrevoked grants were in place */
+};
+
+enum notice_timing {
+	NOTICE_LATE,	/* after the results of the access's transfers */
+	NOTICE_EARLY,	/* right behind its writes, on their connection */
+	NOTICE_CUT_OFF, /* it was to be early, but has come on a later connection */
 };
 
 /* Tells of RDMA on the segments that follow. With WIRE_LAST, the access is whole. */
 struct PACKED wire_notice {
 	struct wire_access access;
 	uint8_t right;
-	uint8_t early; /* it was sent behind its writes, and holds only on their connection */
-	uint32_t connection;
+	uint8_t timing;
 	uint32_t grants[WIRE_HOLDS_MAX]; /* that it has used, or 0 */
 };
 
-/* The number is 0; ESTALE if it met replaced pages; or ECONNRESET for another connection. */
+/* The number is 0; ESTALE if it met replaced pages; or ECONNRESET if it was cut off. */
 struct PACKED wire_noted {
 	struct wire_answer answer;
 	uint64_t beacon;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * A worker is what a poll drives: one link of each kind in use, and the peers that have output or
- * a timer. An engine has its own, but a domain's FI_EP_MSG engines share one, so that a connection
- * costs neither descriptors, pinned buffers nor polling time.
+ * A worker is what a poll drives: one link for each device in use, and the peers that have output
+ * or a timer. An engine has its own, but a domain's FI_EP_MSG engines share one, so that a
+ * connection costs neither descriptors, pinned buffers nor polling time.
  */
 #pragma once
 
@@ -39,9 +39,16 @@ struct pace {
 	uint64_t postponed_at;
 };
 
-struct link_task {
+/* One of each kind, but one with RDMA for each rail. */
+#define WORKER_LINKS_MAX (LINK_KINDS - 2 + LINK_RAILS_MAX)
+
+struct worker_link {
 	struct task task;
 	struct worker *worker;
+	struct link *link;
+	struct link_device *device;
+	unsigned int uses;  /* by main lanes and stripes */
+	unsigned int place; /* in the worker's "links" */
 };
 
 struct worker {
@@ -50,8 +57,9 @@ struct worker {
 	bool batching; /* a push of the links is about to follow */
 	_Atomic enum poller poller;
 	uint32_t posts;
+	unsigned int polled_count; /* of the links that every poll reads, which come first */
 	unsigned int link_count;
-	struct link *links[LINK_KINDS - 1]; /* the inlined one first; others open at need */
+	struct link *links[WORKER_LINKS_MAX]; /* the inlined one first; others open at need */
 	struct pace pace;
 	struct activity activity;
 	struct list busy; /* peers with output that may be able to move */
@@ -67,7 +75,7 @@ struct worker {
 	struct task tick;
 	struct task chores;
 	void (*serve_link)(struct task *task, bool readable);
-	struct link_task link_tasks[LINK_KINDS - 1];
+	struct worker_link opened[WORKER_LINKS_MAX]; /* in the order of opening */
 	struct lock own_lock;
 };
 

@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Events and frames only change what is known of lanes and paths. One review then looks at all of
+ * it, and so needs no case for each order in which things can happen.
+ */
+#include "proto/connect/failover.h"
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "proto/connect/join.h"
+#include "proto/connect/session.h"
+#include "proto/connect/setback.h"
+#include "proto/lane/lane.h"
+#include "proto/lane/news.h"
+#include "proto/lane/path.h"
+#include "proto/lane/resend.h"
+#include "proto/progress/poll.h"
+#include "proto/rma/rdma.h"
+
+/* For a lane to open. The others are dialled meanwhile. */
+#define PATIENCE (16 * SECOND)
+/* With no lane left, a path is dialled so long after each better one that may yet answer. */
+#define STAGGER (250 * MILLISECOND)
+#define STAGGER_TO_SLOWER_LINK (1500 * MILLISECOND)
+#define STAGGER_MAX (2 * SECOND)
+/* An adapter that has just come back has no listener yet. */
+#define REFUSAL_GRACE (2 * SECOND)
+#define NEWS_RETRY (50 * MILLISECOND)
+#define TICK SECOND
+#define TICK_IDLE (4 * SECOND)
+
+struct review {
+	struct peer *peer;
+	struct lanes *lanes;
+	uint64_t now;
+	uint64_t next;
+};
+
+/* Returns whether the time has come. If not, has the review repeated then. */
+static bool is_due(struct review *review, uint64_t time)
+{
+	if (time > review->now)
+		review->next = min_size(review->next, time);
+	return time <= review->now;
+}
+
+static void on_break(struct lane *lane, int error)
+{
+	bool carried = lane_carries(lane);
+
+	log_info("a connection to %s has ended: %s", peer_name(lane->peer).text,
+		 fi_strerror(-error));
+	lane_note_cause(lane, error, true);
+	if (!lane->failure_noted)
+		path_note_setback(lane->peer, lane->way, 0);
+	/* The peer gets the same answer for a lane that is not known. */
+	if (!lane->opened_at && !lane->has_peer_cursor &&
+	    !lane->connection->type->cursor(lane->connection)) {
+		lane_close(lane);
+		return;
+	}
+	lane_enter(lane, LANE_ENDED);
+	if (carried)
+		session_miss_lane(lane);
+}
+
+void failover_on_event(struct peer *peer, const struct link_event *event,
+		       const struct answer *answer)
+{
+	struct lane *lane = lane_by_connection(peer->lanes, event->connection);
+
+	peer_set_timer(peer, 0);
+	if (event->type == LINK_BROKEN)
+		on_break(lane, event->error);
+	else if (!join_take_answer(lane, event, answer) && peer->lanes->main->state != LANE_OPEN)
+		setback_on_refusal(peer);
+}
+
+/* Gives the lane's transfers their results. Only a main lane has frames that matter. */
+static bool settle(struct lane *lane)
+{
+	struct peer *peer = lane->peer;
+
+	if (!lane->connection->type->settle(lane->connection, lane->peer_cursor)) {
+		log_warn("%s claims to have more than was sent to it, or less than it has "
+			 "acknowledged",
+			 peer_name(peer).text);
+		peer_abort(peer, EPROTO);
+		return false;
+	}
+	poll_results(lane->link->link);
+	if (lane == peer->lanes->main && !resend_collect(lane)) {
+		peer_abort(peer,
+			   log_error(ENOMEM, "out of memory for the frames to be sent again"));
+		return false;
+	}
+	lane_enter(lane, LANE_SETTLED);
+	return true;
+}
+
+static void tend(struct review *review, struct lane *lane)
+{
+	bool late = lane->state < LANE_OPEN && is_due(review, lane->since + PATIENCE);
+
+	if (lane->state == LANE_DIALLING && lane->has_peer_cursor) {
+		lane_enter(lane, LANE_SETTLED);
+	} else if (lane->state == LANE_DIALLING && late) {
+		join_fail(lane, -ETIMEDOUT);
+	} else if (lane_carries(lane) && (lane->has_peer_cursor || late)) {
+		lane_note_cause(lane, late ? -ETIMEDOUT : 0, true);
+		session_end_lane(lane, false);
+	} else if (lane->state == LANE_ENDING && lane->has_peer_cursor) {
+		lane->connection->type->disconnect(lane->connection, false);
+	} else if (lane->state == LANE_ENDED && lane->has_peer_cursor &&
+		   lane != review->lanes->main) {
+		settle(lane);
+	}
+}
+
+/* Takes the session from one main lane to the next, as far as that can be done now. */
+static void move(struct review *review)
+{
+	struct peer *peer = review->peer;
+	struct lanes *lanes = review->lanes;
+	struct lane *best = lane_best_sound(lanes);
+
+	if (best && lanes->main->state == LANE_ENDED && lanes->main->has_peer_cursor &&
+	    settle(lanes->main))
+		session_move(best);
+	if (lanes->main->state != LANE_OPEN)
+		return;
+	if (best && best != lanes->main && lanes->main->heard) {
+		session_end_lane(lanes->main, true);
+		return;
+	}
+	rdma_meet(peer, lanes->main->beacon_rkey);
+	resend_move(peer);
+	if (peer->session.state == SESSION_RESUMING && list_empty(&lanes->resend)) {
+		session_enter(peer, SESSION_CONNECTED);
+		peer_expect(peer);
+		peer_wake(peer);
+	}
+}
+
+/* A lane without RDMA is good only for frames, and a path needs only one. */
+static void prune(struct lanes *lanes)
+{
+	const struct lane *kept = lanes->main;
+	bool behind_main = false;
+
+	for_each_lane_safe (lanes, lane) {
+		bool spare = behind_main &&
+			     (!way_has_rdma(lane->way) || way_equal(lane->way, kept->way));
+
+		behind_main |= lane == lanes->main;
+		if (spare && lane->state == LANE_DIALLING)
+			lane_close(lane);
+		else if (spare && lane->state == LANE_OPEN)
+			session_end_lane(lane, true);
+		else if (lane_is_sound(lane))
+			kept = lane;
+	}
+}
+
+static void probe(struct review *review)
+{
+	if (is_due(review, review->lanes->probed_at + TICK)) {
+		for_each_lane (review->lanes, lane)
+			if (lane_carries(lane))
+				lane->connection->type->probe(lane->connection);
+		review->lanes->probed_at = review->now;
+	}
+	is_due(review, review->lanes->probed_at + TICK);
+}
+
+/* While the main lane works: dials better paths, and the rails that stripes want. */
+static void improve(struct review *review)
+{
+	struct peer *peer = review->peer;
+	struct lanes *lanes = review->lanes;
+	uint32_t rank = way_rank(peer, lanes->main->way);
+	unsigned int rails = 0;
+
+	if (lanes->steps != peer->tx.steps)
+		lanes->active_at = review->now;
+	lanes->steps = peer->tx.steps;
+
+	bool active = review->now - lanes->active_at < 2 * TICK;
+
+	for_each_path (lanes, path) {
+		bool better = way_rank(peer, path->way) < rank;
+		bool rail = lanes->wants_rails && rails < settings.rails &&
+			    path_is_rail(lanes, path->way);
+
+		if ((better || rail) && !lane_on_way(lanes, path->way, LANE_OPEN)) {
+			if (active && is_due(review, max_size(path->rest_until, path->retry_at)))
+				join_dial(peer, path);
+			if (active || better)
+				is_due(review, review->now + (active ? TICK : TICK_IDLE));
+			else
+				lanes->wants_rails = false;
+		}
+		/* A lane that is only sent on would not notice that its path has gone. */
+		if (better && active)
+			probe(review);
+		rails += rail && !path->error;
+	}
+}
+
+/* Dials each path when its turn has come. */
+static void dial_in_turn(struct review *review)
+{
+	struct lanes *lanes = review->lanes;
+	const struct path *hope = NULL;
+	uint64_t delay = 0;
+
+	for_each_path (lanes, path) {
+		/* One that has just failed must not win only to fail again. */
+		bool rests = lanes->path_count > 1 && path->error && path->rest_until > review->now;
+
+		if (hope && hope->way.kind != path->way.kind)
+			delay = max_size(delay, STAGGER_TO_SLOWER_LINK);
+
+		uint64_t turn = review->peer->session.heard_at +
+				min_size(delay + (rests ? 2 * STAGGER : 0), STAGGER_MAX);
+
+		if (!lane_on_way(lanes, path->way, LANE_OPEN) &&
+		    is_due(review, max_size(turn, path->retry_at)))
+			join_dial(review->peer, path);
+		if (!lane_on_way(lanes, path->way, LANE_OPEN))
+			is_due(review, path->retry_at);
+		if (!path->error) {
+			hope = path;
+			delay += STAGGER;
+		}
+	}
+}
+
+/* The negative error with which to give up before FI_WEFT_TIMEOUT, or 0. */
+static int find_verdict(struct review *review)
+{
+	const struct lanes *lanes = review->lanes;
+	bool hope = lanes->was_silent;
+	int error = 0;
+
+	for_each_path (lanes, path) {
+		bool refused = path->error == -ECONNREFUSED;
+
+		if (refused && path->proven && is_due(review, path->refused_at + REFUSAL_GRACE))
+			return path->error;
+		hope |= !path->error || (path->proven && is_path_failure(path->error));
+		if (!error && !is_path_failure(path->error))
+			error = path->error;
+	}
+	return hope ? 0 : error;
+}
+
+/* While no main lane is open. Returns false if it has ended the session. */
+static bool rescue(struct review *review)
+{
+	struct peer *peer = review->peer;
+
+	/* Its peer may be stopped, and is then waited for as on any open lane. */
+	if (lane_best_sound(review->lanes)) {
+		peer->session.heard_at = review->now;
+		return true;
+	}
+	dial_in_turn(review);
+
+	int error = find_verdict(review);
+
+	if (error == -ECONNREFUSED)
+		setback_on_refusal(peer);
+	else if (error)
+		setback_give_up(peer, -error, fi_strerror(-error));
+	else if (is_due(review, setback_deadline(peer)))
+		setback_time_out(peer);
+	else
+		return true;
+	return false;
+}
+
+void failover_review(struct peer *peer)
+{
+	struct lanes *lanes = peer->lanes;
+	struct review review = {peer, lanes, clock_now(), CLOCK_NEVER};
+
+	for_each_lane_safe (lanes, lane)
+		tend(&review, lane);
+	if (!peer->fault)
+		move(&review);
+	if (peer->fault)
+		return;
+	if (lanes->main->state == LANE_OPEN) {
+		if (lanes->main->heard)
+			prune(lanes);
+		improve(&review);
+	} else if (!rescue(&review)) {
+		return;
+	}
+	if (peer->session.state == SESSION_RESUMING)
+		probe(&review);
+	for_each_lane (lanes, lane)
+		if (lane->state < LANE_OPEN)
+			is_due(&review, lane->since + PATIENCE);
+	if (!news_tell(peer))
+		is_due(&review, review.now + NEWS_RETRY);
+	peer_set_timer(peer, review.next);
+}
