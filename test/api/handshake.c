@@ -19,11 +19,16 @@
 #define ANSWER_VERDICT 2
 /* On TCP the words follow so many bytes. On shm they end a greeting, which has its own version. */
 #define OPENING_HEAD 8
+/* A record has its length first. This frame has a head, one door and one record. */
+#define RECORD_PREFIX 2
+#define FRAME_PATHS 13
+#define PATHS_SIZE (16 + 27 + 18)
 
 /* Neither sees a scout or a refusal. */
 static void (*_Atomic on_hello)(uint8_t *hello);
 static void (*_Atomic on_acceptance)(uint8_t *answer);
 static atomic_bool other_greeting, cut_socket;
+static atomic_int paths_position = -1; /* of the byte to change in the next PATHS */
 
 static int (*real_connect)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
 static int (*real_accept)(struct rdma_cm_id *id, struct rdma_conn_param *parameters);
@@ -49,12 +54,22 @@ static ssize_t send_greeting(int socket, const struct msghdr *message, int flags
 	return sendmsg(socket, message, flags);
 }
 
+static void change_paths(uint8_t *frame)
+{
+	int position = atomic_exchange(&paths_position, -1);
+
+	if (position >= 0)
+		frame[position] ^= 0x82;
+}
+
 static ssize_t send_opening(int socket, uint8_t *bytes, size_t length, int flags)
 {
 	if (length > OPENING_HEAD && !memcmp(bytes, "weft", 4))
 		pass_words(bytes + OPENING_HEAD, length == OPENING_HEAD + HELLO_SIZE);
 	else if (atomic_exchange(&cut_socket, false))
 		shutdown(socket, SHUT_RDWR);
+	else if (length == RECORD_PREFIX + PATHS_SIZE && bytes[RECORD_PREFIX] == FRAME_PATHS)
+		change_paths(bytes + RECORD_PREFIX);
 	return send(socket, bytes, length, flags);
 }
 
@@ -285,4 +300,25 @@ api_test(handshake, a_recorded_hello_for_a_further_connection_does_not_get_in)
 	while (!replayed[0] && !replayed[1])
 		break_and_send(pair, 0);
 	break_and_send(pair, 0);
+}
+
+api_test(handshake, news_of_lanes_that_is_changed_in_any_byte_ends_at_most_its_session)
+{
+	size_t failures = 0;
+
+	node_close(open_for_lanes().b);
+	for (int at = 1; at < PATHS_SIZE; at++) {
+		struct pair pair = pair_open(NULL);
+
+		in_case("byte %d", at);
+		pair_settle(&pair);
+		paths_position = at;
+		cut_socket = true;
+		start(SEND, pair.a, pair.to_b, NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+		failures += await_any(pair.a->send_cq).error != 0;
+		check_equal(paths_position, -1);
+		fixture_reset();
+	}
+	check(failures > 0);
+	check_log("broke the protocol with a frame of type PATHS");
 }
