@@ -100,8 +100,10 @@ static int take_record(struct peer *peer, const struct wire_record *record)
 {
 	struct lane *lane = lane_by_id(peer->lanes, record->lane);
 	bool final = record->flags & RECORD_FINAL;
-	bool acknowledges = final || record->flags & RECORD_HAS_CURSOR;
+	bool acknowledges = record->flags & RECORD_HAS_CURSOR;
 
+	if (final && !acknowledges)
+		return -EPROTO;
 	if (!lane)
 		return final ? 0 : answer_for_unknown(peer, record->lane);
 	if (acknowledges && lane->state < LANE_ENDED)
