@@ -9,11 +9,11 @@ Test(rkeys, no_key_with_one_wrong_bit_holds_an_rkey)
 	size_t mistakes = 0;
 
 	for (uint64_t i = 1; i < 2000; i++) {
-		struct link_mr mr = {.rkey = (uint32_t)hash_mix(i), .tag = i};
+		struct link_mr mr = {.rkeys = {(uint32_t)hash_mix(i)}, .tag = i};
 		uint64_t key = key_make(&mr, 1 + i % 15);
 
 		mistakes += key_terms(key) != 1 + i % 15 || key_tag(key) != i ||
-			    (uint32_t)key != mr.rkey;
+			    (uint32_t)key != mr.rkeys[0];
 		for (int bit = 0; bit < 64; bit++)
 			mistakes += !!key_terms(key ^ UINT64_C(1) << bit);
 	}
@@ -23,7 +23,7 @@ Test(rkeys, no_key_with_one_wrong_bit_holds_an_rkey)
 /* The peer is not connected, so it takes no RETURN. */
 Test(rkeys, grants_count_until_they_have_been_returned)
 {
-	struct wire_grant grant = {.terms = TERM_READ, .window.length = 1};
+	struct wire_grant grant = {.terms = TERM_READ, .window = {.length = 1, .rkeys = {{1}}}};
 	struct peer peer = {0};
 	struct granted *granted;
 	struct route route;
