@@ -35,9 +35,9 @@ enum link_kind {
 	for (enum link_kind kind = LINK_NONE + 1; kind < LINK_KINDS; kind++)
 
 /*
- * What a domain's links share, such as an adapter. Safe from any thread. An adapter that fails or is
- * removed fails its connections and dials with -ENODEV. Once it is back, the same device and links
- * serve new connections, and its memory has new rkeys.
+ * What a domain's links share, such as an adapter. Safe from any thread. An adapter that fails or
+ * is removed fails its connections and dials with -ENODEV. Once it is back, the same device and
+ * links serve new connections, and its memory has new rkeys.
  */
 struct link_device {
 	const struct link_type *type;
@@ -111,7 +111,7 @@ struct link_traits {
 	bool local;
 	/* Though it is not local, it reaches loopback addresses. */
 	bool loopback;
-	/* A connection that has broken can be settled, so that another goes on and loses nothing. */
+	/* A connection that has broken can be settled, so that the next loses nothing. */
 	bool resumes;
 	/* Beyond this length, copying a message twice costs more than a rendezvous. */
 	size_t eager_max;
@@ -123,9 +123,9 @@ struct link_type {
 	struct link_traits traits;
 
 	/*
-	 * "first" is NULL, or the domain's first device of this kind, whose registrations the new one
-	 * shares. Only links with "rdma" get further ones, below LINK_RAILS_MAX in all. Those cost
-	 * nothing until they are used, and their adapters may be away.
+	 * "first" is NULL, or the domain's first device of this kind, whose registrations the new
+	 * one shares. Only links with "rdma" get further ones, below LINK_RAILS_MAX in all. Those
+	 * cost nothing until they are used, and their adapters may be away.
 	 */
 	int (*device_open)(const struct address *address, struct link_device *first,
 			   struct link_device **device);
@@ -174,7 +174,7 @@ struct link_type {
 			       struct connection **connection);
 	/* In any state. Nothing more is reported of it, and no user memory is touched for it. */
 	void (*connection_close)(struct connection *connection);
-	/* On a new connection. An error, which is one of LINK_FAILED, means that no event follows. */
+	/* On a new connection. After an error, which is one of LINK_FAILED, no event follows. */
 	int (*dial)(struct connection *connection, const struct address *from,
 		    const struct address *to, const void *words);
 	/* Takes what accept() needs, while the stranger can still be told why not. May be NULL. */

@@ -110,7 +110,7 @@ struct link_rdma {
 	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length,
 				   bool described);
 	void (*release)(struct link_mr *mr);
-	/* Pins what acquire() or expose() has given on this device too, unless it is. False if not. */
+	/* Has what acquire() or expose() gave pinned on this device too. False if it cannot be. */
 	bool (*extend)(struct link_mr *mr, struct link_device *device);
 	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */
 	struct link_mr *(*expose)(struct link_device *device, void *address, size_t length,

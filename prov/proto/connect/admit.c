@@ -38,20 +38,18 @@ void admit_challenge(struct station *station, struct link_connreq *connreq, enum
 							   search_busy_links(station)}});
 }
 
-/* "error" is that of making the connection, which the link serves. */
-static int accept_on(struct connection *connection, const struct worker_link *link, int error,
+static int accept_on(struct connection *connection, struct link_device *device,
 		     struct link_connreq *connreq, const struct hello *hello, const struct key *key,
 		     struct answer *answer)
 {
 	const struct link_type *type = connreq->type;
+	int error = type->prepare ? type->prepare(connection) : 0;
 
-	if (!error && type->prepare)
-		error = type->prepare(connection);
 	if (error) {
 		admit_refuse(connreq, VERDICT_FAILED, -error);
 		return error;
 	}
-	answer->introduction = device_beacon_rkey(link->device);
+	answer->introduction = device_beacon_rkey(device);
 	auth_sign_acceptance(key, hello, answer);
 	return type->accept(connection, connreq, answer);
 }
@@ -81,7 +79,11 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 	answer.data_length = data.iov_len;
 	if (data.iov_len)
 		memcpy(answer.data, data.iov_base, data.iov_len);
-	error = accept_on(session->connection, session->link, error, connreq, hello, key, &answer);
+	if (error)
+		admit_refuse(connreq, VERDICT_FAILED, -error);
+	else
+		error = accept_on(session->connection, peer_device(peer), connreq, hello, key,
+				  &answer);
 	if (!error) {
 		session->peer_serial = hello->serial;
 		session->peer_serials = UINT32_MAX;
@@ -138,12 +140,13 @@ static void accept_lane(struct peer *peer, struct link_connreq *connreq, const s
 
 	int error = lane_open(peer, way, hello->nonce + hello->serial, &lane);
 
-	error = accept_on(lane ? lane->connection : NULL, lane ? lane->link : NULL, error, connreq,
-			  hello, &peer->engine->station->key, &answer);
-	if (!error)
-		lane_enter(lane, LANE_JOINING);
-	else if (lane)
+	if (!lane)
+		admit_refuse(connreq, VERDICT_FAILED, -error);
+	else if (accept_on(lane->connection, lane->link->device, connreq, hello,
+			   &peer->engine->station->key, &answer))
 		lane_close(lane);
+	else
+		lane_enter(lane, LANE_JOINING);
 	peer_set_timer(peer, 0);
 }
 

@@ -369,12 +369,12 @@ bool stripes_next_result(struct peer *peer, struct transfer_result *result)
 		if (!stripe->over)
 			return false;
 	*result = sum_up(whole);
-	list_remove(&whole->node);
-	lanes->striped_count--;
-	free(whole);
 	if (result->status != TRANSFER_DONE)
 		list_for_each (&lanes->striped, struct striped, later, node)
 			later->behind_gap |= later->transfer.token == result->token;
+	list_remove(&whole->node);
+	lanes->striped_count--;
+	free(whole);
 	peer_note_step(peer);
 	return true;
 }
