@@ -6,6 +6,7 @@
 #include "api/network_choice.h"
 #include "api/nic.h"
 #include "api/offer.h"
+#include "api/remote_comm.h"
 #include "api/versions.h"
 
 /* The most wanted first. */
@@ -196,6 +197,7 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 		return (int)count;
 	if (address_is_wildcard(&query.source.address) && !query.source.domain)
 		count = (ssize_t)networks_shortlist(networks, count);
+	count = (ssize_t)remote_comm_select(hints, &query.destination, networks, count);
 
 	struct fi_info *first = NULL;
 	struct fi_info **next = &first;
@@ -212,12 +214,15 @@ int getinfo(uint32_t version, const char *node, const char *service, uint64_t fl
 			free(networks);
 			return -FI_ENODATA;
 		}
+		remote_comm_answer(*next, hints, &networks[i % count]);
 		(*next)->fabric_attr->fabric =
 			hints->fabric_attr ? hints->fabric_attr->fabric : NULL;
 		(*next)->tx_attr->tclass = hints->tx_attr ? hints->tx_attr->tclass : 0;
 		(*next)->domain_attr->tclass = hints->domain_attr ? hints->domain_attr->tclass : 0;
 	}
 	free(networks);
+	if (!first)
+		return -FI_ENODATA;
 	*info = first;
 	return 0;
 }

@@ -32,6 +32,7 @@ libweft_fi_la_SOURCES = \
 	prov/api/poll_set.c \
 	prov/api/post.c \
 	prov/api/provider.c \
+	prov/api/remote_comm.c prov/api/remote_comm.h \
 	prov/api/rma.c \
 	prov/api/scalable.c \
 	prov/api/shared_context.c \

@@ -58,7 +58,7 @@ api_test(getinfo, without_hints_weft_itself_lists_rdm_first_and_then_the_other_t
 			check(!strcmp(info->fabric_attr->prov_name, "weft"));
 			check(strchr(info->fabric_attr->name, '/') && *info->domain_attr->name);
 			check(info->src_addr && !info->dest_addr && !info->mode);
-			check(info->caps & FI_LOCAL_COMM && info->caps & FI_REMOTE_COMM);
+			check(info->caps & FI_LOCAL_COMM);
 			check(!(info->caps & FI_SOURCE_ERR));
 			check(!(info->domain_attr->mr_mode & (OLD_BASIC | BASIC_BITS)));
 			check(info->ep_attr->mem_tag_format >> 63);

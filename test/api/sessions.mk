@@ -7,6 +7,7 @@ test_api_api_SOURCES += \
 	test/api/fallback.c \
 	test/api/handshake.c \
 	test/api/namespace.c test/api/namespace.h \
+	test/api/remote_comm.c \
 	test/api/strangers.c \
 	test/api/tcp_calls.c \
 	test/api/tcp_faults.c \
