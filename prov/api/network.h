@@ -34,8 +34,7 @@ struct network_filter {
 ssize_t network_find(const struct network_filter *filter, struct network **networks);
 /* The best one for the source address and the names in an info. -FI_EINVAL if there is none. */
 int network_of_info(const struct fi_info *info, struct network *network);
-/* What a domain on that network may use, as domain_open() wants it. Returns how many, or an error.
- */
+/* What a domain on that network may use, for domain_open(). Returns how many, or an error. */
 ssize_t network_interfaces(const struct network *own,
 			   struct interface_attributes interfaces[INTERFACES_MAX]);
 /* An endpoint's name on a network, from a socket address whose IP address may be a wildcard. */

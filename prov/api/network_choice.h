@@ -13,6 +13,5 @@ void networks_rank(struct network *networks, size_t count);
  * that are as good as the best and reach each other. Returns how many, at least one.
  */
 size_t networks_shortlist(struct network *networks, size_t count);
-/* Keeps, of ranked networks, those that a domain on another could fail over to. Returns how many.
- */
+/* Keeps those ranked networks that a domain on another could fail over to. Returns how many. */
 size_t networks_beside(struct network *networks, size_t count, const struct network *own);

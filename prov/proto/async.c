@@ -112,8 +112,7 @@ static void tick(struct task *task, bool readable)
 
 	if (now < takeover)
 		task_schedule(task, takeover);
-	/* Each poll sends what is held. The polling thread ends the hurry, and so keeps its lock.
-	 */
+	/* Each poll sends what is held. The poller ends the hurry, and so keeps its lock. */
 	if (hurried && polled) {
 		wake_keep_hurrying(worker, now);
 		return;

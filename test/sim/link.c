@@ -6,8 +6,7 @@
 #include "link/inline.h"
 #include "scripted.h"
 
-/* A descriptor is a side's number, and the position of one of its links or, after them, listeners.
- */
+/* A descriptor is a side's number, and a position among its links and then its listeners. */
 #define DESCRIPTORS 16
 
 struct script script;

@@ -19,8 +19,7 @@
 uint32_t draw(uint32_t limit);
 bool one_in(uint32_t count);
 
-/* Runs a task that is due or readable; with "wait", the next to fall due. False if there is none.
- */
+/* Runs a task that is due or readable; with "wait", the next to fall due. False if none. */
 bool world_serve(bool wait);
 /* kind is one word: hang, order, bytes, completion or contract. */
 _Noreturn PRINTF_LIKE(2, 3) void fail(const char *kind, const char *format, ...);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The scripted link's frames and transfers: all that link.h allows to happen to them, and no more.
- */
+/* The scripted links' frames and transfers: all that link.h allows to happen to them. */
 #include <stdlib.h>
 
 #include "memory/range.h"

@@ -249,8 +249,7 @@ static void run_to_the_end(void)
 		moved |= application_receive(side);
 		moved |= application_post(!side);
 		moved |= application_receive(!side);
-		/* A write's failure must be known before the arrival of a message that it has let
-		 * go. */
+		/* A write's failure must be known before a message that it has let go. */
 		moved |= applications_collect();
 		while (link_step())
 			moved = true;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Signs and checks hellos and acceptances with nettle's HMAC-SHA256, and spends each ticket once.
- */
+/* Signs and checks hellos and acceptances with HMAC-SHA256, and spends each ticket once. */
 #include "proto/connect/auth.h"
 
 #include <stdlib.h>

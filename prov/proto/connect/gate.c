@@ -5,8 +5,7 @@
 #include "base/random.h"
 #include "proto/state/station.h"
 
-/* Random, so that a dead endpoint's port is unlikely to be another's soon. Dials use higher ones.
- */
+/* Random, so that a dead endpoint's port is not soon another's. Dials use higher ones. */
 #define PORT_FIRST 10240
 #define PORT_COUNT 22528
 /* Between attempts at a gate that could not be opened, say while its adapter was away. */

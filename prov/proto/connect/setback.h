@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* What follows a dial that has come to nothing: the session waits or ends. The peer may be freed.
- */
+/* What follows a failed dial: the session waits or ends. The peer may be freed. */
 #pragma once
 
 #include "proto/state/peer.h"

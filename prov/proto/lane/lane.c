@@ -200,8 +200,7 @@ bool lanes_open(struct peer *peer, uint64_t id, uint32_t beacon_rkey)
 	lane->connection = peer->session.connection;
 	lane->link = peer->session.link;
 	lane->beacon_rkey = way_has_rdma(way) ? beacon_rkey : 0;
-	/* The handshake has said all, unless there are other doors or it had no room for the
-	 * beacon. */
+	/* The handshake has said all, but for other doors, or a beacon that did not fit. */
 	lane->told = doors_list(peer->engine, (struct wire_door[DOORS_MAX]){0}) < 2 &&
 		     (beacon_rkey || !way_has_rdma(way));
 	lane_promote(lane);

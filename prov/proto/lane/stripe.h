@@ -7,8 +7,7 @@
 
 #include "proto/lane/lanes.h"
 
-/* Whether so many bytes are to be striped. If they could be, asks for the lanes that are missing.
- */
+/* Whether so many bytes are to be striped. If they could be, asks for the missing lanes. */
 bool stripes_suit(struct peer *peer, size_t length);
 /* Whether some rail could take no stripe of memory with these rkeys. */
 bool stripes_lack_rkey(const struct peer *peer, const struct rkey_set *rkeys);

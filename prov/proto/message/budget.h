@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps an inbox's unexpected messages, of all senders together, within FI_WEFT_UNEXPECTED_LIMIT.
- */
+/* Keeps the unexpected messages of all an inbox's senders within FI_WEFT_UNEXPECTED_LIMIT. */
 #pragma once
 
 #include "proto/state/peer.h"

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Copies the ends of the match queues into the statistics, at a cost that does not grow with them.
- */
+/* Copies the ends of the match queues into the statistics, at a constant cost. */
 #include "proto/message/pending.h"
 
 #include "proto/state/engine.h"

@@ -57,8 +57,7 @@ struct session {
 	struct proof proof;
 };
 
-/* Doubles a backoff, and returns a pause. Two sides that have seen one break shouldn't dial in
- * step. */
+/* Doubles a backoff, and returns a pause that differs between the two sides. */
 static inline uint64_t session_next_pause(const struct session *session, uint64_t *backoff)
 {
 	*backoff = *backoff ? min_size(2 * *backoff, BACKOFF_MAX) : BACKOFF_FIRST;
