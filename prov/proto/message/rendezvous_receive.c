@@ -16,6 +16,8 @@
  * from one to the next.
  */
 #define FETCHES_AT_ONCE 4
+/* Frames pin nothing, and more of these keep the link full while the next are asked for. */
+#define STREAMS_AT_ONCE 16
 /* The lock is held for one copy. */
 #define COPY_MAX (4 * MIB)
 #define SHARED_COPY_MIN (32 * KIB)
@@ -196,14 +198,14 @@ static bool advance(struct rendezvous *rendezvous)
 
 void rendezvous_move(struct peer *peer)
 {
-	int active = 0;
+	int room = peer_reach(peer) == REACH_NONE ? STREAMS_AT_ONCE : FETCHES_AT_ONCE;
 
 	list_for_each_safe (&peer->rx.rendezvous, struct rendezvous, rendezvous, node) {
 		/* A sender that is asked for help now might write after the session has ended. */
 		if (!peer_is_connected(peer) || peer->engine->closing ||
 		    peer->engine->shutting_down || peer->session.parting)
 			break;
-		if (!advance(rendezvous) && !rendezvous->transfers && ++active == FETCHES_AT_ONCE)
+		if (!advance(rendezvous) && !rendezvous->transfers && !--room)
 			break;
 	}
 }
