@@ -5,6 +5,7 @@
 #include "proto/connect/dial.h"
 #include "proto/message/rendezvous_send.h"
 #include "proto/progress/output.h"
+#include "proto/progress/pace.h"
 #include "proto/progress/poll.h"
 #include "proto/rma/initiator.h"
 
@@ -18,6 +19,8 @@ ALWAYS_INLINE void prepare(struct peer *peer)
 	/* Whoever only posts must still hear of throttles and take its acknowledgements. */
 	if (unlikely(++worker->posts >= POSTS_PER_POLL || link_is_full(peer->session.connection))) {
 		worker->posts = 0;
+		/* A sign of life for the service thread, of a size that skips no poll's look. */
+		pulse_add(worker_inlined(worker), POLLS_PER_LOOK);
 		poll_worker(worker);
 	}
 }

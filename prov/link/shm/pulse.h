@@ -7,13 +7,18 @@
 
 #include "link/shm/shm.h"
 
-/* Counts a poll, and returns the count. */
-ALWAYS_INLINE uint32_t pulse_beat(struct link *link)
+ALWAYS_INLINE uint32_t pulse_add(struct link *link, uint32_t polls)
 {
-	uint32_t pulse = load_relaxed(&shm_link_of(link)->mailbox->pulse) + 1;
+	uint32_t pulse = load_relaxed(&shm_link_of(link)->mailbox->pulse) + polls;
 
 	store_relaxed(&shm_link_of(link)->mailbox->pulse, pulse);
 	return pulse;
+}
+
+/* Counts a poll, and returns the count. */
+ALWAYS_INLINE uint32_t pulse_beat(struct link *link)
+{
+	return pulse_add(link, 1);
 }
 
 /* Without the lock. */

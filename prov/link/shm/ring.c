@@ -118,3 +118,12 @@ void shm_take_bulk_over(struct ring_writer *out)
 	if (ahead >= wanted)
 		out->answered = out->position;
 }
+
+/* In a burst no poll does that, and the next frame is likely to be as long as the last. */
+void shm_take_next_frame_over(struct ring_writer *out, size_t length)
+{
+	if (out->position - out->oldest + length > BULK_SIZE)
+		return;
+	for (size_t ahead = 0; ahead < length; ahead += CACHE_LINE)
+		prefetch_for_writing(out->bulk + (out->position + ahead) % BULK_SIZE);
+}

@@ -10,11 +10,12 @@
 #define BURST_FRAMES 2
 /* How far ahead a writer in a burst takes cache lines over from the reader. */
 #define SLOTS_AHEAD 2
-/* How much of a bulk frame is fetched while its header is being read. */
-#define BULK_AHEAD (KIB + CACHE_LINE)
+/* With more rings than this in use, their bulk bytes crowd each other out of the caches. */
+#define FEW_HOT_RINGS 6
 
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length);
 void shm_take_bulk_over(struct ring_writer *out);
+void shm_take_next_frame_over(struct ring_writer *out, size_t length);
 void shm_ring_bell(struct shm_connection *connection);
 void shm_announce_room(struct shm_connection *connection);
 
@@ -120,6 +121,8 @@ ALWAYS_INLINE void shm_commit(struct shm_connection *connection, size_t length)
 	if (length > room_in_slot(out->count)) {
 		memcpy(shm_cell(connection), &out->position, sizeof(out->position));
 		out->position += align_up(length, CACHE_LINE);
+		if (out->burst >= BURST_FRAMES)
+			shm_take_next_frame_over(out, length);
 	}
 	shm_commit_cells(connection, length);
 }
@@ -134,10 +137,26 @@ ALWAYS_INLINE bool shm_has_frame(const struct shm_connection *connection)
 	       stamp_number(in->count);
 }
 
-/* A frame is often answered. Taking the answer's line over now hides the time to handle it. */
+/* A frame is often answered. Taking the answer's slot over now hides the time to handle it. */
 ALWAYS_INLINE void shm_start_reading(struct shm_connection *connection)
 {
-	prefetch_for_writing(cell_at(connection->out.cells, connection->out.count));
+	prefetch_slot_for_writing(connection->out.cells, connection->out.count);
+}
+
+/*
+ * How many frames one poll should take from a hot ring. An answer is likely to be alone, and the
+ * peer has taken the next slot over by then: a look at that would hold the answer up.
+ */
+ALWAYS_INLINE int shm_frames_for_a_poll(const struct shm_connection *connection)
+{
+	return connection->out.burst - 1 < BURST_FRAMES ? 1 : RING_CELLS;
+}
+
+/* While the ring stays in the caches, two copies at once beat a rendezvous up to its whole size. */
+static inline size_t shm_eager_max(const struct shm_connection *connection)
+{
+	return connection->link->hot_count <= FEW_HOT_RINGS ? BULK_SIZE
+							    : shm_link_type.traits.eager_max;
 }
 
 /* The oldest frame, the same until it is consumed. One of impossible length has length 0. */
@@ -167,7 +186,7 @@ ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *fra
 			frame->length = 0;
 		frame->bytes = bulk_frame(in->bulk, position, frame->length);
 		in->next_position = position + align_up(frame->length, CACHE_LINE);
-		for (size_t at = 0; at < min_size(frame->length, BULK_AHEAD); at += CACHE_LINE)
+		for (size_t at = 0; at < frame->length; at += CACHE_LINE)
 			__builtin_prefetch((const char *)frame->bytes + at);
 	}
 	return true;
