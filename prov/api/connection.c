@@ -40,6 +40,8 @@ static int set_name(struct fid *fid, void *name, size_t length)
 		if (endpoint->contexts[i].running || endpoint->connreq)
 			error = log_error(-FI_EOPBADSTATE, "the endpoint's name is in use");
 	if (!error)
+		error = endpoint_settle_name(endpoint, NULL);
+	if (!error)
 		error = station_move(endpoint->station, &address);
 	pthread_mutex_unlock(&domain->mutex);
 	return error;
@@ -52,9 +54,17 @@ static int get_name(struct fid *fid, void *name, size_t *length)
 
 	if (!endpoint)
 		return -FI_EINVAL;
-	return network_copy_out(endpoint->connreq ? &endpoint->connreq->listener
-						  : station_address(endpoint->station),
-				name, length);
+	pthread_mutex_lock(&endpoint->handle.domain->mutex);
+
+	/* A name that has been told must hold, whichever listener is called. */
+	int error = endpoint_settle_name(endpoint, NULL);
+
+	if (!error)
+		error = network_copy_out(endpoint->connreq ? &endpoint->connreq->listener
+							   : station_address(endpoint->station),
+					 name, length);
+	pthread_mutex_unlock(&endpoint->handle.domain->mutex);
+	return error;
 }
 
 static struct endpoint *connecting_endpoint(struct fid_ep *ep)
@@ -88,6 +98,8 @@ static int choose_peer(struct endpoint *endpoint, const struct address *peer)
 			    ? log_error(-FI_EISCONN, "an endpoint connects only once in its life")
 			    : binding_enable(handle);
 
+	if (!error)
+		error = endpoint_settle_name(endpoint, peer);
 	if (!error) {
 		endpoint->peer = *peer;
 		handle_update(handle);

@@ -22,37 +22,66 @@ void endpoint_choose_key(const struct fi_info *info, const struct fi_info *fallb
 	}
 }
 
-static int open_station(struct endpoint *endpoint)
+static int describe_station(const struct endpoint *endpoint, struct station_attributes *attributes)
 {
 	const struct fi_info *info = endpoint->info;
+	const struct api_domain *domain = endpoint->handle.domain;
+
+	*attributes = (struct station_attributes){.address = domain->network.address,
+						  .rdma = domain->network.rdma,
+						  .type = endpoint->type};
+	endpoint_choose_key(info, domain->info, attributes);
+	if (endpoint->connreq) {
+		/* The caller dials again at the IP address that it called. */
+		attributes->address = endpoint->connreq->listener;
+		attributes->address.port = 0;
+		attributes->rdma &= endpoint->connreq->rdma;
+	} else if (info->src_addr) {
+		return network_choose_name(&domain->network, info->src_addr, info->src_addrlen,
+					   &attributes->address);
+	}
+	return 0;
+}
+
+static int open_station(struct endpoint *endpoint)
+{
 	struct api_domain *domain = endpoint->handle.domain;
-	struct station_attributes attributes = {.address = domain->network.address,
-						.rdma = domain->network.rdma,
-						.type = endpoint->type};
+	struct station_attributes attributes;
+	int error = 0;
 
-	if (endpoint->type == FI_EP_MSG && info->handle) {
-		int error = passive_hand_over(info->handle, &domain->network, &endpoint->connreq,
-					      &endpoint->station);
-
-		if (error || endpoint->station)
-			return error;
-	}
-	/* The source address of a request is the listener's. */
-	if (info->src_addr && !endpoint->connreq) {
-		int error = network_choose_name(&domain->network, info->src_addr, info->src_addrlen,
-						&attributes.address);
-
-		if (error)
-			return error;
-	}
-	endpoint_choose_key(info, domain->info, &attributes);
-	if (!endpoint->connreq)
+	if (endpoint->type == FI_EP_MSG && endpoint->info->handle)
+		error = passive_hand_over(endpoint->info->handle, &domain->network,
+					  &endpoint->connreq, &endpoint->station);
+	if (error || endpoint->station || (error = describe_station(endpoint, &attributes)))
+		return error;
+	if (endpoint->type != FI_EP_MSG || attributes.address.port)
 		return station_open(&attributes, &endpoint->station);
-	/* The caller dials again at the IP address that it called. */
-	attributes.address = endpoint->connreq->listener;
-	attributes.address.port = 0;
-	attributes.rdma &= endpoint->connreq->rdma;
-	return station_share(domain->domain, &attributes, &endpoint->station);
+	endpoint->shares_name = !endpoint->connreq;
+	return station_share(domain->domain, &attributes,
+			     endpoint->connreq ? NULL : &(struct address){0}, &endpoint->station);
+}
+
+int endpoint_settle_name(struct endpoint *endpoint, const struct address *callee)
+{
+	struct station_attributes attributes;
+	struct station *station;
+
+	if (!endpoint->shares_name)
+		return 0;
+
+	int error = describe_station(endpoint, &attributes);
+
+	if (!error)
+		error = callee ? station_share(endpoint->handle.domain->domain, &attributes, callee,
+					       &station)
+			       : station_open(&attributes, &station);
+	if (error)
+		return error;
+	station_adopt(station, endpoint->contexts->engine);
+	station_close(endpoint->station);
+	endpoint->station = station;
+	endpoint->shares_name = false;
+	return 0;
 }
 
 int context_open(struct endpoint *endpoint, size_t index)

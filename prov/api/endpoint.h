@@ -27,6 +27,7 @@ struct endpoint {
 	enum fi_ep_type type;
 	struct fi_info *info;
 	struct station *station;
+	bool shares_name; /* it may connect, and nobody has set or read its name yet */
 	struct api_av *av;
 	struct api_eq *eq;
 	struct shared_receive *shared_receive;
@@ -69,7 +70,9 @@ void endpoint_choose_key(const struct fi_info *info, const struct fi_info *fallb
 /* fi_control(), on any handle of an endpoint but an alias. */
 int endpoint_control(struct fid *fid, int command, void *argument);
 
-/* These three need the domain's mutex. */
+/* These four need the domain's mutex. */
+/* Gives one that shares its name a station for that callee, or with NULL one of its own. */
+int endpoint_settle_name(struct endpoint *endpoint, const struct address *callee);
 int context_open(struct endpoint *endpoint, size_t index);
 void context_attach(struct context *context, enum side side, struct handle *handle,
 		    uint64_t defaults);

@@ -99,9 +99,15 @@ struct station_attributes {
 };
 
 int station_open(const struct station_attributes *attributes, struct station **station);
-/* For an endpoint that accepts a connection, and needs a name only to be dialled again. */
+/*
+ * For an FI_EP_MSG endpoint, which needs a name only to be dialled again. The callee is NULL for
+ * one that accepts, and has no port while it is unknown. No name is given twice for one callee, so
+ * a listener can tell its callers apart.
+ */
 int station_share(struct domain *domain, const struct station_attributes *attributes,
-		  struct station **station);
+		  const struct address *callee, struct station **station);
+/* Gives the station's name to an engine that has had no peer. */
+void station_adopt(struct station *station, struct engine *engine);
 /* After its engines. Callers that were handed out stay valid. */
 void station_close(struct station *station);
 const struct address *station_address(const struct station *station);

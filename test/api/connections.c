@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* FI_EP_MSG and FI_EP_DGRAM. */
+#include <netinet/in.h>
 #include <pthread.h>
 
 #include "ends.h"
@@ -205,6 +206,68 @@ static void *dial_in_turn(void *argument)
 		await_event(end, FI_CONNECTED, &end->ep->fid, 0);
 	}
 	return NULL;
+}
+
+static struct sockaddr_in name_of(struct fid_ep *ep, bool of_peer)
+{
+	struct sockaddr_in name = {0};
+	size_t size = sizeof(name);
+
+	check_ok(of_peer ? fi_getpeer(ep, &name, &size) : fi_getname(&ep->fid, &name, &size));
+	return name;
+}
+
+/* Connects the client's endpoint, and returns the port by which both sides know it. */
+static uint16_t port_of_call(struct end *client, struct end *server)
+{
+	open_active(server, end_dial(client, server));
+	end_answer(client, server);
+	end_transfer(client, server, 100);
+	check_equal(name_of(server->ep, true).sin_port, name_of(client->ep, false).sin_port);
+	return name_of(client->ep, false).sin_port;
+}
+
+parts_test(connections, callers_share_a_name_but_no_listener_hears_one_twice)
+{
+	struct end servers[] = {server_open(), server_open()}, client = end_open();
+	uint16_t ports[2][2];
+
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 2; i++) {
+			open_active(&client, connection_info());
+			ports[round][i] = port_of_call(&client, &servers[i]);
+		}
+		check_equal(ports[round][0], ports[round][1]);
+		/* Not even after a close, which a server may hear of late. */
+		part_close(&client.ep->fid);
+		await_event(&servers[1], FI_SHUTDOWN, &servers[1].ep->fid, 0);
+	}
+	check(ports[0][0] != ports[1][0]);
+}
+
+parts_test(connections, a_name_that_was_read_or_set_before_the_call_holds)
+{
+	struct end server = server_open(), client = end_open();
+
+	open_active(&client, connection_info());
+
+	struct fid_ep *first = client.ep;
+	uint16_t shared = port_of_call(&client, &server);
+
+	for (int set = 0; set < 2; set++) {
+		struct sockaddr_in any = name_of(first, false);
+
+		any.sin_port = 0;
+		open_active(&client, connection_info());
+		if (set)
+			check_ok(fi_setname(&client.ep->fid, &any, sizeof(any)));
+
+		uint16_t told = name_of(client.ep, false).sin_port;
+
+		check(told != shared);
+		check_equal(port_of_call(&client, &server), told);
+		check_equal(name_of(first, false).sin_port, shared);
+	}
 }
 
 parts_test(connections, an_acceptance_is_reported_before_the_request_that_it_leads_to)

@@ -9,7 +9,7 @@
 #include "trouble.h"
 
 #define SERVER_DESCRIPTORS 1024
-/* An endpoint that connects listens at a name of its own. */
+/* Each endpoint that calls one listener has a name of its own, and listens at it. */
 #define CLIENT_DESCRIPTORS_EACH 8
 #define CONNECTIONS_MAX 900
 /* After so many, the locks favour the polling thread. */

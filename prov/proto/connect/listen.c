@@ -15,6 +15,8 @@
 
 /* The service thread has other work too. */
 #define CONNREQS_AT_ONCE 64
+/* A shared station remembers its callees for as long as it lives, so it takes only so many. */
+#define CALLEES_MAX 4096
 
 struct listeners {
 	struct listener_task {
@@ -303,8 +305,16 @@ int station_open(const struct station_attributes *attributes, struct station **s
 	return error;
 }
 
+static bool may_share(const struct station *station, const struct address *callee)
+{
+	if (!callee || !callee->port)
+		return station->calls == !!callee;
+	return station->calls && station->callees.count < CALLEES_MAX &&
+	       !hash_find(&station->callees, hash_bytes(callee, sizeof(*callee)));
+}
+
 int station_share(struct domain *domain, const struct station_attributes *attributes,
-		  struct station **station)
+		  const struct address *callee, struct station **station)
 {
 	struct key key = auth_choose_key(attributes);
 	struct station *found = NULL;
@@ -312,21 +322,29 @@ int station_share(struct domain *domain, const struct station_attributes *attrib
 
 	pthread_mutex_lock(&domain->mutex);
 	list_for_each (&domain->stations, struct station, shared, domain_node)
-		if (!memcmp(&shared->key, &key, sizeof(key)) &&
-		    address_same_ip(&shared->address, &attributes->address))
+		if (!found && !memcmp(&shared->key, &key, sizeof(key)) &&
+		    address_same_ip(&shared->address, &attributes->address) &&
+		    may_share(shared, callee))
 			found = shared;
 	if (!found) {
 		error = station_open(attributes, &found);
 		if (found) {
 			found->domain = domain;
+			found->calls = callee;
 			list_append(&domain->stations, &found->domain_node);
 		}
 	}
 	if (found) {
 		found->users++;
-		*station = found;
+		if (callee && callee->port &&
+		    !hash_set(&found->callees, hash_bytes(callee, sizeof(*callee)), found))
+			error = log_error(-FI_ENOMEM, "out of memory for a connection");
 	}
 	pthread_mutex_unlock(&domain->mutex);
+	if (!error)
+		*station = found;
+	else if (found)
+		station_close(found);
 	return error;
 }
 
@@ -351,6 +369,7 @@ void station_close(struct station *station)
 		return;
 	close_listeners(station->listeners);
 	calls_clear(station);
+	hash_clear(&station->callees);
 	free(station->tickets);
 	free(station);
 }
@@ -372,6 +391,19 @@ void station_unseat(struct engine *engine)
 	pthread_mutex_lock(&engine->station->mutex);
 	list_remove(&engine->station_node);
 	pthread_mutex_unlock(&engine->station->mutex);
+}
+
+void station_adopt(struct station *station, struct engine *engine)
+{
+	if (engine->station == station)
+		return;
+	station_unseat(engine);
+	engine_lock(engine);
+	engine->station = station;
+	engine_unlock(engine);
+	statistics_rename_endpoint(engine->statistics,
+				   context_name(&station->address, engine->context).text);
+	station_seat(engine);
 }
 
 void station_listen(struct station *station, struct event_queue *queue, struct fid *fid)

@@ -28,8 +28,10 @@ struct station {
 	struct listeners *listeners;
 	_Atomic uint64_t heard_at[LINK_KINDS]; /* the last request or answer on each link */
 
-	/* Of one that accepted connections share. The domain's mutex guards the last two. */
+	/* Of one that connections share. The domain's mutex guards the last three. */
 	struct domain *domain;
+	bool calls; /* its endpoints connect, rather than accept */
+	struct hash callees;
 	struct list domain_node;
 	size_t users;
 
