@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Tells a station which engines it listens for. Without any lock. */
+/* The service thread's tasks that take requests for connections. */
 #pragma once
 
-#include "proto/state/engine.h"
+#include "proto/state/station.h"
 
-/* A context may be opened again while its old engine lingers: new sessions go to the newest. */
-void station_seat(struct engine *engine);
-/* Afterwards no connreq reaches the engine. */
-void station_unseat(struct engine *engine);
-/* The task of a domain's gates. */
+struct listener_task {
+	struct task task;
+	struct station *station;
+	struct link_listener *listener; /* NULL for a link that is not allowed */
+};
+
+/* For a struct listener_task. */
+void listen_at_name(struct task *task, bool readable);
+/* For a struct gate. */
 void listen_at_gate(struct task *task, bool readable);

@@ -11,4 +11,5 @@ libproto_la_SOURCES += \
 	prov/proto/connect/listen.c prov/proto/connect/listen.h \
 	prov/proto/connect/search.c prov/proto/connect/search.h \
 	prov/proto/connect/session.c prov/proto/connect/session.h \
-	prov/proto/connect/setback.c prov/proto/connect/setback.h
+	prov/proto/connect/setback.c prov/proto/connect/setback.h \
+	prov/proto/connect/station.c prov/proto/connect/station.h
