@@ -31,6 +31,13 @@ ALWAYS_INLINE bool link_is_full(struct connection *connection)
 	return connection->kind == LINK_SHM && !shm_has_cell(shm_of(connection));
 }
 
+/* The longest message that should now go before it has matched: at least the link's trait. */
+static inline size_t link_eager_max(struct connection *connection)
+{
+	return connection->kind == LINK_SHM ? shm_eager_max(shm_of(connection))
+					    : connection->type->traits.eager_max;
+}
+
 /* These three are for the inlined link. Every few hundred polls, it reviews whom it polls. */
 static inline void link_review(struct link *link)
 {

@@ -44,7 +44,8 @@ static bool send_first_frame(struct request *request)
 	size_t length = request->length;
 	size_t payload = min_size(length, CHUNK_SIZE);
 	uint8_t ack = ack_flag(request->flags);
-	bool large = length > peer_link(peer)->traits.eager_max && !(request->flags & FI_INJECT);
+	bool large =
+		length > link_eager_max(peer->session.connection) && !(request->flags & FI_INJECT);
 	bool rendezvous = large || send_is_throttled(peer, request->flags, length);
 	struct wire_rts rts = {.begin = {{WIRE_BEGIN, wire_flags_of(request->flags) | ack,
 					  request->tag, request->data},

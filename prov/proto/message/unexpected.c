@@ -11,6 +11,8 @@
 
 /* After a flood of more than this, the pools are given back. */
 #define MESSAGES_KEPT 16384
+/* The allocator would give longer ones back to the system, and each page would fault again. */
+#define SPARE_MIN (32 * KIB)
 
 static size_t footprint(const struct message *message)
 {
@@ -22,6 +24,30 @@ static bool involves_sender(const struct message *message)
 {
 	return message->state == MESSAGE_ARRIVING || message->state == MESSAGE_ANNOUNCED ||
 	       message->envelope.flags & WIRE_ACK_MATCH;
+}
+
+static struct message *allocate(struct inbox *inbox, size_t size)
+{
+	for (size_t i = 0; size >= SPARE_MIN && i < SPARE_MESSAGES; i++) {
+		struct message *spare = inbox->spares[i];
+
+		inbox->spares[i] = NULL;
+		if (spare && offsetof(struct message, payload) + spare->envelope.length == size)
+			return spare;
+		free(spare);
+	}
+	return malloc(size);
+}
+
+static void release(struct inbox *inbox, struct message *message)
+{
+	for (size_t i = 0; footprint(message) >= SPARE_MIN && i < SPARE_MESSAGES; i++) {
+		if (!inbox->spares[i]) {
+			inbox->spares[i] = message;
+			return;
+		}
+	}
+	free(message);
 }
 
 struct message *unexpected_open(struct peer *peer, const struct envelope *envelope,
@@ -36,8 +62,9 @@ struct message *unexpected_open(struct peer *peer, const struct envelope *envelo
 	while (size_class < MESSAGE_POOLS && size > message_pool_sizes[size_class])
 		size_class++;
 
-	struct message *message =
-		size_class < MESSAGE_POOLS ? pool_get(&inbox->messages[size_class]) : malloc(size);
+	struct message *message = size_class < MESSAGE_POOLS
+					  ? pool_get(&inbox->messages[size_class])
+					  : allocate(inbox, size);
 
 	if (!message)
 		return NULL;
@@ -86,7 +113,7 @@ static void unexpected_close(struct message *message)
 	if (message->size_class < MESSAGE_POOLS)
 		pool_put(&inbox->messages[message->size_class], message);
 	else
-		free(message);
+		release(inbox, message);
 	if (!--inbox->message_count && inbox->message_peak > MESSAGES_KEPT)
 		inbox_trim(inbox);
 	peer_let_go(peer);

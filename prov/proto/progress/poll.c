@@ -9,7 +9,7 @@
 #include "proto/rma/exposure.h"
 
 /* Whatever comes behind one ring's worth has rung the bell again, or is in a hot ring. */
-static NOINLINE void read_ring(struct shm_connection *connection)
+static NOINLINE void read_ring(struct shm_connection *connection, int most)
 {
 	struct peer *peer = connection->base.owner;
 	struct engine *engine = peer->engine;
@@ -17,7 +17,7 @@ static NOINLINE void read_ring(struct shm_connection *connection)
 	struct frame frame;
 
 	shm_start_reading(connection);
-	for (int left = RING_CELLS; left && shm_peek(connection, &frame); left--) {
+	for (int left = most; left && shm_peek(connection, &frame); left--) {
 		if (unlikely(!hurry || !arrival_deliver(engine, peer, &frame))) {
 			if (!dispatch_frame(peer, frame.bytes, frame.length)) {
 				shm_remind(connection);
@@ -33,7 +33,7 @@ static NOINLINE void read_ring(struct shm_connection *connection)
 void poll_drain(struct peer *peer)
 {
 	if (peer_link(peer)->kind == LINK_SHM)
-		read_ring(shm_of(peer->session.connection));
+		read_ring(shm_of(peer->session.connection), RING_CELLS);
 }
 
 static NOINLINE bool read_cold_rings(struct shm_link *link)
@@ -42,7 +42,7 @@ static NOINLINE bool read_cold_rings(struct shm_link *link)
 
 	shm_tend(link);
 	for (struct shm_connection *ready; (ready = shm_next_ready(link)); worked = true)
-		read_ring(ready);
+		read_ring(ready, RING_CELLS);
 	return worked;
 }
 
@@ -129,7 +129,7 @@ ALWAYS_INLINE bool poll_links(struct worker *worker, bool all)
 	lock_assert_held(worker->lock);
 	for (unsigned int i = 0; i < shm->hot_count; i++) {
 		if (shm_has_frame(shm->hot[i])) {
-			read_ring(shm->hot[i]);
+			read_ring(shm->hot[i], shm_frames_for_a_poll(shm->hot[i]));
 			worked = true;
 		} else {
 			shm_use_idle_time(shm->hot[i]);

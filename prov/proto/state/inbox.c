@@ -2,6 +2,8 @@
 /* The life of an inbox. */
 #include "proto/state/inbox.h"
 
+#include <stdlib.h>
+
 #include "proto/state/engine.h"
 
 const size_t message_pool_sizes[MESSAGE_POOLS] = {sizeof(struct message) + 8, 384};
@@ -28,6 +30,10 @@ void inbox_trim(struct inbox *inbox)
 {
 	for (size_t i = 0; i < MESSAGE_POOLS; i++)
 		pool_close(&inbox->messages[i]);
+	for (size_t i = 0; i < SPARE_MESSAGES; i++) {
+		free(inbox->spares[i]);
+		inbox->spares[i] = NULL;
+	}
 	inbox->message_peak = 0;
 }
 

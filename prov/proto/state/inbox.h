@@ -86,6 +86,7 @@ struct rendezvous {
 };
 
 #define MESSAGE_POOLS 2
+#define SPARE_MESSAGES 8
 
 /* By size class. A longer message is allocated by itself. */
 extern const size_t message_pool_sizes[MESSAGE_POOLS];
@@ -99,6 +100,7 @@ struct inbox {
 	struct unexpected_queue unexpected[2];
 	struct routes sources;
 	struct pool messages[MESSAGE_POOLS];
+	struct message *spares[SPARE_MESSAGES]; /* long ones that are free, or NULL */
 	size_t message_count;
 	size_t message_peak;
 	size_t unexpected_bytes;

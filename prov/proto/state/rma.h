@@ -64,6 +64,8 @@ struct inbound_copy {
 	struct segments segments;
 	struct peer *peer;
 	int error;
+	uint64_t own_time; /* that this side took for its part of the last piece */
+	uint64_t idle_since;
 	bool alone;	    /* the peer has failed at a share */
 	struct iovec share; /* the next bytes of the region, while the peer copies them */
 	struct list node;   /* among the exposure's shares then, until that shuts the gate */
@@ -148,8 +150,9 @@ struct peer_rma {
 	struct grants grants;
 	struct inbound_write write;
 	struct inbound_copy *copy; /* or NULL */
-	uint64_t offered;    /* the serial of the request whose COPY awaits its COPIED, or 0 */
-	bool copies_refused; /* by the peer's system */
+	uint64_t offered;	/* the serial of the request whose COPY awaits its COPIED, or 0 */
+	uint8_t extra_share[2]; /* beyond half, that it copies of its reads and of its writes */
+	bool copies_refused;	/* by the peer's system */
 };
 
 static inline void domain_rma_init(struct domain_rma *rma)
