@@ -2,6 +2,7 @@
 /* Keeps unexpected messages until a receive takes them, or their sender takes them back. */
 #include "proto/message/unexpected.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "proto/message/budget.h"
@@ -32,7 +33,8 @@ static struct message *allocate(struct inbox *inbox, size_t size)
 		struct message *spare = inbox->spares[i];
 
 		inbox->spares[i] = NULL;
-		if (spare && offsetof(struct message, payload) + spare->envelope.length == size)
+		/* The budget counts only what is asked for, so one must not be much longer. */
+		if (spare && malloc_usable_size(spare) - size <= size / 2)
 			return spare;
 		free(spare);
 	}
