@@ -186,3 +186,20 @@ Test(breaks, no_call_waits_for_a_queue_pair_to_drain)
 	cr_assert_eq(connection_of(dialler.connection)->state, CONNECTION_DRAINING);
 	await_break_and_connect();
 }
+
+Test(breaks, closing_a_connection_loses_no_buffer_whose_completion_comes_late)
+{
+	pair_reopen(traits_of("mlx5"));
+	connect_sides(&dialler, &acceptor);
+	for (int i = 0; i < 5; i++)
+		cr_assert(side_send(&dialler, 8, false, NULL));
+	while (!verbs_drained(dialler.connection))
+		verbs_poll(dialler.link);
+	traits.delays = true;
+	side_renew(&acceptor);
+	traits.delays = false;
+	side_await_break(&dialler);
+	await(!census.qps);
+	cr_assert_eq(link_of(acceptor.link)->latest_turn, 5);
+	cr_assert(!acceptor.received && !acceptor.has_event);
+}

@@ -66,6 +66,32 @@ Test(crowd, dials_take_turns_and_every_request_is_heard)
 		verbs_connection_close(from[i].connection);
 }
 
+/* The kernel drops those that do not fit, and the diallers' kernels repeat them after some seconds.
+ */
+Test(crowd, no_dial_fails_when_the_listen_backlog_is_full)
+{
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
+	const unsigned int dials = 6;
+
+	verbs_listener_close(listener);
+	traits.backlog_max = 4;
+	pair_listen();
+	for (size_t i = 0; i < dials; i++) {
+		open_connection(&from[i], &dialler);
+		cr_assert_eq(verbs_dial(from[i].connection, &listening_at, &listening_at, words),
+			     0);
+	}
+	await(census.connreqs == dials);
+	usleep(200000);
+	for (size_t i = 0; i < dials; i++) {
+		verbs_reject(await_connreq(), words);
+		cr_assert_eq(side_await_event(&dialler).type, LINK_REJECTED);
+	}
+	cr_assert_eq(census.connreqs, dials);
+	for (size_t i = 0; i < dials; i++)
+		verbs_connection_close(from[i].connection);
+}
+
 /* Soft-RoCE's name for it. */
 static unsigned long receivers_not_ready(void)
 {

@@ -48,20 +48,26 @@ void side_close(struct side *side)
 	side->link = NULL;
 }
 
+void pair_listen(void)
+{
+	int error;
+
+	while ((error = verbs_listener_open(&listening_at, &listener)) == -EADDRINUSE)
+		listening_at.port++;
+	cr_assert_eq(error, 0);
+}
+
 void pair_set_up(void)
 {
 	const char *text = getenv("WEFT_TEST_ADDRESS");
 	char name[ADAPTER_NAME_MAX];
-	int error;
 
 	settings_load(NULL);
 	listening_at = (struct address){.family = AF_INET, .port = 1024};
 	cr_assert(text && inet_pton(AF_INET, text, listening_at.ip), "run this by test/on-verbs");
 	cr_assert(adapter_find(&listening_at, name));
 	cr_assert_eq(verbs_device_open(&listening_at, NULL, &device), 0);
-	while ((error = verbs_listener_open(&listening_at, &listener)) == -EADDRINUSE)
-		listening_at.port++;
-	cr_assert_eq(error, 0);
+	pair_listen();
 	side_open(&dialler);
 	side_open(&acceptor);
 }

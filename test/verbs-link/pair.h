@@ -35,6 +35,8 @@ extern struct side acceptor;
 	cr_assert_fail("never: %s", #condition)
 
 void pair_set_up(void);
+/* At the next port that is free. */
+void pair_listen(void);
 void pair_tear_down(void);
 /* Closes the sides and the device, and opens them again. */
 void pair_reopen(struct traits with);

@@ -78,19 +78,47 @@ static unsigned int stream(unsigned int windows)
 	return sends;
 }
 
-Test(posting, a_stream_shares_more_packets_until_short_bursts_end_it)
+/* One frame goes before the clock is read, so "gap" comes behind it. */
+static void check_burst_behind_stream(uint64_t gap, unsigned int polls)
+{
+	unsigned int sends = census.sends;
+
+	while (polls--)
+		verbs_push(dialler.link);
+	send_burst(1);
+	connection_of(dialler.connection)->burst_time = clock_now() - gap;
+	cr_assert(!send_burst(15));
+	cr_assert_eq(census.sends - sends, 16);
+	settle();
+}
+
+Test(posting, a_stream_shares_more_packets_and_a_burst_out_of_its_step_goes_at_once)
 {
 	connect_sides(&dialler, &acceptor);
 	cr_assert_eq(stream(1), 18);
 	cr_assert_eq(stream(9), 4);
-	for (int round = 0; round < 4; round++) {
-		unsigned int sends = census.sends;
+	/* After a lone message, such as a barrier's. */
+	send_burst(1);
+	settle();
+	check_burst_behind_stream(0, 0);
+	/* After a longer wait than usual. */
+	cr_assert_eq(stream(4), 4);
+	check_burst_behind_stream(SECOND, 1000000);
+	/* After computing, however usual that is. */
+	cr_assert_eq(stream(4), 4);
+	connection_of(dialler.connection)->usual_gap = 10 * SECOND;
+	check_burst_behind_stream(10 * SECOND, 0);
+}
 
-		cr_assert_eq(send_burst(9), round == 0);
-		cr_assert_eq(census.sends - sends, round < 2 ? 3U + round : 9);
-		compute();
-		settle();
-	}
+/* Its first frames cannot be told from those of the stream's next burst. */
+Test(posting, a_burst_in_step_with_a_stream_waits_once)
+{
+	connect_sides(&dialler, &acceptor);
+	cr_assert_eq(stream(9), 4);
+	cr_assert(send_burst(9));
+	compute();
+	settle();
+	check_burst_behind_stream(0, 0);
 }
 
 Test(posting, small_writes_under_more_share_doorbells_and_completions)

@@ -11,7 +11,7 @@ static const struct {
 	const char *name;
 	struct traits traits;
 } profiles[] = {
-	{"mlx5", {.vendor = 0x02c9, .reads_max = 16, .reuses_keys = true}},
+	{"mlx5", {.vendor = 0x02c9, .reads_max = 16, .reuses_keys = true, .purges = true}},
 	{"bnxt_re",
 	 {.vendor = 0x14e4,
 	  .reads_max = 126,
@@ -29,7 +29,8 @@ static const struct {
 	 {.vendor = 0x19e5,
 	  .inline_limit = INLINE_LOWERED,
 	  .inline_max = 32,
-	  .resize_error = EOPNOTSUPP}},
+	  .resize_error = EOPNOTSUPP,
+	  .purges = true}},
 	/* These two imitate nothing. */
 	{"small", {.qps_max = 32}},
 	{"corrupting", {.corrupts = true}},

@@ -208,7 +208,8 @@ static void outlast_removals(void)
 
 		int errors[] = {side_await_break(&dialler), side_await_break(&acceptor)};
 
-		cr_assert(errors[0] == -ENODEV && errors[1] == -ENODEV);
+		/* One may hear first that the other has ended. */
+		cr_assert(errors[0] == -ENODEV || errors[1] == -ENODEV);
 		cr_assert_eq(acceptor.received, dialler.sent);
 		settle_sides();
 		cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words),

@@ -14,6 +14,7 @@ struct census census;
 static struct {
 	uint32_t rq_psn;
 	atomic_bool stopped; /* by ibv_modify_qp(), while it was sound */
+	atomic_bool destroyed;
 } qps[1 << 16];
 
 static int (*_Atomic real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
@@ -55,12 +56,19 @@ static int post_send(struct ibv_qp *qp, struct ibv_send_wr *chain, struct ibv_se
 
 static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 {
-	int count = real_poll_cq(cq, most, completions);
+	int count = traits.delays ? 0 : real_poll_cq(cq, most, completions);
+	int kept = 0;
 
-	for (int i = 0; traits.hides_sends && i < count; i++)
-		if (!completions[i].status && !(completions[i].opcode & IBV_WC_RECV))
-			completions[i].status = IBV_WC_WR_FLUSH_ERR;
-	return count;
+	for (int i = 0; i < count; i++) {
+		struct ibv_wc *completion = &completions[i];
+
+		if (traits.hides_sends && !completion->status &&
+		    !(completion->opcode & IBV_WC_RECV))
+			completion->status = IBV_WC_WR_FLUSH_ERR;
+		if (!traits.purges || !qps[(uint16_t)completion->qp_num].destroyed)
+			completions[kept++] = *completion;
+	}
+	return count < 0 ? count : kept;
 }
 
 INTERPOSED struct ibv_context *ibv_open_device(struct ibv_device *device)
@@ -123,6 +131,7 @@ INTERPOSED struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_at
 		*inline_size = traits.inline_max;
 	census.qps_made++;
 	qps[(uint16_t)qp->qp_num].stopped = false;
+	qps[(uint16_t)qp->qp_num].destroyed = false;
 	return qp;
 }
 
@@ -131,6 +140,7 @@ INTERPOSED int ibv_destroy_qp(struct ibv_qp *qp)
 	FIND_REAL(ibv_destroy_qp, "IBVERBS_1.1");
 
 	census.qps--;
+	qps[(uint16_t)qp->qp_num].destroyed = true;
 	return real(qp);
 }
 
@@ -190,4 +200,19 @@ INTERPOSED int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma
 	if (!result && (*event)->event == RDMA_CM_EVENT_REJECTED && traits.rejection_reason)
 		(*event)->status = traits.rejection_reason;
 	return result;
+}
+
+INTERPOSED int rdma_listen(struct rdma_cm_id *id, int backlog)
+{
+	FIND_REAL(rdma_listen, "RDMACM_1.0");
+
+	return real(id, traits.backlog_max ? traits.backlog_max : backlog);
+}
+
+INTERPOSED int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_param)
+{
+	FIND_REAL(rdma_connect, "RDMACM_1.0");
+
+	census.connreqs++;
+	return real(id, conn_param);
 }

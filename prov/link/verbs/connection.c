@@ -2,11 +2,15 @@
 /* The life of a connection. */
 #include <assert.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "link/verbs/state.h"
+
+/* A stopped queue pair drains in microseconds. */
+#define CLOSE_PATIENCE (10 * MILLISECOND)
 
 void connection_enter(struct verbs_connection *connection, enum connection_state state)
 {
@@ -33,6 +37,7 @@ void connection_enter(struct verbs_connection *connection, enum connection_state
 int verbs_connection_open(struct link *base, void *owner, struct trace_subject subject,
 			  struct connection **opened)
 {
+	static atomic_uint opened_before;
 	struct verbs_connection *connection = calloc(1, sizeof(*connection));
 
 	if (!connection)
@@ -41,6 +46,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	connection->link = link_of(base);
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;
+	connection->serial = ++opened_before;
 	connection->unarrived_offset = sizeof(struct packet_header);
 	list_init(&connection->holding);
 	list_init(&connection->node);
@@ -48,23 +54,50 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	return 0;
 }
 
+void connection_free(struct verbs_connection *connection)
+{
+	connection_enter(connection, CONNECTION_OVER);
+	/* Another connection may be waiting for a buffer that this one gives back. */
+	if (connection->pinned_buffers)
+		events_wake(connection->link);
+	if (connection->open)
+		buffer_give(connection, connection->open);
+	qp_close(connection);
+	cq_finish_packets(connection, connection->next_number);
+	transfer_discard_results(connection);
+	free(connection);
+}
+
+/*
+ * To destroy a queue pair drops its completions, and the SRQ's buffers with them. So the link
+ * drains it first: later, unless transfers may still touch the caller's memory.
+ */
 void verbs_connection_close(struct connection *connection)
 {
 	struct verbs_connection *self = connection_of(connection);
 
-	self->closing = true;
-	connection_enter(self, CONNECTION_OVER);
-	/* Another connection may be waiting for a buffer that this one gives back. */
-	if (self->pinned_buffers)
-		events_wake(self->link);
-	if (self->open)
-		buffer_give(self, self->open);
+	self->closing = self->deaf = true;
 	list_remove(&self->holding);
-	qp_close(self);
-	cq_finish_packets(self, self->next_number);
 	receive_discard(self);
+	if (!self->qp || !self->link->srq || self->state < CONNECTION_ANSWERED) {
+		connection_free(self);
+		return;
+	}
+	if (self->state < CONNECTION_DRAINING) {
+		connection_enter(self, CONNECTION_DRAINING);
+		self->drain_limit = self->since + qp_stop(self);
+	}
+	if (self->transfers) {
+		uint64_t limit = min_size(self->drain_limit, clock_now() + CLOSE_PATIENCE);
+
+		while (!qp_is_drained(self) && clock_now() < limit)
+			sched_yield();
+		connection_free(self);
+		return;
+	}
 	transfer_discard_results(self);
-	free(self);
+	qp_hang_up(self);
+	events_wake(self->link);
 }
 
 void connection_establish(struct verbs_connection *connection)
@@ -94,8 +127,8 @@ void connection_fail(struct verbs_connection *connection, int error)
 	connection_end(connection, error);
 	/* The event of a queue pair's failure can come before the completion that names the cause.
 	 */
-	if (connection->error != -EPROTO && !connection->peer_ended &&
-	    (error == -ETIMEDOUT || error == -ENODEV))
+	if (connection->error != -EPROTO &&
+	    (error == -ENODEV || (error == -ETIMEDOUT && !connection->peer_ended)))
 		connection->error = error;
 }
 

@@ -164,7 +164,8 @@ static uint64_t wind_down(struct verbs_connection *connection)
 			return now + TICK;
 		settle_record_arrival(connection);
 		qp_close(connection);
-		send_seal(connection);
+		if (!connection->closing)
+			send_seal(connection);
 		connection_enter(connection, CONNECTION_ENDED);
 		connection->link->next_dial = 0;
 	}
@@ -183,7 +184,9 @@ static bool next_ended(struct verbs_link *link, struct link_event *event, uint64
 	list_for_each_safe (&link->ending, struct verbs_connection, connection, node) {
 		uint64_t again = wind_down(connection);
 
-		if (connection->state != CONNECTION_ENDED || connection->untaken) {
+		if (connection->state == CONNECTION_ENDED && connection->closing) {
+			connection_free(connection);
+		} else if (connection->state != CONNECTION_ENDED || connection->untaken) {
 			*next = min_size(*next, again);
 		} else if (may_rest(connection)) {
 			connection_enter(connection, CONNECTION_RETIRED);

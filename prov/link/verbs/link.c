@@ -75,6 +75,8 @@ void verbs_link_close(struct link *base)
 	pthread_mutex_lock(&link->device->mutex);
 	list_remove(&link->node);
 	pthread_mutex_unlock(&link->device->mutex);
+	list_for_each_safe (&link->ending, struct verbs_connection, connection, node)
+		connection_free(connection);
 	queues_close(link);
 	buffers_close(link);
 	descriptor_close(link->base.descriptor);

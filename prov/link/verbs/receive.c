@@ -136,7 +136,7 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 	packet->length = connection ? completion->byte_len : 0;
 	link->latest_turn = max_size(link->latest_turn, packet->turn);
 	trace_event(BUFFER_RETURN, link->subject, 0, 0, packet->length, packet->index);
-	if (unlikely(!connection || connection->error == -EPROTO)) {
+	if (unlikely(!connection || connection->deaf)) {
 		spend(link, packet);
 		return;
 	}
@@ -149,7 +149,7 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 	bool credit = completion->wc_flags & IBV_WC_WITH_IMM;
 
 	if (likely(!credit && check_packet(connection, packet))) {
-		trace_event(PACKET_IN, connection->subject, 0, 0, packet->length,
+		trace_event(PACKET_IN, connection->subject, connection->serial, 0, packet->length,
 			    connection->expected);
 		connection->expected++;
 		connection->untaken++;
@@ -164,6 +164,7 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 			 packet->length, connection->expected);
 		connection_fail(connection, -EPROTO);
 		connection->error = -EPROTO;
+		connection->deaf = true;
 	} else if (be32toh(completion->imm_data) & IMMEDIATE_RETIRE) {
 		retire_agree(connection);
 	}

@@ -10,7 +10,10 @@
  * frame after a push reads no clock, so it may belong to the burst before, and doesn't count.
  */
 #define BURST_FRAMES 16
-/* In a stream, which is more than so many longer bursts, fewer go at once. Short bursts end it. */
+/*
+ * A stream is more than so many longer bursts. Fewer frames go at once in a burst that begins just
+ * as the stream's next one would: behind a long one, after the usual gap, which was spent polling.
+ */
 #define STREAM_FRAMES 2
 #define STREAM_BURSTS 4
 #define SHORT_BURST_WEIGHT 2
@@ -42,7 +45,7 @@ ALWAYS_INLINE void seal(struct verbs_connection *connection)
 	connection->newest = packet;
 	if (!connection->unposted)
 		connection->unposted = packet;
-	trace_event(PACKET_OUT, connection->subject, 0,
+	trace_event(PACKET_OUT, connection->subject, connection->serial,
 		    distance(connection->peer_consumed, connection->next_number) + 1,
 		    packet->length, connection->next_number);
 	connection->next_number++;
@@ -106,12 +109,30 @@ static uint64_t burst_bit(const struct verbs_connection *connection)
 	return UINT64_C(1) << connection->burst % 64;
 }
 
-ALWAYS_INLINE void burst_begin(struct verbs_connection *connection)
+ALWAYS_INLINE void burst_begin(struct verbs_connection *connection, uint64_t pushes)
 {
-	if (unlikely(connection->long_bursts) && connection->burst > STREAM_FRAMES &&
-	    connection->burst <= BURST_FRAMES)
-		connection->long_bursts -= min_size(connection->long_bursts, SHORT_BURST_WEIGHT);
+	if (unlikely(connection->long_bursts)) {
+		connection->streaming =
+			connection->burst > BURST_FRAMES && connection->long_bursts > STREAM_BURSTS;
+		connection->pushes_before = pushes;
+		if (connection->burst > STREAM_FRAMES && connection->burst <= BURST_FRAMES)
+			connection->long_bursts -=
+				min_size(connection->long_bursts, SHORT_BURST_WEIGHT);
+	}
 	connection->burst = 0;
+}
+
+static void note_gap(struct verbs_connection *connection, uint64_t gap)
+{
+	if (!connection->burst) {
+		if (gap > BURST_PAUSE + min_size(2 * connection->usual_gap,
+						 connection->pushes_before * BURST_PAUSE))
+			connection->streaming = false;
+		connection->usual_gap = (connection->usual_gap + gap) / 2;
+	} else if (gap > BURST_PAUSE) {
+		burst_begin(connection, 0);
+		connection->streaming = false;
+	}
 }
 
 /* Counts a frame that is not the first since the last push. Returns whether it should wait. */
@@ -120,16 +141,14 @@ static bool waits_in_burst(struct verbs_connection *connection, bool first_of_pa
 	if (first_of_packet) {
 		uint64_t now = clock_now();
 
-		if (now > connection->burst_time + BURST_PAUSE)
-			burst_begin(connection);
+		note_gap(connection, now - min_size(now, connection->burst_time));
 		connection->burst_time = now;
 	} else if (connection->burst % HELD_PER_CLOCK == 0) {
 		connection->burst_time = clock_now();
 	}
 	if (++connection->burst == BURST_FRAMES + 1 && connection->long_bursts < 2 * STREAM_BURSTS)
 		connection->long_bursts++;
-	if (connection->burst <=
-	    (connection->long_bursts > STREAM_BURSTS ? STREAM_FRAMES : BURST_FRAMES))
+	if (connection->burst <= (connection->streaming ? STREAM_FRAMES : BURST_FRAMES))
 		return false;
 	if (first_of_packet && ++connection->bursts_held % BURST_MEMORY == 0)
 		connection->burst_ends = 0;
@@ -169,12 +188,15 @@ bool verbs_commit(struct connection *connection, size_t length, bool more)
 	packet->length += FRAME_PREFIX + length;
 	if (self->burst_epoch == self->link->epoch)
 		return commit_in_run(self, length, more);
+
+	uint64_t pushes = self->link->epoch - self->burst_epoch;
+
 	self->burst_epoch = self->link->epoch;
 	/* The sender's own push ends a burst, and so does the peer's answer. A timer's does not. */
 	if (self->burst_expected == self->expected && self->link->pusher != thread_identity())
 		return commit_in_run(self, length, more);
 	self->burst_expected = self->expected;
-	burst_begin(self);
+	burst_begin(self, pushes);
 	if (unlikely(more))
 		return commit_in_run(self, length, more);
 	seal(self);

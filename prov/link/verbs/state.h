@@ -121,7 +121,10 @@ struct verbs_connection {
 	uint64_t burst_ends; /* a bit for each length, modulo 64, after which a push came late */
 	unsigned int bursts_held;
 	unsigned int long_bursts;
-	struct list holding; /* while a packet or a transfer waits for a push */
+	bool streaming;		/* this burst is taken for the next of a stream */
+	uint64_t pushes_before; /* between the last burst and this one */
+	uint64_t usual_gap;	/* between bursts */
+	struct list holding;	/* while a packet or a transfer waits for a push */
 
 	struct transfer_work *oldest_transfer;
 	struct transfer_work *unposted_transfer;
@@ -130,6 +133,7 @@ struct verbs_connection {
 	unsigned int transfers_held;
 	unsigned int untaken; /* packets and results that wait for the protocol */
 	struct trace_subject subject;
+	uint32_t serial; /* in the process, for traces */
 
 	/* What settling needs. */
 	struct transfer_work *in_doubt;
@@ -141,7 +145,8 @@ struct verbs_connection {
 	struct list node;
 	uint64_t since; /* when it entered the state */
 	bool established;
-	bool closing;
+	bool closing; /* the protocol has let go of it */
+	bool deaf;    /* its packets are dropped */
 	bool qp_failed;
 	bool refused;	     /* the peer refused a transfer, and ran nothing behind it */
 	bool retiring;	     /* it ends by agreement, and the protocol has not asked for it since */
@@ -341,6 +346,8 @@ void cq_finish_packets(struct verbs_connection *connection, uint16_t number);
 
 /* connection.c */
 void connection_enter(struct verbs_connection *connection, enum connection_state state);
+/* Frees one that has been closed, with its queue pair if it still has that. */
+void connection_free(struct verbs_connection *connection);
 /* Starts to end an accepted connection. */
 void connection_end(struct verbs_connection *connection, int error);
 /* The same, when the queue pair will complete nothing more. */
@@ -379,6 +386,8 @@ int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *para
 uint64_t qp_stop(struct verbs_connection *connection);
 /* Whether a stopped queue pair has given them. */
 bool qp_is_drained(struct verbs_connection *connection);
+/* Tells the peer that it has ended, and destroys the id, if any. */
+void qp_hang_up(struct verbs_connection *connection);
 /* Destroys the queue pair and the id, if any, without waiting. */
 void qp_close(struct verbs_connection *connection);
 
