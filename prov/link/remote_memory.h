@@ -26,7 +26,8 @@ enum link_reach {
  */
 struct link_mr {
 	const struct link_rdma *rdma;
-	uint16_t tag;				/* 0 unless it is exposed */
+	bool lent;    /* its rkeys are not the registration's own, and end at release() */
+	uint16_t tag; /* 0 unless it is exposed */
 	_Atomic uint32_t rkeys[LINK_RAILS_MAX]; /* by rail; 0 where it is not pinned */
 };
 

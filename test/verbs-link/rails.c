@@ -95,6 +95,24 @@ Test(rails, a_pin_gains_one_registration_on_each_rail_that_uses_it)
 	verbs_rdma.withdraw(mr);
 }
 
+Test(rails, a_loan_has_a_window_on_each_rail_that_uses_it)
+{
+	size_t length = SIZE;
+	struct link_mr *loan = verbs_rdma.acquire(device, source, &length, false);
+
+	cr_assert(loan && verbs_rdma.extend(loan, second) && verbs_rdma.extend(loan, second));
+	move_to_second();
+	connect_sides(&dialler, &acceptor);
+	start_transfer((struct transfer){.local = target,
+					 .length = SIZE,
+					 .remote = (uintptr_t)source,
+					 .rkey = loan->rkeys[1]});
+	await(dialler.result_count == 1);
+	cr_assert(!memcmp(source, target, SIZE));
+	verbs_rdma.release(loan);
+	cr_assert_eq(census.binds, device_of(device)->binds_windows ? 4 : 0);
+}
+
 Test(rails, a_withdrawn_pin_gains_no_registration)
 {
 	size_t length = SIZE;
@@ -242,9 +260,11 @@ Test(removal, the_same_on_an_adapter_without_shared_receive_queues)
 Test(removal, it_ends_a_dial_and_frees_a_device_that_is_only_pinned_on)
 {
 	uint8_t words[LINK_CONNREQ_SIZE] = {0};
+	size_t length = SIZE;
 	struct link_mr *mr = verbs_rdma.expose(second, target, SIZE, EXPOSE_WRITE);
+	struct link_mr *loan = verbs_rdma.acquire(second, source, &length, false);
 
-	cr_assert(mr && mr->rkeys[1]);
+	cr_assert(mr && mr->rkeys[1] && loan && loan->rkeys[1]);
 	cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words), 0);
 
 	struct link_connreq *connreq = await_connreq();
@@ -254,7 +274,9 @@ Test(removal, it_ends_a_dial_and_frees_a_device_that_is_only_pinned_on)
 	cr_assert(event.type == LINK_FAILED && event.error == -ENODEV);
 	cr_assert_lt(verbs_accept(acceptor.connection, connreq, (char[LINK_ANSWER_SIZE]){0}), 0);
 	await(has_succeeded(child));
-	cr_assert_eq(mr->rkeys[1], 0);
+	cr_assert(!mr->rkeys[1] && !loan->rkeys[1]);
 	restore_adapter();
+	await(verbs_rdma.extend(loan, second));
+	verbs_rdma.release(loan);
 	verbs_rdma.withdraw(mr);
 }

@@ -19,6 +19,7 @@ static struct {
 
 static int (*_Atomic real_post_send)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
 static int (*_Atomic real_poll_cq)(struct ibv_cq *, int, struct ibv_wc *);
+static int (*_Atomic real_bind_mw)(struct ibv_qp *, struct ibv_mw *, struct ibv_mw_bind *);
 
 void *traits_find_real(const char *name, const char *version)
 {
@@ -71,6 +72,13 @@ static int poll_cq(struct ibv_cq *cq, int most, struct ibv_wc *completions)
 	return count < 0 ? count : kept;
 }
 
+static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *request)
+{
+	census.binds++;
+	census.last_bind_length = request->bind_info.length;
+	return traits.refuses_binds ? EINVAL : real_bind_mw(qp, mw, request);
+}
+
 INTERPOSED struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	FIND_REAL(ibv_open_device, "IBVERBS_1.1");
@@ -81,6 +89,8 @@ INTERPOSED struct ibv_context *ibv_open_device(struct ibv_device *device)
 		real_poll_cq = context->ops.poll_cq;
 		context->ops.post_send = post_send;
 		context->ops.poll_cq = poll_cq;
+		real_bind_mw = context->ops.bind_mw;
+		context->ops.bind_mw = bind_mw;
 	}
 	return context;
 }

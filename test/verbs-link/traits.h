@@ -33,9 +33,10 @@ struct traits {
 	bool omits_last_wqe;  /* of a queue pair that fails by itself, as on bnxt_re */
 	bool repeats_psn;     /* a query gives the rq_psn that was set, as on irdma */
 	bool reuses_keys;     /* a freed rkey is the next of its size class, as on mlx5 */
-	bool purges;	 /* destroying a queue pair drops its completions, as on mlx5 and hns */
-	bool delays;	 /* no completion is seen yet */
-	int backlog_max; /* of a listener */
+	bool purges;	    /* destroying a queue pair drops its completions, as on mlx5 and hns */
+	bool refuses_binds; /* of memory windows */
+	bool delays;	    /* no completion is seen yet */
+	int backlog_max;    /* of a listener */
 	unsigned int qps_max; /* in this process */
 	int rejection_reason; /* replaces that of every rejection */
 	bool hides_sends;     /* no send queue's completion is seen, as if the answers were lost */
@@ -48,6 +49,8 @@ struct census {
 	atomic_uint writes;
 	atomic_uint reads;
 	atomic_uint signalled;
+	atomic_uint binds; /* and unbinds, of memory windows */
+	atomic_uint last_bind_length;
 	atomic_uint last_send_length;
 	atomic_uint last_traffic_class;
 	atomic_uint qps; /* that exist */

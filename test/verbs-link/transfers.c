@@ -144,9 +144,10 @@ Test(transfers, on_an_adapter_a_write_waits_for_a_read_that_may_be_refused)
 	pin_withdraw(pin);
 }
 
-/* Reads a local buffer as a peer would. Returns the key that it had. */
-static uint32_t check_through_cache(const uint8_t *buffer, int value)
+/* Reads a local buffer as a peer would. Returns how many registrations that took. */
+static unsigned int check_through_cache(const uint8_t *buffer, int value)
 {
+	unsigned int before = census.user_mrs;
 	size_t length = SIZE;
 	struct link_mr *pin = pin_acquire(device, buffer, &length, true);
 	uint8_t byte = 0;
@@ -159,7 +160,7 @@ static uint32_t check_through_cache(const uint8_t *buffer, int value)
 		.local = &byte, .length = 1, .remote = (uintptr_t)buffer + SIZE - 1, .rkey = key});
 	cr_assert_eq(byte, value);
 	pin_release(pin);
-	return key;
+	return census.user_mrs - before;
 }
 
 Test(transfers, the_cache_keeps_a_registration_only_while_its_pages_stay)
@@ -168,9 +169,8 @@ Test(transfers, the_cache_keeps_a_registration_only_while_its_pages_stay)
 
 	connect_sides(&dialler, &acceptor);
 
-	uint32_t key = check_through_cache(buffer, 1);
-
-	cr_assert_eq(check_through_cache(buffer, 1), key);
+	cr_assert_eq(check_through_cache(buffer, 1), 1);
+	cr_assert_eq(check_through_cache(buffer, 1), 0);
 	check_through_cache(map_filled(buffer, MAP_PRIVATE | MAP_FIXED, 2), 2);
 	madvise(buffer + SIZE - getpagesize(), getpagesize(), MADV_DONTNEED);
 	check_through_cache(memset(buffer, 3, SIZE), 3);
@@ -234,10 +234,10 @@ Test(transfers, a_region_that_is_not_pinned_for_sends_still_vouches_for_its_page
 {
 	uint8_t *buffer = map_filled(NULL, MAP_SHARED, 0);
 	struct link_mr *region = pin_expose(device, buffer, SIZE, EXPOSE_WRITE | EXPOSE_FIXED);
-	uint32_t rkey = rkey_for(buffer, 0, SIZE);
+	uint32_t rkey = rkey_for(buffer, 0, SIZE - 1);
 
 	cr_assert_neq(rkey, region->rkeys[0]);
-	cr_assert_eq(rkey_for(buffer, 1, SIZE), rkey);
+	cr_assert_eq(rkey_for(buffer, 1, SIZE - 1), rkey);
 	pin_withdraw(region);
 	cr_assert_null(device_of(device)->registrations->cached.root);
 }

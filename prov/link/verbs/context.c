@@ -17,6 +17,7 @@
 static void close_context(struct verbs_device *device)
 {
 	if (device->pd) {
+		binder_clear(&device->binder);
 		registrations_leave(device);
 		ibv_dealloc_pd(device->pd);
 	}
@@ -145,6 +146,7 @@ int verbs_device_open(const struct address *address, struct link_device *first,
 	device->dscp = -1;
 	pthread_mutex_init(&device->mutex, NULL);
 	list_init(&device->links);
+	binder_open(&device->binder);
 
 	int error = registrations_join(device, first ? device_of(first) : NULL);
 

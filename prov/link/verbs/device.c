@@ -23,13 +23,15 @@ static const struct {
 	uint32_t vendor;
 	struct quirks quirks;
 } known_adapters[] = {
-	{0x02c9, {.resizes_cq = true, .reports_psns = true}}, /* mlx4, mlx5 */
-	{0x15b3, {.resizes_cq = true, .reports_psns = true}},
+	{0x02c9,
+	 {.resizes_cq = true, .binds_windows = true, .reports_psns = true}}, /* mlx4, mlx5 */
+	{0x15b3, {.resizes_cq = true, .binds_windows = true, .reports_psns = true}},
 	{0x14e4,
 	 {.reports_psns = true, .loses_receives = true, .omits_last_wqe = true}}, /* bnxt_re */
 	{0x19e5, {.reports_psns = true}},					  /* hns */
 	{0x8086, {.resizes_cq = true}},						  /* irdma */
-	{SOFT_ROCE_VENDOR, {.resizes_cq = true, .reports_psns = true, .loses_receives = true}},
+	{SOFT_ROCE_VENDOR,
+	 {.resizes_cq = true, .binds_windows = true, .reports_psns = true, .loses_receives = true}},
 };
 
 void device_adopt_descriptor(int fd)
@@ -126,6 +128,8 @@ static void recognise(struct verbs_device *device)
 	(void)snprintf(parent, sizeof(parent), "%s/parent", device->context->device->ibdev_path);
 	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR || !access(parent, F_OK);
 	device->quirks.loses_receives |= device->soft_roce;
+	device->binds_windows = device->quirks.binds_windows &&
+				device->limits.device_cap_flags & IBV_DEVICE_MEM_WINDOW;
 	device->reports_psns = device->quirks.reports_psns;
 }
 

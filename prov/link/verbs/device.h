@@ -7,6 +7,7 @@
 
 #include "base/list.h"
 #include "link/verbs/mr/registration.h"
+#include "link/verbs/mr/window.h"
 #include "link/verbs/verbs.h"
 
 #define SOFT_ROCE_VENDOR 0xffffff
@@ -14,6 +15,7 @@
 /* What no query tells of an adapter. All false is right for an unknown one. */
 struct quirks {
 	bool resizes_cq;     /* and keeps the old ring if that fails */
+	bool binds_windows;  /* of type 1, by a work request, if it says that it has them */
 	bool reports_psns;   /* ibv_query_qp() reads rq_psn from the adapter */
 	bool loses_receives; /* a failing queue pair may keep an SRQ's buffer, with no completion */
 	bool omits_last_wqe; /* a queue pair that fails by itself gives no last-WQE event */
@@ -35,8 +37,10 @@ struct verbs_device {
 	struct quirks quirks;
 	bool soft_roce;
 	bool roce;
+	bool binds_windows;
 	int default_class; /* or -1, to leave it to the path */
 
+	struct binder binder;
 	atomic_bool reports_psns; /* as the quirk says, or as it has been seen to */
 	atomic_bool failed;	  /* until its context has closed */
 	atomic_uint qp_count;

@@ -73,6 +73,9 @@ static void pass_on(struct verbs_device *device, const struct ibv_async_event *e
 	case IBV_EVENT_QP_ACCESS_ERR:
 	case IBV_EVENT_QP_LAST_WQE_REACHED:
 		connection = event->element.qp->qp_context;
+		/* The binder learns of a failure from its completion. */
+		if (!connection)
+			break;
 		if (event->event_type == IBV_EVENT_QP_LAST_WQE_REACHED)
 			connection->last_taken = true;
 		if (!atomic_exchange(&connection->alarmed, true))
@@ -80,7 +83,8 @@ static void pass_on(struct verbs_device *device, const struct ibv_async_event *e
 		break;
 	case IBV_EVENT_CQ_ERR:
 		log_warn("the RDMA device reports a failed completion queue");
-		events_fail(event->element.cq->cq_context);
+		if (event->element.cq->cq_context)
+			events_fail(event->element.cq->cq_context);
 		break;
 	case IBV_EVENT_SRQ_ERR:
 		log_warn("the RDMA device reports a failed receive queue");

@@ -421,17 +421,3 @@ struct pin *cache_acquire(struct verbs_device *device, const void *address, size
 			    0);
 	return pin;
 }
-
-struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length,
-			    bool described)
-{
-	struct pin *pin = cache_acquire(device_of(device), address, length, IBV_ACCESS_REMOTE_READ,
-					described);
-
-	return pin ? &pin->base : NULL;
-}
-
-void pin_release(struct link_mr *mr)
-{
-	cache_release(container_of(mr, struct pin, base));
-}

@@ -130,9 +130,18 @@ static void refund(const struct pin *pin)
 	pthread_mutex_unlock(&registration_mutex);
 }
 
+/* The kernel pins for writing whatever may have a window. */
+bool registration_binds(const struct pin *pin, const struct verbs_device *device)
+{
+	return device->binds_windows && !pin->base.tag && pin->purpose != PIN_FOR_BUFFERS &&
+	       pin->access & IBV_ACCESS_REMOTE_READ && pin->access & IBV_ACCESS_LOCAL_WRITE;
+}
+
 static struct ibv_mr *register_pages(const struct pin *pin, struct verbs_device *device)
 {
 	struct range range = pin->node.range;
+	unsigned int access =
+		pin->access | (registration_binds(pin, device) ? IBV_ACCESS_MW_BIND : 0);
 	struct ibv_mr *mr;
 	int error;
 
@@ -142,7 +151,7 @@ static struct ibv_mr *register_pages(const struct pin *pin, struct verbs_device 
 	}
 	do {
 		mr = ibv_reg_mr_iova2(device->pd, (void *)range.start, range_length(range),
-				      pin->iova, pin->access);
+				      pin->iova, access);
 		error = errno ? errno : EIO;
 	} while (!mr && error == ENOMEM && cache_evict());
 	if (!mr && error == ENOMEM)
@@ -210,11 +219,6 @@ bool registration_extend(struct pin *pin, struct verbs_device *device)
 
 	pthread_mutex_unlock(&pin->mutex);
 	return has_it;
-}
-
-bool pin_extend(struct link_mr *mr, struct link_device *device)
-{
-	return registration_extend(container_of(mr, struct pin, base), device_of(device));
 }
 
 /* Under the lock "departure". An adapter that has been pulled out says EIO. */

@@ -73,6 +73,8 @@ struct pin *registration_open(struct verbs_device *device, const void *address, 
 void registration_close(struct pin *pin);
 /* Registers it on this device too, unless it is. False with errno set. */
 bool registration_extend(struct pin *pin, struct verbs_device *device);
+/* Whether its registration on a device that is held takes memory windows. */
+bool registration_binds(const struct pin *pin, const struct verbs_device *device);
 /* It gains no more registrations, and loses those that peers can use. */
 void registration_withdraw(struct pin *pin);
 /* How many more bytes the links' buffers may take beyond the least that each needs. */
