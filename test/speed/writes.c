@@ -1,24 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/*
- * Writes 8 bytes at a time under FI_MORE, between two endpoints of one thread, for callgrind to
- * count as it counts path.c. Only the initiator's calls are counted.
- */
+/* Writes 8 bytes at a time under FI_MORE. Only the initiator's calls are counted. */
 #include <sched.h>
 
 #include <rdma/fi_rma.h>
 
-#include "weft/output.h"
-#include "weft/tester.h"
+#include "counted.h"
 
-#define BATCHES 5
 #define WINDOWS 8
-#define WARM_UP 4
 #define WINDOW 16
-#define OPAQUE __attribute__((noinline, used))
 
-static struct tester testers[2];
 static struct tester *const initiator = &testers[0];
-static struct fid_mr *regions[2];
 static uint64_t words[2][WINDOW];
 
 OPAQUE static void counted_post(const struct fi_msg_rma *message, uint64_t flags)
@@ -29,16 +20,6 @@ OPAQUE static void counted_post(const struct fi_msg_rma *message, uint64_t flags
 	while ((result = fi_writemsg(initiator->endpoint, message, flags)) == -FI_EAGAIN)
 		tester_idle(initiator);
 	tester_check(initiator, result, "write");
-}
-
-OPAQUE static void counted_poll(void)
-{
-	tester_poll(initiator);
-}
-
-OPAQUE static void end_batch(unsigned int writes, unsigned int idle_polls)
-{
-	print(stdout, "%u %u\n", writes, idle_polls);
 }
 
 static void post_window(void)
@@ -62,7 +43,7 @@ static void post_window(void)
 	}
 }
 
-static bool run_batch(unsigned int *idle_polls)
+static bool run_batch(bool connecting, unsigned int *idle_polls)
 {
 	*idle_polls = 0;
 	for (size_t window = 0; window < WINDOWS; window++) {
@@ -72,7 +53,7 @@ static bool run_batch(unsigned int *idle_polls)
 
 			sched_yield();
 			tester_poll(&testers[1]);
-			counted_poll();
+			counted_poll(initiator);
 			*idle_polls += initiator->completed == before;
 		}
 	}
@@ -80,54 +61,16 @@ static bool run_batch(unsigned int *idle_polls)
 				      refuse("the writes arrived with the wrong contents"));
 }
 
-static bool run_batches(void)
-{
-	unsigned int idle_polls;
-
-	for (size_t i = 0; i < WARM_UP; i++)
-		if (!run_batch(&idle_polls))
-			return false;
-	end_batch(0, 0);
-	for (size_t i = 0; i < BATCHES; i++) {
-		if (!run_batch(&idle_polls))
-			return false;
-		end_batch(WINDOWS * WINDOW, idle_polls);
-		for (idle_polls = 0; idle_polls < WINDOWS * WINDOW; idle_polls++)
-			counted_poll();
-		end_batch(0, idle_polls);
-	}
-	return true;
-}
-
 int main(int count, char **arguments)
 {
-	static const uint64_t access[] = {FI_WRITE, FI_REMOTE_WRITE};
-	struct tester_name name;
-	struct fi_info *info;
+	static const struct workload workload = {
+		.capabilities = FI_RMA,
+		.memory = {{words[0], sizeof(words[0]), FI_WRITE},
+			   {words[1], sizeof(words[1]), FI_REMOTE_WRITE}},
+		.warm_ups = 4,
+		.batches = 5,
+		.operations = WINDOWS * WINDOW,
+		.run_batch = run_batch};
 
-	if (count != 3)
-		return fail("give a provider and the local address");
-
-	struct tester_wish wish = {
-		.provider = arguments[1], .address = arguments[2], .capabilities = FI_RMA};
-	bool good = tester_check(initiator, tester_find(&wish, &info), "find the provider");
-
-	if (!good)
-		return STATUS_FAILURE;
-	info->domain_attr->data_progress = FI_PROGRESS_MANUAL;
-	for (size_t i = 0; good && i < 2; i++)
-		good = tester_open(&testers[i], info, NULL) &&
-		       tester_register(&testers[i], words[i], sizeof(words[i]), access[i],
-				       &regions[i]);
-	initiator->companion = &testers[1];
-	testers[1].companion = initiator;
-	good = good && tester_name(&testers[1], &name) && tester_aim(initiator, &name) &&
-	       tester_name(initiator, &name) && tester_aim(&testers[1], &name) && run_batches();
-	for (size_t i = 0; i < 2; i++) {
-		if (regions[i])
-			fi_close(&regions[i]->fid);
-		tester_close(&testers[i]);
-	}
-	fi_freeinfo(info);
-	return good ? STATUS_SUCCESS : STATUS_FAILURE;
+	return run_workload(&workload, count, arguments);
 }
