@@ -110,7 +110,12 @@ struct link_rdma {
 	 */
 	struct link_mr *(*acquire)(struct link_device *device, const void *address, size_t *length,
 				   bool described);
+	/* When this returns, a peer cannot use rkeys that were lent. */
 	void (*release)(struct link_mr *mr);
+	/* Does the slow part of the acquire() that is to follow, if that can be cached. May be
+	 * NULL. */
+	void (*anticipate)(struct link_device *device, const void *address, size_t length,
+			   bool described);
 	/* Has what acquire() or expose() gave pinned on this device too. False if it cannot be. */
 	bool (*extend)(struct link_mr *mr, struct link_device *device);
 	/* Pins exactly this range with exactly these rights, never from the cache; or NULL. */

@@ -26,6 +26,21 @@ struct wire_window rendezvous_open_window(struct request *request, size_t offset
 		mr ? stripes_offer(peer, mr, piece.iov_len) : (struct rkey_set){{0}}};
 }
 
+void rendezvous_pin_ahead(struct request *request, size_t offset, size_t length)
+{
+	if (!request->mr || !request->mr->rdma->anticipate || offset + length == request->length)
+		return;
+
+	struct iovec piece = iov_piece(request->iov, request->iov_count, offset + length);
+
+	if (piece.iov_len <= LINK_COPIED_MAX)
+		return;
+	/* The offer must not wait for the pinning. */
+	peer_link(request->peer)->push(request->peer->session.link->link);
+	request->mr->rdma->anticipate(peer_device(request->peer), piece.iov_base, piece.iov_len,
+				      request->flags & FLAG_DESCRIBED);
+}
+
 static struct request *find_announced(struct peer *peer, const struct wire_cts *cts)
 {
 	struct request *request = request_find(peer, cts->answer.id);
@@ -48,6 +63,7 @@ int rendezvous_on_cts(struct peer *peer, const struct wire_cts *frame, struct pa
 		next.window = rendezvous_open_window(request, frame->offset);
 	if (next.window.length) {
 		reply_send(peer, &next, sizeof(next));
+		rendezvous_pin_ahead(request, frame->offset, next.window.length);
 		return 0;
 	}
 	request_release_mr(request);

@@ -7,6 +7,8 @@
 
 /* Lets the receiver fetch some of the message from that offset. Of length 0 if it cannot. */
 struct wire_window rendezvous_open_window(struct request *request, size_t offset);
+/* Once a window has been offered: pins the next, while the receiver reads. */
+void rendezvous_pin_ahead(struct request *request, size_t offset, size_t length);
 /* Returns whether all of the reply is out. */
 bool rendezvous_stream(struct reply *reply);
 

@@ -9,7 +9,7 @@
 #define IDLE_MAX 4096
 /* How many pins on a buffer's first byte are looked at. */
 #define CANDIDATES 16
-/* The adapter moves one piece of a new local buffer while the next is being pinned. */
+/* The adapter moves one piece of a new buffer while the next is being pinned. */
 #define PIECE_SIZE (4 * MIB)
 #define PIECE_MIN (64 * KIB)
 /* A miss registers at most this many times its own length. */
@@ -20,6 +20,7 @@ struct need {
 	struct range buffer;
 	unsigned int access;
 	bool described;
+	bool ahead; /* of its use, so that only a pin that can be cached will do */
 };
 
 /* Under registration_mutex. Deregistering is slow, and happens outside it. */
@@ -279,9 +280,10 @@ static struct pin *find_cached(const struct need *need)
 	struct range prefix = {buffer.start, buffer.start + min_size(range_length(buffer), least)};
 	struct pin *best = NULL;
 
-	range_for_each (&need->device->registrations->cached, node, prefix)
-		if (range_covers(node->range, prefix) && suits(pin_of(node), need) &&
-		    (!best || node->range.end > best->node.range.end))
+	range_for_each (&need->device->registrations->cached, node,
+			((struct range){buffer.start, buffer.start + 1}))
+		if ((range_covers(node->range, prefix) || pin_of(node)->anticipated) &&
+		    suits(pin_of(node), need) && (!best || node->range.end > best->node.range.end))
 			best = pin_of(node);
 	return best;
 }
@@ -360,6 +362,8 @@ static struct pin *register_anew(const struct need *need, struct range range)
 	struct watch *watch = cacheable ? watch_start(range, WATCH_PAGES) : NULL;
 	struct pin *region = cacheable && !watch ? look_up(find_any_region, need) : NULL;
 
+	if (need->ahead && !watch && !region)
+		return NULL;
 	if (watch) {
 		range = watch_avoid_discards(need->buffer, range);
 	} else if (region) {
@@ -386,9 +390,24 @@ static struct pin *register_anew(const struct need *need, struct range range)
 	return pin;
 }
 
+static bool was_sent_before(const struct need *need)
+{
+	struct range first_byte = {need->buffer.start, need->buffer.start + 1};
+
+	pthread_mutex_lock(&registration_mutex);
+
+	struct range_node *node = range_first(&need->device->registrations->cached, first_byte);
+	bool sent = node && pin_of(node)->access & IBV_ACCESS_REMOTE_READ;
+
+	pthread_mutex_unlock(&registration_mutex);
+	return sent;
+}
+
+/* A send buffer that comes again is pinned whole, to spare its later messages the round trips. */
 static struct pin *miss(struct need need)
 {
-	size_t most = need.access & IBV_ACCESS_REMOTE_READ ? SIZE_MAX : PIECE_SIZE;
+	size_t most = need.access & IBV_ACCESS_REMOTE_READ && was_sent_before(&need) ? SIZE_MAX
+										     : PIECE_SIZE;
 
 	need.buffer.end = need.buffer.start +
 			  min_size(range_length(need.buffer), min_size(most, pin_window()));
@@ -399,25 +418,42 @@ static struct pin *miss(struct need need)
 	return pin || range_covers(need.buffer, merged) ? pin : register_anew(&need, need.buffer);
 }
 
+static struct pin *find_known(const struct need *need)
+{
+	struct pin *pin = look_up_pinned(find_usable_region, need);
+
+	return pin ? pin : look_up_pinned(find_cached, need);
+}
+
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
 			  unsigned int access, bool described)
 {
-	struct need need = {device, range_of(address, *length), access, described};
+	struct need need = {device, range_of(address, *length), access, described, false};
 
 	if (range_is_empty(need.buffer))
 		return NULL;
 
-	struct pin *known = look_up_pinned(find_usable_region, &need);
-
-	if (!known)
-		known = look_up_pinned(find_cached, &need);
-
+	struct pin *known = find_known(&need);
 	struct pin *pin = known ? known : miss(need);
 
 	if (pin)
 		*length = range_length(range_common(need.buffer, pin->node.range));
-	if (known)
+	if (known && load_relaxed(&known->anticipated))
+		store_relaxed(&known->anticipated, false);
+	else if (known)
 		trace_event(CACHE_HIT, (struct trace_subject){.link = LINK_VERBS}, 0, 0, *length,
 			    0);
 	return pin;
+}
+
+void cache_anticipate(struct verbs_device *device, const void *address, size_t length,
+		      unsigned int access, bool described)
+{
+	struct need need = {device, range_of(address, length), access, described, true};
+	struct pin *pin = find_known(&need);
+
+	if (!pin && (pin = miss(need)))
+		store_relaxed(&pin->anticipated, true);
+	if (pin)
+		cache_release(pin);
 }

@@ -8,6 +8,7 @@ const struct link_rdma verbs_rdma = {
 	.beacon_rkey = pin_beacon_rkey,
 	.window_size = pin_window,
 	.acquire = pin_acquire,
+	.anticipate = pin_anticipate,
 	.release = pin_release,
 	.extend = pin_extend,
 	.expose = pin_expose,

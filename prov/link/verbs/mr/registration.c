@@ -306,6 +306,7 @@ int registrations_join(struct verbs_device *device, struct verbs_device *first)
 	}
 	assert(home->rails < LINK_RAILS_MAX);
 	device->base.rail = home->rails++;
+	home->devices[device->base.rail] = device;
 	device->registrations = home;
 	return 0;
 }

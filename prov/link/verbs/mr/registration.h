@@ -33,10 +33,11 @@ struct pin {
 	struct list sibling;
 
 	/* The cache's. */
-	unsigned int users; /* its region is one */
-	bool of_region;	    /* and so it may never have been registered */
-	bool listed;	    /* in one of its home's trees */
-	bool vouched;	    /* cached only for as long as a region keeps its pages in place */
+	unsigned int users;	 /* its region is one */
+	bool of_region;		 /* and so it may never have been registered */
+	bool listed;		 /* in one of its home's trees */
+	bool vouched;		 /* cached only for as long as a region keeps its pages in place */
+	atomic_bool anticipated; /* and not yet used */
 	struct watch *watch;
 	struct list idle;
 };
@@ -44,6 +45,7 @@ struct pin {
 /* What a domain's devices share, under registration_mutex. */
 struct registrations {
 	unsigned int rails;
+	struct verbs_device *devices[LINK_RAILS_MAX];
 	/* Written to take a device's registrations away; read to change the list or to deregister.
 	 */
 	pthread_rwlock_t departure;
@@ -85,6 +87,9 @@ void registration_report_limit(size_t need);
 /* As pin_acquire(), with at least these rights. cache_release() gives it back. */
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
 			  unsigned int access, bool described);
+/* Leaves a prefix in the cache for the next cache_acquire(), if it can be cached. */
+void cache_anticipate(struct verbs_device *device, const void *address, size_t length,
+		      unsigned int access, bool described);
 void cache_release(struct pin *pin);
 /* Deregisters the idle registration that was used longest ago. False if there is none. */
 bool cache_evict(void);
@@ -98,6 +103,7 @@ void cache_forget_in_child(void);
 size_t pin_window(void);
 struct link_mr *pin_acquire(struct link_device *device, const void *address, size_t *length,
 			    bool described);
+void pin_anticipate(struct link_device *device, const void *address, size_t length, bool described);
 void pin_release(struct link_mr *mr);
 bool pin_extend(struct link_mr *mr, struct link_device *device);
 uint32_t pin_beacon_rkey(struct link_device *base);

@@ -150,19 +150,23 @@ static bool prepare(struct verbs_device *device)
 }
 
 /* An empty range unbinds it. After a failure all the device's windows have gone. */
-static bool run(struct verbs_device *device, struct memory_window *window, struct range range)
+static bool post(struct binder *binder, struct memory_window *window, struct range range)
 {
-	struct binder *binder = &device->binder;
 	struct ibv_mw_bind request = {.send_flags = IBV_SEND_SIGNALED,
 				      .bind_info = {window->mr, range.start, range_length(range),
 						    IBV_ACCESS_REMOTE_READ}};
+	int error = ibv_bind_mw(binder->qp, window->mw, &request);
+
+	return !error || give_up(binder, strerror(error));
+}
+
+static bool await_completion(struct verbs_device *device)
+{
+	struct binder *binder = &device->binder;
 	struct ibv_wc completion;
 	uint64_t limit = 0;
-	int error = ibv_bind_mw(binder->qp, window->mw, &request);
 	int found;
 
-	if (error)
-		return give_up(binder, strerror(error));
 	for (unsigned int polls = 0; !(found = ibv_poll_cq(binder->cq, 1, &completion)); polls++) {
 		if (polls < POLLS_BEFORE_YIELDING)
 			continue;
@@ -197,37 +201,43 @@ static struct memory_window *take_window(struct verbs_device *device)
 	return window;
 }
 
-bool window_bind(struct verbs_device *device, struct ibv_mr *mr, struct range range,
-		 struct binding *binding)
+bool window_start_binding(struct binding *binding, struct ibv_mr *mr, struct range range)
 {
+	struct verbs_device *device = binding->device;
+
 	pthread_mutex_lock(&device->binder.mutex);
-
-	struct memory_window *window = prepare(device) ? take_window(device) : NULL;
-
-	if (window)
-		window->mr = mr;
-
-	bool bound = window && run(device, window, range);
-
-	if (bound) {
-		window->binding = binding;
-		binding->window = window;
-		*binding->rkey = window->mw->rkey;
+	binding->window = prepare(device) ? take_window(device) : NULL;
+	if (binding->window) {
+		binding->window->mr = mr;
+		binding->window->binding = binding;
+		if (post(&device->binder, binding->window, range))
+			return true;
 	}
 	pthread_mutex_unlock(&device->binder.mutex);
-	return bound;
+	return false;
 }
 
-void window_unbind(struct verbs_device *device, struct binding *binding)
+bool window_start_unbinding(struct binding *binding)
 {
-	pthread_mutex_lock(&device->binder.mutex);
+	struct binder *binder = &binding->device->binder;
+
+	pthread_mutex_lock(&binder->mutex);
 
 	struct memory_window *window = binding->window;
 
-	if (window && run(device, window, (struct range){0})) {
+	if (window && post(binder, window, (struct range){0})) {
 		end_binding(window);
 		list_remove(&window->node);
-		list_append(&device->binder.free, &window->node);
+		list_append(&binder->free, &window->node);
+		return true;
 	}
-	pthread_mutex_unlock(&device->binder.mutex);
+	pthread_mutex_unlock(&binder->mutex);
+	return false;
+}
+
+void window_finish(struct binding *binding)
+{
+	if (await_completion(binding->device) && binding->window)
+		*binding->rkey = binding->window->mw->rkey;
+	pthread_mutex_unlock(&binding->device->binder.mutex);
 }

@@ -25,17 +25,22 @@ struct binder {
 	bool failed;	       /* until the device's context closes */
 };
 
-/* A caller's hold on a window, under the binder's mutex. */
+/* A caller's hold on a window. */
 struct binding {
-	struct memory_window *window; /* NULL once it has gone */
+	struct verbs_device *device;
+	struct memory_window *window; /* under the binder's mutex; NULL once it has gone */
 	_Atomic uint32_t *rkey;	      /* which is then set to 0 */
 };
 
 void binder_open(struct binder *binder);
 /* Ends all bindings. Before the device's registrations go, which a bound window would keep. */
 void binder_clear(struct binder *binder);
-/* Lets peers read a range of a registration, on a device that is held, and sets the rkey. */
-bool window_bind(struct verbs_device *device, struct ibv_mr *mr, struct range range,
-		 struct binding *binding);
-/* When this returns, the rkey is refused. */
-void window_unbind(struct verbs_device *device, struct binding *binding);
+/*
+ * Starts to let peers read a range of a registration, on a device that is held. After true,
+ * window_finish() must follow. Several rails may work at once, if they are started in their order.
+ */
+bool window_start_binding(struct binding *binding, struct ibv_mr *mr, struct range range);
+/* The same, to end that. */
+bool window_start_unbinding(struct binding *binding);
+/* Waits for the adapter. The rkey is then set, or refused; it is 0 if the binding has failed. */
+void window_finish(struct binding *binding);
