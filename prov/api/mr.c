@@ -54,6 +54,8 @@ static int mr_bind(struct fid *fid, struct fid *other, uint64_t flags)
 
 	if (error)
 		return error;
+	flags &= ~((mr->read_counter == cntr ? FI_REMOTE_READ : 0) |
+		   (mr->write_counter == cntr ? FI_REMOTE_WRITE : 0));
 	if ((flags & FI_REMOTE_READ && mr->read_counter) ||
 	    (flags & FI_REMOTE_WRITE && mr->write_counter))
 		return log_error(-FI_EINVAL, "the region has a counter for that access already");

@@ -137,6 +137,15 @@ parts_test(binding, one_that_changes_nothing_succeeds)
 		-FI_EINVAL);
 	pair_settle(&pair);
 	check_equal(fi_cntr_read(node->counters[SENDS]), 1);
+
+	struct region *region = region_new(node, 8);
+	struct fid_cntr *counter = part_counter(node, FI_WAIT_NONE, NULL);
+
+	check_ok(fi_mr_bind(region->mr, &counter->fid, FI_REMOTE_WRITE));
+	check_ok(fi_mr_bind(region->mr, &counter->fid, REMOTE_ACCESS));
+	check_equal(fi_mr_bind(region->mr, &node->counters[READS]->fid, FI_REMOTE_READ),
+		    -FI_EINVAL);
+	region_close(region);
 }
 
 parts_test(binding, an_event_queue_that_is_not_in_use_may_be_replaced)
