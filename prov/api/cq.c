@@ -86,14 +86,8 @@ static ssize_t cq_read_error(struct fid_cq *fid, struct fi_cq_err_entry *entry, 
 
 	if (failure.unknown_source.family)
 		length = address_to_socket(&failure.unknown_source, &source);
-	if (sized && entry->err_data_size && entry->err_data) {
-		length = min_size(length, entry->err_data_size);
-		memcpy(entry->err_data, &source, length);
-	} else {
-		entry->err_data = length ? memcpy(&cq->error_source, &source, length) : NULL;
-	}
-	if (sized)
-		entry->err_data_size = length;
+	object_give_error_data(&entry->err_data, sized ? &entry->err_data_size : NULL,
+			       &cq->error_source, &source, length);
 	return 1;
 }
 

@@ -64,15 +64,8 @@ static void copy_error(struct api_eq *eq, struct event *event, struct fi_eq_err_
 	entry->data = event->number;
 	entry->err = event->error;
 	entry->prov_errno = event->error;
-	/* An entry that is used again still points to our buffer, with the last error's size. */
-	if (sized && entry->err_data_size && entry->err_data && entry->err_data != eq->error_data) {
-		length = min_size(length, entry->err_data_size);
-		memcpy(entry->err_data, event->data, length);
-	} else {
-		entry->err_data = length ? memcpy(eq->error_data, event->data, length) : NULL;
-	}
-	if (sized)
-		entry->err_data_size = length;
+	object_give_error_data(&entry->err_data, sized ? &entry->err_data_size : NULL,
+			       eq->error_data, event->data, length);
 }
 
 static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, uint64_t flags)

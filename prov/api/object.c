@@ -49,6 +49,19 @@ int object_copy_out(void *to, size_t *size, const void *from, size_t length)
 	return room < length ? -FI_ETOOSMALL : 0;
 }
 
+void object_give_error_data(void **data, size_t *size, void *own, const void *bytes, size_t length)
+{
+	/* An entry that is used again still points to our buffer, with the last error's size. */
+	if (size && *size && *data && *data != own) {
+		length = min_size(length, *size);
+		memcpy(*data, bytes, length);
+	} else {
+		*data = length ? memcpy(own, bytes, length) : NULL;
+	}
+	if (size)
+		*size = length;
+}
+
 const char *object_describe_error(int error, char *buffer, size_t size)
 {
 	const char *text = fi_strerror(error);

@@ -42,5 +42,10 @@ int object_check_unused(user_count *users, const char *what);
 int object_check_flags(uint64_t flags, uint64_t allowed, const char *what);
 /* Copies what fits, and sets *size to the length. Returns 0 or -FI_ETOOSMALL. */
 int object_copy_out(void *to, size_t *size, const void *from, size_t length);
+/*
+ * Sets an error entry's err_data and err_data_size. The bytes go to the caller's buffer if it gave
+ * one, and otherwise to the queue's own. Before version 1.5, an entry has no size: pass NULL.
+ */
+void object_give_error_data(void **data, size_t *size, void *own, const void *bytes, size_t length);
 /* Serves fi_cq_strerror() and fi_eq_strerror(). */
 const char *object_describe_error(int error, char *buffer, size_t size);

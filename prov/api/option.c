@@ -109,7 +109,7 @@ static int set_permission(int name, const bool *permitted, size_t length)
 	if (name == OPTION_SHARED_MEMORY_PERMITTED && !*permitted &&
 	    settings.links & SETTING_LINK_SHM)
 		return log_error(-FI_EOPNOTSUPP,
-				 "shared memory is turned off with FI_WEFT_LINKS=verbs");
+				 "to do without shared memory, leave shm out of FI_WEFT_LINKS");
 	return 0;
 }
 
