@@ -210,6 +210,19 @@ static void ask_for_order_at_any_size(struct fi_info *hints)
 	hints->ep_attr->max_order_waw_size = SIZE_MAX;
 }
 
+/* Mercury asks for the number that its table of providers holds, in an int. */
+api_test(getinfo, the_published_protocol_number_is_met)
+{
+	struct fi_info *hints = fi_allocinfo();
+
+	hints->ep_attr->protocol = 0x77656674;
+
+	struct fi_info *info = answer(hints);
+
+	check_equal(info->ep_attr->protocol, 0x77656674);
+	fi_freeinfo(info);
+}
+
 api_test(getinfo, order_is_offered_at_any_size)
 {
 	struct node *node = node_open(&(struct options){.adjust = ask_for_order_at_any_size});

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The objects' life cycles, and what they answer to calls that make no sense. */
 #include "parts.h"
+#include "trouble.h"
 
 #include <dlfcn.h>
 #include <netinet/in.h>
@@ -213,6 +214,18 @@ api_test(objects, options_are_read_and_set_and_unknown_ones_say_so)
 	check_equal(fi_setopt(fid, FI_OPT_ENDPOINT, 999, &value, size), -FI_ENOPROTOOPT);
 	check_equal(fi_getopt(fid, FI_OPT_ENDPOINT, 999, &value, &size), -FI_ENOPROTOOPT);
 	check_equal(fi_getopt(fid, 1, FI_OPT_MIN_MULTI_RECV, &value, &size), -FI_ENOPROTOOPT);
+}
+
+/* Firewalls are told this range, which lies below the ports that dials take. */
+api_test(objects, endpoints_listen_from_port_10240_to_32767)
+{
+	struct node *first = node_open(NULL);
+
+	for (int i = 0; i < 24; i++) {
+		uint16_t port = port_of(&node_open(&(struct options){.neighbor = first})->name);
+
+		check(port >= 10240 && port <= 32767);
+	}
 }
 
 api_test(objects, an_endpoint_takes_another_name_until_it_is_enabled)
