@@ -3,6 +3,7 @@
  * Copies a large write or read straight between a region and the initiator's buffers, a piece for
  * each poll. An initiator that is polling takes a share of each piece.
  */
+#include "base/clock.h"
 #include "base/memcheck.h"
 #include "proto/rma/target.h"
 #include "proto/rma/target_access.h"
@@ -11,6 +12,8 @@
 #define PIECE_MAX (4 * MIB)
 #define SHARED_PIECE_MIN (32 * KIB)
 #define PAGE (4 * KIB)
+/* A piece is divided in steps of one in so many. */
+#define PARTS 16
 
 int target_on_copy(struct peer *peer, const struct wire_copy *frame, struct payload payload)
 {
@@ -81,16 +84,20 @@ static uint32_t invite(struct inbound_copy *copy, uint64_t offset, struct iovec 
 static void copy_piece(struct inbound_copy *copy, struct exposure *exposure, struct iovec piece)
 {
 	struct connection *connection = copy->peer->session.connection;
-	struct iovec own = {piece.iov_base, align_down(piece.iov_len / 2, PAGE)};
+	size_t parts = PARTS / 2 - copy->peer->rma.extra_share[copy->write];
+	struct iovec own = {piece.iov_base, align_up(piece.iov_len / PARTS * parts, PAGE)};
 	struct iovec share = {(char *)own.iov_base + own.iov_len, piece.iov_len - own.iov_len};
 	uint32_t ticket = piece.iov_len >= SHARED_PIECE_MIN && !copy->alone
 				  ? invite(copy, copy->done + own.iov_len, share)
 				  : 0;
+	uint64_t start = clock_now();
 	bool copied = copy_here(copy, ticket ? own : piece);
 
 	if (!ticket)
 		return;
 	if (!connection->type->copy->claim(connection, ticket, true)) {
+		copy->idle_since = clock_now();
+		copy->own_time = copy->idle_since - start;
 		copy->share = share;
 		list_append(&exposure->shares, &copy->node);
 	} else if (copied) {
@@ -181,6 +188,20 @@ void target_move_copy(struct peer *peer)
 	drop_copy(peer);
 }
 
+/*
+ * The initiator's buffer is often in its cache, and it then copies up to three times as fast. So
+ * its share grows until both sides end together.
+ */
+static void balance(const struct inbound_copy *copy)
+{
+	uint8_t *extra = &copy->peer->rma.extra_share[copy->write];
+
+	if (clock_now() - copy->idle_since < copy->own_time / 8)
+		*extra += *extra < PARTS / 2 - 1;
+	else
+		*extra -= *extra > 0;
+}
+
 int target_on_shared(struct peer *peer, const struct wire_answer *frame, struct payload payload)
 {
 	struct inbound_copy *copy = peer->rma.copy;
@@ -195,6 +216,7 @@ int target_on_shared(struct peer *peer, const struct wire_answer *frame, struct 
 	/* The share lies behind this side's part, and counts only if that was copied. */
 	if (!copy->alone && !copy->error && peer_reach(peer) == REACH_COPY)
 		advance(copy, copy->share);
+	balance(copy);
 	copy->share.iov_len = 0;
 	peer_wake(peer);
 	return 0;
