@@ -46,7 +46,9 @@ api_test(adapter, an_info_and_its_copy_describe_it)
 
 	const struct fid_nic *nic = info->nic;
 
-	check(nic && nic->bus_attr && *nic->device_attr->driver && *nic->device_attr->vendor_id);
+	check(nic && nic->bus_attr && *nic->device_attr->vendor_id);
+	/* Soft-RoCE's is known only by its vendor, which an imitation replaces. */
+	check(*nic->device_attr->driver || getenv("WEFT_TEST_PROFILE"));
 	check(nic->link_attr->state == FI_LINK_UP && nic->link_attr->speed >= 1000000000);
 	check(nic->link_attr->mtu >= 256 && strchr(nic->link_attr->address, ':'));
 	check(strstr(strstr(fi_tostr(info, FI_TYPE_INFO), "fi_domain_attr"),
@@ -123,15 +125,17 @@ static uint64_t word_of(uint64_t round, uint64_t peer)
 	return round << 32 | peer;
 }
 
-/* In even rounds the hub speaks first, and in odd ones its peers do. */
+/* In even rounds the hub speaks first, and in odd ones its peers do. They sleep while they wait. */
 static void be_peers(struct process *hub, long first)
 {
 	struct node *nodes[PEERS_IN_PROCESS];
 	fi_addr_t to_hub[PEERS_IN_PROCESS];
+	struct fi_cq_tagged_entry entry;
 	uint64_t word;
 
 	for (size_t i = 0; i < PEERS_IN_PROCESS; i++) {
-		nodes[i] = node_open(&(struct options){.neighbor = i ? nodes[0] : NULL});
+		nodes[i] = node_open(&(struct options){
+			.neighbor = i ? nodes[0] : NULL, .wait = FI_WAIT_UNSPEC, .unpolled = true});
 		to_hub[i] = process_connect(hub, nodes[i]);
 	}
 	for (uint64_t round = 0; round < ROUNDS; round++) {
@@ -141,7 +145,8 @@ static void be_peers(struct process *hub, long first)
 		for (size_t i = 0; i < PEERS_IN_PROCESS; i++) {
 			post(fi_recv(nodes[i]->ep, &word, sizeof(word), NULL, FI_ADDR_UNSPEC,
 				     &word));
-			await(nodes[i]->receive_cq, &word);
+			check_equal(fi_cq_sread(nodes[i]->receive_cq, &entry, 1, NULL, PATIENCE_MS),
+				    1);
 			check_equal(word, word_of(round, first + i));
 			if (round % 2 == 0)
 				post(fi_inject(nodes[i]->ep, &word, sizeof(word), to_hub[i]));
