@@ -20,6 +20,7 @@ test_api_api_SOURCES += \
 	test/api/cancel.c \
 	test/api/completion_level.c \
 	test/api/counter.c \
+	test/api/long_messages.c \
 	test/api/matching.c \
 	test/api/matching_random.c \
 	test/api/message.c \
