@@ -11,21 +11,28 @@
 #include "base/compiler.h"
 
 #define BULK_HEAD_MAX 16
-/* Below this, a copy costs less than the system call that it would save. */
-#define BULK_MIN (32 * KIB)
+/* Below this, a payload fits one frame. */
+#define BULK_MIN (8 * KIB + 1)
+
+enum bulk_mode {
+	BULK_COPIED, /* it goes out at once, and is free when send() returns */
+	/* It stays readable until the peer has answered the frame, or the connection is closed. */
+	BULK_LENT,
+	BULK_HELD, /* lent, and it may wait for more: the caller calls push() within a millisecond
+		    */
+};
 
 struct connection;
 struct frame;
 struct link;
 
 struct link_bulk {
-	/*
-	 * Sends a prefix of the payload at once. Returns its length, or 0 as reserve() returns
-	 * NULL. A payload that is lent stays readable until the peer has answered the frame, or the
-	 * connection is closed. Any other is free when this returns.
+	/* Whether commit() would hold a frame now, since several were sent with no poll in between.
 	 */
+	bool (*is_in_burst)(struct connection *connection);
+	/* Takes a prefix of the payload. Returns its length, or 0 as reserve() returns NULL. */
 	size_t (*send)(struct connection *connection, const void *head, size_t head_length,
-		       struct iovec payload, bool lent);
+		       struct iovec payload, enum bulk_mode mode);
 	/*
 	 * After peek() has found nothing: the head of a frame whose payload the link has yet to
 	 * fetch. The caller must then call fill(), and peek() again.

@@ -5,7 +5,7 @@
 
 #include "trouble.h"
 
-static atomic_size_t sends, reads, looks, sent_in_place, read_in_place;
+static atomic_size_t sends, reads, looks, sends_in_place, sent_in_place, read_in_place;
 static uint8_t *_Atomic user_bytes;
 static atomic_size_t user_size;
 
@@ -14,18 +14,27 @@ static bool is_in_place(const void *bytes)
 	return (uintptr_t)bytes - (uintptr_t)user_bytes < user_size;
 }
 
-static ssize_t count_sendmsg(int socket, const struct msghdr *message, int flags)
+static size_t count_in_place(const struct msghdr *message, ssize_t moved)
 {
-	ssize_t sent = sendmsg(socket, message, flags);
-	size_t left = sent > 0 ? sent : 0;
+	size_t left = moved > 0 ? moved : 0, count = 0;
 
-	sends++;
 	for (const struct iovec *piece = message->msg_iov; left; piece++) {
 		size_t length = left < piece->iov_len ? left : piece->iov_len;
 
-		sent_in_place += is_in_place(piece->iov_base) ? length : 0;
+		count += is_in_place(piece->iov_base) ? length : 0;
 		left -= length;
 	}
+	return count;
+}
+
+static ssize_t count_sendmsg(int socket, const struct msghdr *message, int flags)
+{
+	ssize_t sent = sendmsg(socket, message, flags);
+	size_t placed = count_in_place(message, sent);
+
+	sends++;
+	sends_in_place += placed > 0;
+	sent_in_place += placed;
 	return sent;
 }
 
@@ -37,14 +46,21 @@ static ssize_t count_send(int socket, void *bytes, size_t length, int flags)
 		flags);
 }
 
-static ssize_t count_recv(int socket, void *bytes, size_t room, int flags)
+static ssize_t count_recvmsg(int socket, struct msghdr *message, int flags)
 {
-	ssize_t length = recv(socket, bytes, room, flags);
+	ssize_t length = recvmsg(socket, message, flags);
 
 	reads += length > 0;
 	looks += length <= 0;
-	read_in_place += length > 0 && is_in_place(bytes) ? length : 0;
+	read_in_place += count_in_place(message, length);
 	return length;
+}
+
+static ssize_t count_recv(int socket, void *bytes, size_t room, int flags)
+{
+	return count_recvmsg(
+		socket, &(struct msghdr){.msg_iov = &(struct iovec){bytes, room}, .msg_iovlen = 1},
+		flags);
 }
 
 static int count_epoll_wait(int set, struct epoll_event *events, int count, int timeout)
@@ -60,6 +76,7 @@ static struct pair begin_counting(void)
 	divert("send", count_send);
 	divert("sendmsg", count_sendmsg);
 	divert("recv", count_recv);
+	divert("recvmsg", count_recvmsg);
 	divert("epoll_wait", count_epoll_wait);
 
 	struct pair pair = pair_open(NULL);
@@ -104,7 +121,7 @@ api_test(tcp, a_burst_shares_its_calls)
 
 api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 {
-	static const size_t sizes[] = {256 * KIB, 8 * MIB};
+	static const size_t sizes[] = {32 * KIB, 256 * KIB, 8 * MIB};
 	struct pair pair = begin_counting();
 
 	for_each_of(size, sizes, COUNT_OF(sizes))
@@ -123,8 +140,28 @@ api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 			(size_t)read_in_place);
 		/* What a full socket leaves of an eager message goes out of the link's copy. */
 		check(sent_in_place >= (size > 256 * KIB ? size : 1));
-		check(read_in_place >= size / 4 * 3);
+		check(read_in_place >= size / 2);
 	}
+}
+
+api_test(tcp, a_burst_of_long_messages_is_lent_and_shares_its_calls)
+{
+	const size_t size = 32 * KIB, count = 128;
+	struct pair pair = begin_counting();
+	uint8_t *out = buffer_patterned(count * size, 1), *in = buffer_new(count * size);
+
+	user_bytes = out;
+	user_size = count * size;
+	for (size_t i = 0; i < count; i++)
+		start(RECEIVE, pair.b, ANY, in + i * size, size);
+	for (size_t i = 0; i < count; i++)
+		start(SEND, pair.a, pair.to_b, out + i * size, size, .flags = FI_MORE);
+	await_many(pair.a->send_cq, count);
+	await_many(pair.b->receive_cq, count);
+	check_pattern(in, count * size, 1);
+	check_equal(sent_in_place, count * size);
+	in_case("%zu calls", (size_t)sends_in_place);
+	check(sends_in_place < count);
 }
 
 api_test(tcp, idle_connections_cost_a_poll_next_to_nothing)

@@ -64,11 +64,19 @@ static ssize_t receive_badly(int socket, void *bytes, size_t length, int flags)
 		    flags);
 }
 
+static ssize_t receive_pieces_badly(int socket, struct msghdr *message, int flags)
+{
+	return draw(3) ? recvmsg(socket, message, flags)
+		       : receive_badly(socket, message->msg_iov->iov_base,
+				       message->msg_iov->iov_len, flags);
+}
+
 static void harm_sockets(void)
 {
 	divert("send", send_badly);
 	divert("sendmsg", send_pieces_badly);
 	divert("recv", receive_badly);
+	divert("recvmsg", receive_pieces_badly);
 }
 
 static void serve_badly(struct process *parent, long port)
@@ -116,6 +124,34 @@ api_test(tcp, a_stream_from_one_reused_buffer_arrives_once_and_in_order)
 				    sizes[i % COUNT_OF(sizes)]);
 			check_pattern(in, sizes[i % COUNT_OF(sizes)], i);
 		}
+	}
+}
+
+api_test(tcp, a_buffer_of_a_burst_is_free_once_its_send_has_completed)
+{
+	const size_t size = 50000, count = 24;
+
+	tcp_begin();
+	harm_sockets();
+
+	struct pair pair = pair_open(NULL);
+	uint8_t *out = buffer_new(count * size), *in = buffer_new(count * size);
+
+	for (uint64_t round = 0; cuts < 50; round++) {
+		pattern_fill(out, count * size, round);
+		for (size_t i = 0; i < count; i++) {
+			start(RECEIVE, pair.b, ANY, in + i * size, size);
+			start(SEND, pair.a, pair.to_b, out + i * size, size,
+			      .context = out + i * size, .flags = round % 2 ? FI_MORE : 0);
+		}
+		for (size_t i = 0; i < count; i++) {
+			struct completion sent = await_any(pair.a->send_cq);
+
+			check_ok(sent.error);
+			memset(sent.context, 0, size);
+		}
+		await_many(pair.b->receive_cq, count);
+		check_pattern(in, count * size, round);
 	}
 }
 

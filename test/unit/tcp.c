@@ -17,6 +17,7 @@ enum kind {
 	FRAME,
 	COPIED,
 	LENT,
+	HELD,
 	NUDGE,
 	KINDS
 };
@@ -133,6 +134,8 @@ static bool carry(void)
 /* Returns whether there was room. */
 static bool offer(enum kind kind, struct item item)
 {
+	static const enum bulk_mode modes[] = {
+		[COPIED] = BULK_COPIED, [LENT] = BULK_LENT, [HELD] = BULK_HELD};
 	static uint8_t reused[PATTERN_SIZE];
 	struct connection *connection = sender.connection;
 
@@ -149,7 +152,7 @@ static bool offer(enum kind kind, struct item item)
 		if (kind == COPIED)
 			payload.iov_base = memcpy(reused, item.bytes, item.length);
 		item.length = type->bulk->send(connection, item.head, item.head_length, payload,
-					       kind == LENT);
+					       modes[kind]);
 		memset(reused, 0, payload.iov_len);
 		if (!item.length)
 			return false;

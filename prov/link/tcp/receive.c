@@ -11,20 +11,30 @@
 #include "link/tcp/socket.h"
 #include "link/tcp/state.h"
 
-/* Enough for a frame and the head of a bulk frame behind it, whose payload has a better place. */
+/* Enough for a frame, or for the heads before a payload that has a better place. */
 #define READ_MIN (RECORD_MAX + KIB)
+/* Behind a payload, just the heads of the next. */
+#define READ_AHEAD 256
+/* A shorter payload is copied for less than its own system call would cost. */
+#define PLACED_MIN (48 * KIB)
 #define GAP_MIN (8 * KIB)
-/* Then other connections have their turn. */
-#define READS_AT_ONCE 4
+/* Then other connections have their turn, and the peer its answers. */
+#define ALLOWANCE (512 * KIB)
 
 /* Returns 0 if there was nothing. A connection that has ended is no longer intake->reading. */
-static size_t receive(struct tcp_connection *connection, void *place, size_t room)
+static size_t receive(struct tcp_connection *connection, struct iovec first, struct iovec second)
 {
 	struct tcp_link *link = connection->link;
-	ssize_t length = recv(connection->socket, place, room, 0);
+	struct msghdr message = {.msg_iov = (struct iovec[]){first, second}, .msg_iovlen = 2};
+	ssize_t length = second.iov_len
+				 ? recvmsg(connection->socket, &message, 0)
+				 : recv(connection->socket, first.iov_base, first.iov_len, 0);
+	size_t *allowance = &link->intake.allowance;
 
-	if ((size_t)length != room)
-		link->intake.turns = 0;
+	if ((size_t)length == first.iov_len + second.iov_len)
+		*allowance -= min_size(*allowance, length);
+	else
+		*allowance = 0;
 	if (length < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
 	link->intake.fruitful = true;
@@ -42,20 +52,27 @@ static size_t receive(struct tcp_connection *connection, void *place, size_t roo
 	return length;
 }
 
-/* Nothing is read unless what it may leave over can be kept. */
+/* Nothing is read into the buffer unless what it may leave over can be kept. */
+static bool can_stash(struct intake *intake)
+{
+	if (unlikely(!intake->spare_stash && !intake->reading->stash))
+		intake->spare_stash = malloc(RECORD_MAX);
+	return intake->spare_stash || intake->reading->stash;
+}
+
 static void read_buffer(struct intake *intake)
 {
 	struct tcp_connection *connection = intake->reading;
 	uint8_t *start = intake->buffer + BULK_HEAD_MAX;
 	size_t room = max_size(connection->appetite, READ_MIN);
 
-	if (unlikely(!intake->spare_stash && !connection->stash)) {
-		intake->spare_stash = malloc(RECORD_MAX);
-		if (!intake->spare_stash)
-			return;
+	if (!can_stash(intake)) {
+		intake->allowance = 0;
+		return;
 	}
 
-	size_t length = receive(connection, start + connection->stashed, room);
+	size_t length = receive(connection, (struct iovec){start + connection->stashed, room},
+				(struct iovec){0});
 
 	if (!length)
 		return;
@@ -88,15 +105,14 @@ bool tcp_read_next(struct tcp_link *link)
 	if (intake->reading && intake->at != intake->end)
 		stash_rest(intake);
 	intake->at = intake->end;
-	if (!intake->turns)
+	if (!intake->allowance)
 		intake->reading = NULL;
 	while (!intake->reading) {
 		if (intake->next == intake->count)
 			return false;
 		intake->reading = intake->ready[intake->next++];
-		intake->turns = READS_AT_ONCE;
+		intake->allowance = ALLOWANCE;
 	}
-	intake->turns--;
 	intake->gap = intake->reading->payload.left >= GAP_MIN;
 	if (intake->gap)
 		return false;
@@ -139,7 +155,8 @@ static bool begin_bulk(struct intake *intake, size_t head_length)
 	memcpy(connection->payload.head, intake->at + sizeof(record), head_length);
 	connection->payload.head_length = head_length;
 	connection->payload.left = record.length;
-	connection->appetite = 0;
+	if (record.length >= PLACED_MIN)
+		connection->appetite = 0;
 	intake->at += sizeof(record) + head_length;
 	return true;
 }
@@ -221,15 +238,22 @@ size_t tcp_fill(struct link *base, struct iovec place)
 		return 0;
 	}
 
-	size_t length = receive(connection, place.iov_base,
-				min_size(place.iov_len, connection->payload.left));
+	struct iovec ahead = {intake->buffer + BULK_HEAD_MAX, 0};
 
-	connection->payload.left -= length;
-	connection->appetite = 0;
-	/* The application should hear of a whole message before more is looked for. */
-	if (!connection->payload.left)
-		intake->turns = 0;
-	return length;
+	if (place.iov_len >= connection->payload.left) {
+		place.iov_len = connection->payload.left;
+		ahead.iov_len = can_stash(intake) ? READ_AHEAD : 0;
+	}
+
+	size_t length = receive(connection, place, ahead);
+	size_t placed = min_size(length, place.iov_len);
+
+	connection->payload.left -= placed;
+	/* A read in vain takes the socket's lock from the kernel, which has much to deliver. */
+	connection->link->hot = connection->link->last = NULL;
+	intake->at = ahead.iov_base;
+	intake->end = intake->at + (length - placed);
+	return placed;
 }
 
 /* A socket's end is read only when all before it has been consumed or stashed. */

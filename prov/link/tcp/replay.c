@@ -76,7 +76,8 @@ bool replay_start(struct replay *replay, const struct backlog *backlog, uint64_t
 	/* A loan that has arrived may have gone back to the application. */
 	struct replay ahead = place;
 
-	if (cursor < arrived && (place.payload.left || cursor + pass_record(&ahead) <= arrived))
+	if (cursor < arrived &&
+	    (!has_more(&ahead) || ahead.payload.left || cursor + pass_record(&ahead) <= arrived))
 		return false;
 	*replay = place;
 	return true;

@@ -14,13 +14,16 @@
 #define BURST_PAUSE (200 * MICROSECOND)
 /* More than this gains nothing by waiting. */
 #define UNSENT_MAX (64 * KIB)
+/* Loans take no memory, and fill whole packets when many go together. */
+#define UNSENT_LENT_MAX MIB
+#define LOANS_HELD_MAX 30
 #define LOAN_MAX MIB
 #define COPY_MAX (256 * KIB)
 /* Chunks that are used again soon are still in the cache. */
 #define CHECK_INTERVAL (256 * KIB)
 /* So many cost less than the system calls that would save them. */
 #define CHUNKS_FREELY 32
-#define PIECES_MAX 32
+#define PIECES_MAX 64
 /* So many retransmissions or window probes without an answer take at least 1.4 s. */
 #define UNANSWERED_MAX 3
 #define CONFIRMATION_WAIT (10 * SECOND)
@@ -49,6 +52,7 @@ static void note_sent(struct tcp_connection *connection, size_t sent)
 
 	backlog_advance(backlog, sent);
 	list_detach(&connection->holding_node);
+	connection->loans_held = 0;
 	tcp_set_blocked(connection, connection->sending && backlog_unsent(backlog));
 	tcp_note_traffic(connection->link);
 }
@@ -96,11 +100,20 @@ static NOINLINE bool provide_chunks(struct tcp_connection *connection, size_t co
 	return false;
 }
 
+static bool is_full(const struct tcp_connection *connection)
+{
+	size_t unsent = backlog_unsent(&connection->backlog);
+
+	if (likely(!connection->loans_held))
+		return unsent >= UNSENT_MAX;
+	return unsent >= UNSENT_LENT_MAX || connection->loans_held == LOANS_HELD_MAX;
+}
+
 static uint8_t *find_room(struct tcp_connection *connection, size_t size)
 {
 	struct backlog *backlog = &connection->backlog;
 
-	if (unlikely(!connection->sending || backlog_unsent(backlog) >= UNSENT_MAX))
+	if (unlikely(!connection->sending || is_full(connection)))
 		return NULL;
 	if (unlikely(backlog_room(backlog) < size)) {
 		if (!provide_chunks(connection, 1))
@@ -139,44 +152,45 @@ static bool is_in_burst(struct tcp_connection *connection)
 	return false;
 }
 
-bool tcp_commit(struct connection *base, size_t length, bool more)
+bool tcp_is_in_burst(struct connection *base)
 {
-	struct tcp_connection *connection = tcp_of(base);
+	return is_in_burst(tcp_of(base));
+}
 
-	add_record(&connection->backlog, length);
-	if (connection->blocked)
-		return false;
-	if ((is_in_burst(connection) || more) &&
-	    backlog_unsent(&connection->backlog) < UNSENT_MAX) {
+static void count_send(struct tcp_connection *connection)
+{
+	if (++connection->burst >= BURST_SENDS)
+		connection->burst_time = clock_now();
+}
+
+/* Returns whether it holds them. */
+static bool hold_or_transmit(struct tcp_connection *connection, bool may_hold)
+{
+	if (may_hold && !is_full(connection)) {
 		if (list_empty(&connection->holding_node))
 			list_append(&connection->link->holding, &connection->holding_node);
 		return true;
 	}
 	tcp_transmit(connection);
-	if (++connection->burst >= BURST_SENDS)
-		connection->burst_time = clock_now();
+	count_send(connection);
 	return false;
 }
 
-/* A payload that is not lent is copied for a replay only once it is on its way. */
-size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
-		     struct iovec payload, bool lent)
+bool tcp_commit(struct connection *base, size_t length, bool more)
 {
 	struct tcp_connection *connection = tcp_of(base);
+
+	add_record(&connection->backlog, length);
+	return !connection->blocked &&
+	       hold_or_transmit(connection, is_in_burst(connection) || more);
+}
+
+/* The copy that a replay needs is made only once the payload is on its way. */
+static void transmit_and_copy(struct tcp_connection *connection, const void *head,
+			      size_t head_length, struct iovec payload)
+{
+	struct bulk_rest whole = {payload.iov_len, head_length, {0}};
 	struct backlog *backlog = &connection->backlog;
-
-	payload.iov_len = min_size(payload.iov_len, lent ? LOAN_MAX : COPY_MAX);
-
-	struct bulk_record record = {RECORD_BULK | head_length, payload.iov_len};
-	uint8_t *room =
-		connection->blocked ? NULL : find_room(connection, sizeof(record) + head_length);
-
-	if (!room || (!lent && !provide_chunks(connection, payload.iov_len / CHUNK_BYTES + 1)))
-		return 0;
-	memcpy(room, &record, sizeof(record));
-	memcpy(room + sizeof(record), head, head_length);
-	backlog_grow(backlog, sizeof(record) + head_length);
-
 	/* Less than UNSENT_MAX of the link's own bytes come first. */
 	struct iovec pieces[PIECES_MAX];
 	size_t count = backlog_gather(backlog, pieces, PIECES_MAX - 1);
@@ -185,15 +199,42 @@ size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_leng
 
 	size_t sent = transmit(connection, pieces, count);
 
-	if (lent || connection->final) {
+	memcpy(whole.head, head, head_length);
+	if (connection->final)
 		backlog_lend(backlog, payload);
-	} else {
-		struct bulk_rest whole = {payload.iov_len, head_length, {0}};
-
-		memcpy(whole.head, head, head_length);
+	else
 		backlog_copy(backlog, &connection->link->stock, whole, payload.iov_base);
-	}
 	note_sent(connection, sent);
+	count_send(connection);
+}
+
+size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
+		     struct iovec payload, enum bulk_mode mode)
+{
+	struct tcp_connection *connection = tcp_of(base);
+	struct backlog *backlog = &connection->backlog;
+	bool copied = mode == BULK_COPIED;
+
+	payload.iov_len = min_size(payload.iov_len, copied ? COPY_MAX : LOAN_MAX);
+	if (copied && connection->loans_held)
+		tcp_transmit(connection);
+
+	struct bulk_record record = {RECORD_BULK | head_length, payload.iov_len};
+	uint8_t *room =
+		connection->blocked ? NULL : find_room(connection, sizeof(record) + head_length);
+
+	if (!room || (copied && !provide_chunks(connection, payload.iov_len / CHUNK_BYTES + 1)))
+		return 0;
+	memcpy(room, &record, sizeof(record));
+	memcpy(room + sizeof(record), head, head_length);
+	backlog_grow(backlog, sizeof(record) + head_length);
+	if (copied) {
+		transmit_and_copy(connection, head, head_length, payload);
+	} else {
+		backlog_lend(backlog, payload);
+		connection->loans_held++;
+		hold_or_transmit(connection, mode == BULK_HELD);
+	}
 	return payload.iov_len;
 }
 

@@ -42,6 +42,7 @@ struct tcp_connection {
 
 	bool sending; /* open, and not ending */
 	bool blocked; /* the socket is watched for room */
+	unsigned int loans_held;
 	unsigned int burst;
 	uint32_t burst_epoch;
 	uint64_t burst_time;
@@ -54,7 +55,7 @@ struct tcp_connection {
 	struct replay replay;
 
 	uint64_t received;
-	size_t appetite; /* large from a full read on, until a bulk frame comes */
+	size_t appetite; /* large from a full read on, until a long payload comes */
 	uint8_t *stash;	 /* the beginning of a record, between reads */
 	size_t stashed;
 	struct bulk_rest payload;
@@ -70,8 +71,8 @@ struct intake {
 	struct tcp_connection *reading; /* owns the buffer */
 	uint8_t *at;
 	uint8_t *end;
-	size_t peeked;	    /* the bytes at "at" that consume() passes */
-	unsigned int turns; /* further reads that "reading" may have in this poll */
+	size_t peeked;	  /* the bytes at "at" that consume() passes */
+	size_t allowance; /* further bytes that "reading" may read in this poll */
 	bool gap;
 	bool fruitful;
 	unsigned int next;
@@ -149,7 +150,8 @@ static inline void tcp_note_traffic(struct tcp_link *link)
 void *tcp_reserve(struct connection *connection, size_t length);
 bool tcp_commit(struct connection *base, size_t length, bool more);
 size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_length,
-		     struct iovec payload, bool lent);
+		     struct iovec payload, enum bulk_mode mode);
+bool tcp_is_in_burst(struct connection *base);
 void tcp_push(struct link *base);
 void tcp_transmit(struct tcp_connection *connection);
 /* Asks the kernel how far the peer's has acknowledged, and gives those chunks back. */

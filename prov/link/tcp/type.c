@@ -63,7 +63,7 @@ static bool needs_key(void)
 	return !(settings.links & SETTING_LINK_TCP);
 }
 
-static const struct link_bulk bulk = {tcp_send_bulk, tcp_next_gap, tcp_fill};
+static const struct link_bulk bulk = {tcp_is_in_burst, tcp_send_bulk, tcp_next_gap, tcp_fill};
 
 const struct link_type tcp_link_type = {
 	.name = "tcp",

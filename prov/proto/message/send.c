@@ -42,11 +42,14 @@ static bool send_first_frame(struct request *request)
 {
 	struct peer *peer = request->peer;
 	size_t length = request->length;
-	size_t payload = min_size(length, CHUNK_SIZE);
-	uint8_t ack = ack_flag(request->flags);
 	bool large =
 		length > link_eager_max(peer->session.connection) && !(request->flags & FI_INJECT);
 	bool rendezvous = large || send_is_throttled(peer, request->flags, length);
+	bool bulk = !rendezvous && stream_is_bulk(request);
+	bool lends = bulk && !(request->flags & SEND_LEVELS) && stream_would_lend(request);
+	uint64_t flags = request->flags | (lends ? FI_TRANSMIT_COMPLETE : 0);
+	size_t payload = rendezvous || bulk ? 0 : min_size(length, CHUNK_SIZE);
+	uint8_t ack = ack_flag(flags);
 	struct wire_rts rts = {.begin = {{WIRE_BEGIN, wire_flags_of(request->flags) | ack,
 					  request->tag, request->data},
 					 request->id,
@@ -56,7 +59,6 @@ static bool send_first_frame(struct request *request)
 	if (rendezvous) {
 		rts.begin.message.type = WIRE_RTS;
 		header = sizeof(rts);
-		payload = 0;
 	} else if (payload == length && !ack) {
 		rts.begin.message.type = WIRE_MESSAGE;
 		header = sizeof(rts.begin.message);
@@ -71,9 +73,12 @@ static bool send_first_frame(struct request *request)
 		rts.window = rendezvous_open_window(request, 0);
 	memcpy(frame, &rts, header);
 	iov_gather(frame + header, request->iov, request->iov_count, 0, payload);
-	peer_commit(peer, header + payload,
-		    request->flags & FI_MORE || (payload && payload < length));
+	if (!rendezvous && payload < length)
+		stream_commit_part(peer, header + payload);
+	else
+		peer_commit(peer, header + payload, flags & FI_MORE);
 	send_count(peer, length);
+	request->flags = flags;
 	request->sent = payload;
 	request_enter(request, rendezvous ? REQUEST_ANNOUNCED : REQUEST_SENDING);
 	return true;

@@ -6,6 +6,22 @@
 
 /* A bulk frame counts as so many towards a turn. */
 #define BULK_FRAMES 16
+/* A shorter message is copied for less than its ACK costs. */
+#define LEND_MIN (16 * KIB)
+
+static bool is_in_burst(const struct request *request)
+{
+	const struct peer *peer = request->peer;
+
+	return request->flags & FI_MORE ||
+	       peer_link(peer)->bulk->is_in_burst(peer->session.connection);
+}
+
+/* Only an eager message may complete before the peer has said that it has arrived. */
+static bool is_copied(const struct request *request, uint8_t type)
+{
+	return type == WIRE_MORE && !flags_are_answered_at_once(request->flags);
+}
 
 /* The contiguous bytes from there on, if the link would rather take them from where they lie. */
 static struct iovec bulk_piece(const struct request *request, size_t offset, size_t end)
@@ -16,20 +32,44 @@ static struct iovec bulk_piece(const struct request *request, size_t offset, siz
 	struct iovec piece = iov_piece(request->iov, request->iov_count, offset);
 
 	piece.iov_len = min_size(piece.iov_len, end - offset);
-	return piece.iov_len >= BULK_MIN ? piece : (struct iovec){0};
+	/* Frames share a system call, and a payload that is copied has its own. */
+	if (piece.iov_len < BULK_MIN ||
+	    (piece.iov_len < LEND_MIN && (offset || is_in_burst(request))))
+		return (struct iovec){0};
+	return piece;
 }
 
-/* Only an eager message may complete before the peer has answered. */
-static size_t send_bulk(struct peer *peer, const struct wire_answer *head, size_t header,
-			struct iovec piece)
+bool stream_is_bulk(const struct request *request)
 {
-	size_t length = peer_link(peer)->bulk->send(peer->session.connection, head, header, piece,
-						    head->head.type != WIRE_MORE);
+	return bulk_piece(request, 0, request->length).iov_len;
+}
 
-	if (length)
-		peer_note_step(peer);
-	else
+bool stream_would_lend(const struct request *request)
+{
+	uint32_t unanswered = request->peer->tx.tally.unanswered;
+
+	return request->length >= LEND_MIN && unanswered < WIRE_UNANSWERED_MAX &&
+	       (unanswered || is_in_burst(request));
+}
+
+static size_t send_bulk(const struct request *request, const struct wire_answer *head,
+			size_t header, struct iovec piece)
+{
+	struct peer *peer = request->peer;
+	struct worker *worker = peer->engine->worker;
+	enum bulk_mode mode = is_copied(request, head->head.type)	 ? BULK_COPIED
+			      : worker->batching || is_in_burst(request) ? BULK_HELD
+									 : BULK_LENT;
+	size_t length =
+		peer_link(peer)->bulk->send(peer->session.connection, head, header, piece, mode);
+
+	if (!length) {
 		peer_stall(peer);
+		return 0;
+	}
+	peer_note_step(peer);
+	if (mode == BULK_HELD && !worker->batching)
+		wake_note_hold(worker);
 	return length;
 }
 
@@ -47,7 +87,7 @@ bool stream_frames(struct request *request, struct wire_answer head, size_t head
 		struct iovec piece = bulk_piece(request, *offset, end);
 
 		if (piece.iov_len) {
-			size_t sent = send_bulk(peer, &head, header, piece);
+			size_t sent = send_bulk(request, &head, header, piece);
 
 			if (!sent)
 				return false;
@@ -64,7 +104,10 @@ bool stream_frames(struct request *request, struct wire_answer head, size_t head
 		memcpy(frame, &head, header);
 		iov_gather(frame + header, request->iov, request->iov_count, *offset, length);
 		*offset += length;
-		peer_commit(peer, header + length, *offset < end);
+		if (*offset < end)
+			stream_commit_part(peer, header + length);
+		else
+			peer_commit(peer, header + length, false);
 	}
 	return true;
 }

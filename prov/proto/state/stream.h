@@ -10,3 +10,14 @@
  */
 bool stream_frames(struct request *request, struct wire_answer head, size_t header, size_t *offset,
 		   size_t end);
+/* Whether the link would take a message's first bytes from where they lie. */
+bool stream_is_bulk(const struct request *request);
+/* Whether a message that is about to begin should wait for an ACK, so that it can be lent. */
+bool stream_would_lend(const struct request *request);
+
+/* For a frame that others follow at once. If they cannot, the peer's output is tried again. */
+static inline void stream_commit_part(struct peer *peer, size_t length)
+{
+	peer_note_step(peer);
+	link_commit(peer->session.connection, length, true);
+}
