@@ -107,6 +107,26 @@ api_test(rdma, a_region_that_is_read_once_is_pinned_once_and_not_copied)
 	}
 }
 
+api_test(rdma, a_fresh_send_buffer_is_pinned_one_piece_ahead_of_its_transfer)
+{
+	const size_t size = 9 * MIB;
+
+	only_on_verbs();
+
+	struct pair pair = open_connected((struct options){0});
+	uint8_t *out = buffer_patterned(size, 1), *in = buffer_new(size);
+
+	census_begin(pair.a);
+	start(SEND, pair.a, pair.to_b, out, size);
+	check_equal(census_so_far().registrations, 2);
+	check(census_so_far().registered_bytes < size);
+	start(RECEIVE, pair.b, ANY, in, size);
+	await(pair.b->receive_cq, NULL);
+	await(pair.a->send_cq, NULL);
+	check_equal(census_end().registered_bytes, 2 * size);
+	check_pattern(in, size, 1);
+}
+
 /* Writes the buffer, reads it back and receives into it, by plain and by vector calls. */
 static void move_described(struct pair pair, struct region *remote, uint8_t *local,
 			   void *descriptor)

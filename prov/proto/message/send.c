@@ -81,6 +81,8 @@ static bool send_first_frame(struct request *request)
 	request->flags = flags;
 	request->sent = payload;
 	request_enter(request, rendezvous ? REQUEST_ANNOUNCED : REQUEST_SENDING);
+	if (large)
+		rendezvous_pin_ahead(request, 0, rts.window.length);
 	return true;
 }
 
