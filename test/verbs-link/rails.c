@@ -174,22 +174,26 @@ static bool has_succeeded(pid_t child)
 	return true;
 }
 
-/* The command ends only when this process has closed all that it had on the adapter. */
-static void remove_adapter(void)
+static void run_command(const char *command)
 {
-	pid_t child = start_command("rdma link delete rxe0");
+	pid_t child = start_command(command);
 
 	await(has_succeeded(child));
 }
 
+/* The command ends only when this process has closed all that it had on the adapter. */
+static void remove_adapter(void)
+{
+	run_command("rdma link delete rxe0");
+}
+
 static void restore_adapter(void)
 {
-	pid_t child = start_command("rdma link add rxe0 type rxe netdev $WEFT_RIG_INTERFACE");
 	struct link_listener *rival;
 	struct address name = listening_at;
 	char adapter[ADAPTER_NAME_MAX];
 
-	await(has_succeeded(child));
+	run_command("rdma link add rxe0 type rxe netdev $WEFT_RIG_INTERFACE");
 	await(adapter_find(&name, adapter) && verbs_rdma.beacon_rkey(device));
 	/* Its next attempt, after which the name is taken again. */
 	for (int i = 0; i < 2; i++)
@@ -255,6 +259,21 @@ Test(removal, the_same_on_an_adapter_without_shared_receive_queues)
 	pair_reopen((struct traits){.no_srq = true});
 	cr_assert_eq(verbs_device_open(&listening_at, device, &second), 0);
 	outlast_removals();
+}
+
+Test(removal, an_interface_that_is_down_fails_the_path_and_serves_again_when_it_is_up)
+{
+	connect_sides(&dialler, &acceptor);
+	await(connection_of(acceptor.connection)->sending);
+	run_command("ip link set $WEFT_RIG_INTERFACE down");
+	cr_assert(side_send(&dialler, 8, false, NULL));
+	cr_assert_eq(side_await_break(&dialler), -ETIMEDOUT);
+	verbs_disconnect(acceptor.connection, false);
+	side_await_break(&acceptor);
+	settle_sides();
+	run_command("ip link set $WEFT_RIG_INTERFACE up");
+	await(!link_of(dialler.link)->parked && !link_of(acceptor.link)->parked);
+	connect_sides(&dialler, &acceptor);
 }
 
 Test(removal, it_ends_a_dial_and_frees_a_device_that_is_only_pinned_on)

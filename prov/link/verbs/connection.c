@@ -96,7 +96,7 @@ void verbs_connection_close(struct connection *connection)
 		return;
 	}
 	transfer_discard_results(self);
-	qp_hang_up(self);
+	hang_up(self);
 	events_wake(self->link);
 }
 

@@ -153,6 +153,14 @@ int device_examine(struct verbs_device *device, const struct ibv_port_attr *port
 	return 0;
 }
 
+bool device_port_is_down(const struct verbs_device *device)
+{
+	struct ibv_port_attr port = {0};
+
+	return !ibv_query_port(device->context, device->id->port_num, &port) &&
+	       port.state < IBV_PORT_ACTIVE;
+}
+
 void device_forget_removed(void)
 {
 	struct ibv_context **contexts = rdma_get_devices(NULL);

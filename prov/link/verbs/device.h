@@ -69,6 +69,8 @@ int device_examine(struct verbs_device *device, const struct ibv_port_attr *port
 int device_read_class_setting(void);
 /* Of a device that is held. -1 leaves it to the path. */
 int device_traffic_class(const struct verbs_device *device);
+/* Of a device that is held. A system call. */
+bool device_port_is_down(const struct verbs_device *device);
 /* Has librdmacm close its own contexts on removed adapters, each with its last id. */
 void device_forget_removed(void);
 /* Lets the kernel find the device and the port that have an address. NULL with errno set. */

@@ -322,6 +322,8 @@ bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 	/* An id cannot be destroyed while it has an event that is not acknowledged. */
 	rdma_ack_cm_event(received);
 
+	if (!connection)
+		return false;
 	if (notice.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		events_fail_device(connection->link->device);
 	if (connection->state == CONNECTION_DIALLING)

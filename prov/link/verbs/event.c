@@ -248,6 +248,7 @@ static bool next_due(struct verbs_link *link, struct link_event *event)
 
 	if (link->failed && !link->qps.count)
 		queues_close(link);
+	hang_up_parked(link, &next);
 	clock_set_timer(link->timer, found ? 0 : next);
 	/* That may have undone a wake-up. */
 	if (link->woken)

@@ -246,21 +246,11 @@ static void destroy(struct verbs_connection *connection)
 		events_wake(link);
 }
 
-void qp_hang_up(struct verbs_connection *connection)
-{
-	if (!connection->id)
-		return;
-	if (connection->established)
-		rdma_disconnect(connection->id);
-	rdma_destroy_id(connection->id);
-	connection->id = NULL;
-}
-
 void qp_close(struct verbs_connection *connection)
 {
 	if (connection->qp)
 		destroy(connection);
-	qp_hang_up(connection);
+	hang_up(connection);
 	transfer_break(connection);
 	cq_finish_wrs(connection, connection->wrs_posted);
 }

@@ -135,6 +135,7 @@ static void close_channel(struct verbs_link *link)
 void queues_close(struct verbs_link *link)
 {
 	if (link->has_queues) {
+		hang_up_all(link);
 		if (link->srq)
 			ibv_destroy_srq(link->srq);
 		if (link->cq != &no_cq)

@@ -222,7 +222,8 @@ struct verbs_link {
 	struct list dialling;
 	struct list answered;
 	struct list open;
-	struct list ending; /* also draining and ended */
+	struct parked_id *parked; /* of connections that ended while the port was down */
+	struct list ending;	  /* also draining and ended */
 	unsigned int dials_max;
 	uint64_t next_dial;   /* while queue pairs are short */
 	uint64_t answered_at; /* when a dial last got an answer */
@@ -373,6 +374,12 @@ void events_fail_device(struct verbs_device *device);
 /* Passes the device's asynchronous events on to the links that they concern. */
 void events_read_device(struct verbs_device *device);
 
+/* hang_up.c. Tells the peer that the connection has ended, and lets go of its id, if any. */
+void hang_up(struct verbs_connection *connection);
+/* Does that for those that had to wait for the port, if it is back. If not, lowers "next". */
+void hang_up_parked(struct verbs_link *link, uint64_t *next);
+void hang_up_all(struct verbs_link *link);
+
 /* listener.c. Frees the connreq, but not its id. */
 void connreq_free(struct verbs_connreq *connreq);
 /* Rejects it and frees it. The answer may be NULL. */
@@ -386,8 +393,6 @@ int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *para
 uint64_t qp_stop(struct verbs_connection *connection);
 /* Whether a stopped queue pair has given them. */
 bool qp_is_drained(struct verbs_connection *connection);
-/* Tells the peer that it has ended, and destroys the id, if any. */
-void qp_hang_up(struct verbs_connection *connection);
 /* Destroys the queue pair and the id, if any, without waiting. */
 void qp_close(struct verbs_connection *connection);
 

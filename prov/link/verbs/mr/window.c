@@ -44,7 +44,7 @@ static void free_windows(struct list *windows)
 		ibv_dealloc_mw(window->mw);
 		free(window);
 	}
-	list_init(windows);
+	list_init(windows); /* NOLINT(*.Malloc): it takes the head for a window */
 }
 
 static void clear(struct binder *binder)
