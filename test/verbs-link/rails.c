@@ -266,8 +266,9 @@ Test(removal, an_interface_that_is_down_fails_the_path_and_serves_again_when_it_
 	connect_sides(&dialler, &acceptor);
 	await(connection_of(acceptor.connection)->sending);
 	run_command("ip link set $WEFT_RIG_INTERFACE down");
-	cr_assert(side_send(&dialler, 8, false, NULL));
-	cr_assert_eq(side_await_break(&dialler), -ETIMEDOUT);
+	/* The connection manager may have ended it already. */
+	side_send(&dialler, 8, false, NULL);
+	cr_assert_eq(side_await_break(&dialler), -ETIMEDOUT, "%d", dialler.event.error);
 	verbs_disconnect(acceptor.connection, false);
 	side_await_break(&acceptor);
 	settle_sides();

@@ -56,13 +56,7 @@ static COLD void note_failure(struct verbs_connection *connection, const struct 
 		connection->last_taken = true;
 	if (!connection->qp_failed && status != IBV_WC_WR_FLUSH_ERR)
 		log_info("a work request failed: %s", ibv_wc_status_str(status));
-
-	/* Soft-RoCE fails a request at once when its interface is down. */
-	bool unreachable =
-		status == IBV_WC_RETRY_EXC_ERR ||
-		(status == IBV_WC_LOC_QP_OP_ERR && device_port_is_down(connection->link->device));
-
-	connection_fail(connection, unreachable ? -ETIMEDOUT : -ECONNRESET);
+	connection_fail(connection, status == IBV_WC_RETRY_EXC_ERR ? -ETIMEDOUT : -ECONNRESET);
 }
 
 /* Of a failed completion only the id, the status and the queue pair's number mean anything. */

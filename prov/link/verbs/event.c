@@ -166,6 +166,11 @@ static uint64_t wind_down(struct verbs_connection *connection)
 	if (connection->state == CONNECTION_DRAINING) {
 		if (!qp_is_drained(connection) && now < connection->drain_limit)
 			return now + TICK;
+		/* Soft-RoCE does not retry on an interface that is down, so no time-out shows that.
+		 */
+		if (connection->error == -ECONNRESET &&
+		    device_port_is_down(connection->link->device))
+			connection->error = -ETIMEDOUT;
 		settle_record_arrival(connection);
 		qp_close(connection);
 		if (!connection->closing)

@@ -31,6 +31,8 @@ static struct ibv_context no_context = {
 	.ops = {.poll_cq = poll_nothing, .req_notify_cq = notify_nobody}};
 static struct ibv_cq no_cq = {.context = &no_context};
 
+static atomic_uint opened_before;
+
 static int open_channel(struct verbs_link *link)
 {
 	link->completion_channel = ibv_create_comp_channel(link->device->context);
@@ -99,6 +101,7 @@ int queues_open(struct verbs_link *link)
 	if (error)
 		return error;
 	link->has_queues = true;
+	link->serial = ++opened_before;
 	link->inline_settled = false;
 	error = open_channel(link);
 	if (!error)

@@ -18,7 +18,7 @@ ALWAYS_INLINE void describe(struct verbs_link *link, struct buffer *buffer, stru
 	*piece = (struct ibv_sge){(uintptr_t)buffer->bytes, BUFFER_SIZE, buffer->key};
 	*wr = (struct ibv_recv_wr){
 		.wr_id = buffer->index, .next = wr + 1, .sg_list = piece, .num_sge = 1};
-	trace_event(BUFFER_POST, link->subject, 0, 0, 0, buffer->index);
+	trace_event(BUFFER_POST, link->subject, link->serial, 0, 0, buffer->index);
 }
 
 /* Without an SRQ, a batch is one buffer: its queue pair may have no other. */
@@ -135,7 +135,7 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 	packet->posted = false;
 	packet->length = connection ? completion->byte_len : 0;
 	link->latest_turn = max_size(link->latest_turn, packet->turn);
-	trace_event(BUFFER_RETURN, link->subject, 0, 0, packet->length, packet->index);
+	trace_event(BUFFER_RETURN, link->subject, link->serial, 0, packet->length, packet->index);
 	if (unlikely(!connection || connection->deaf)) {
 		spend(link, packet);
 		return;

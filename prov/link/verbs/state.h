@@ -212,6 +212,7 @@ struct verbs_link {
 	struct slab *slabs;
 	size_t cq_max;	      /* the entries that the completion queue can grow to */
 	bool has_queues;      /* and so holds its device */
+	uint32_t serial;      /* of those queues, in the process, for traces */
 	bool shares_receives; /* it has an SRQ whenever it has queues */
 	struct ibv_comp_channel *completion_channel;
 	struct rdma_event_channel *channel;
