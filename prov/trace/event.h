@@ -28,8 +28,8 @@
 	X(RENDEZVOUS_STREAM, "id", "offset", "bytes", "")                \
 	X(COMPLETE, "id", "", "bytes", "")                               \
 	X(ERROR, "id", "", "", "errno")                                  \
-	X(BUFFER_POST, "", "", "", "buffer")                             \
-	X(BUFFER_RETURN, "", "", "bytes", "buffer")                      \
+	X(BUFFER_POST, "queues", "", "", "buffer")                       \
+	X(BUFFER_RETURN, "queues", "", "bytes", "buffer")                \
 	X(PACKET_OUT, "connection", "unacknowledged", "bytes", "packet") \
 	X(PACKET_IN, "connection", "", "bytes", "packet")                \
 	X(STALL_BEGIN, "", "", "", "")                                   \
