@@ -16,8 +16,8 @@
 	  "The traffic class of RDMA packets, from 0 to 255; unset, the host's default for RoCE, " \
 	  "or else 106")                                                                           \
 	X(ack_timeout, DURATION, "0", "",                                                          \
-	  "How long an adapter waits for an acknowledgement before it sends again; 0 leaves it "   \
-	  "to the path")                                                                           \
+	  "How long an adapter waits for an acknowledgement before it sends again; 0 is the "      \
+	  "path's, up to 0.27 s")                                                                  \
 	X(secret, TEXT, "", "",                                                                    \
 	  "The user's secret, which guards the network links of endpoints without an auth key")    \
 	X(auth_key, TEXT, "", "",                                                                  \
