@@ -7,6 +7,7 @@
 #include "proto/async.h"
 
 #include "proto/connect/dial.h"
+#include "proto/connect/failover.h"
 #include "proto/message/pending.h"
 #include "proto/progress/poll.h"
 
@@ -154,6 +155,7 @@ static void do_chores(struct task *task, bool readable)
 			probe(engine);
 		link_trim(worker_inlined(worker));
 	}
+	failover_heed_silences(worker);
 	task_schedule(task, min_size(dial_run_timers(worker), worker->probe_at));
 	serve(worker);
 	worker_unlock(worker);

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "proto/async.h"
+#include "proto/lane/silence.h"
 
 static void free_worker(struct worker *worker)
 {
@@ -26,6 +27,7 @@ static int open_worker(struct domain *domain, bool shared, struct worker **worke
 				  .awaited = LIST_INITIALIZER(opened->awaited),
 				  .timed = LIST_INITIALIZER(opened->timed),
 				  .probe_at = CLOCK_NEVER,
+				  .silences_seen = silence_count,
 				  .domain = domain};
 	lock_open(&opened->own_lock);
 	worker_rma_init(&opened->rma);

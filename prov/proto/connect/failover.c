@@ -14,6 +14,7 @@
 #include "proto/lane/news.h"
 #include "proto/lane/path.h"
 #include "proto/lane/resend.h"
+#include "proto/lane/silence.h"
 #include "proto/progress/poll.h"
 #include "proto/rma/rdma.h"
 
@@ -50,7 +51,7 @@ static void on_break(struct lane *lane, int error)
 
 	log_info("a connection to %s has ended: %s", peer_name(lane->peer).text,
 		 fi_strerror(-error));
-	lane_note_cause(lane, error, true);
+	lane_note_cause(lane, error, WITNESS_LINK);
 	if (!lane->failure_noted)
 		path_note_setback(lane->peer, lane->way, 0);
 	/* The peer gets the same answer for a lane that is not known. */
@@ -107,7 +108,7 @@ static void tend(struct review *review, struct lane *lane)
 	} else if (lane->state == LANE_DIALLING && late) {
 		join_fail(lane, -ETIMEDOUT);
 	} else if (lane_carries(lane) && (lane->has_peer_cursor || late)) {
-		lane_note_cause(lane, late ? -ETIMEDOUT : 0, true);
+		lane_note_cause(lane, late ? -ETIMEDOUT : 0, WITNESS_LINK);
 		session_end_lane(lane, false);
 	} else if (lane->state == LANE_ENDING && lane->has_peer_cursor) {
 		lane->connection->type->disconnect(lane->connection, false);
@@ -306,4 +307,38 @@ void failover_review(struct peer *peer)
 	if (!news_tell(peer))
 		is_due(&review, review.now + NEWS_RETRY);
 	peer_set_timer(peer, review.next);
+}
+
+/* With only one path, nothing is gained by knowing early. */
+static void heed_silences(struct lanes *lanes, uint32_t from)
+{
+	for_each_lane (lanes, lane) {
+		enum suspicion suspicion = lanes->path_count > 1 && lane->state == LANE_OPEN
+						   ? silence_suspects(lane, from)
+						   : SUSPICION_NONE;
+
+		if (suspicion == SUSPICION_INTERFACE) {
+			lane->connection->type->probe(lane->connection);
+		} else if (suspicion == SUSPICION_PATH) {
+			lane_note_cause(lane, -ETIMEDOUT, WITNESS_OTHER_SESSION);
+			session_end_lane(lane, false);
+		}
+	}
+}
+
+void failover_heed_silences(struct worker *worker)
+{
+	uint32_t from = worker->silences_seen;
+
+	if (!silence_is_news(worker))
+		return;
+	worker->silences_seen = silence_count;
+	list_for_each (&worker->engines, struct engine, engine, worker_node) {
+		hash_for_each (&engine->peers, slot) {
+			struct peer *peer = slot->value;
+
+			if (peer->lanes && !peer->fault)
+				heed_silences(peer->lanes, from);
+		}
+	}
 }

@@ -9,6 +9,7 @@
 #include "base/source.h"
 #include "proto/lane/path.h"
 #include "proto/lane/resend.h"
+#include "proto/lane/silence.h"
 #include "proto/lane/stripe.h"
 
 static bool comes_before(const struct lane *a, const struct lane *b)
@@ -153,7 +154,7 @@ void lane_enter(struct lane *lane, enum lane_state state)
 }
 
 /* What has silenced one lane may have silenced others: only PATHS clears each of that doubt. */
-void lane_note_cause(struct lane *lane, int error, bool here)
+void lane_note_cause(struct lane *lane, int error, enum witness witness)
 {
 	if (!is_path_failure(error) || lane->failure_noted)
 		return;
@@ -163,7 +164,9 @@ void lane_note_cause(struct lane *lane, int error, bool here)
 		return;
 	}
 	lane->error = -error;
-	path_note_loss(lane, error, here);
+	path_note_loss(lane, error, witness != WITNESS_PEER);
+	if (error == -ETIMEDOUT && witness != WITNESS_OTHER_SESSION)
+		silence_report(lane);
 	for_each_lane (lane->peer->lanes, other)
 		other->heard = false;
 }

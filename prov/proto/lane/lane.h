@@ -4,6 +4,13 @@
 
 #include "proto/lane/lanes.h"
 
+/* Who has seen a path fail. */
+enum witness {
+	WITNESS_LINK,
+	WITNESS_PEER,
+	WITNESS_OTHER_SESSION,
+};
+
 /*
  * For a session that has just begun: its connection becomes its main lane. False when memory has
  * run out.
@@ -24,8 +31,8 @@ struct lane *lane_open_unknown(struct peer *peer, uint64_t id);
 void lane_close(struct lane *lane);
 /* The only way to another state. SETTLED closes its connection. */
 void lane_enter(struct lane *lane, enum lane_state state);
-/* Takes note of why it ends, by a negative error that this side or the peer has seen. */
-void lane_note_cause(struct lane *lane, int error, bool here);
+/* Takes note of why it ends, by a negative error. */
+void lane_note_cause(struct lane *lane, int error, enum witness witness);
 /* Makes an open lane the main one. The one before has been settled. */
 void lane_promote(struct lane *lane);
 

@@ -5,4 +5,5 @@ libproto_la_SOURCES += \
 	prov/proto/lane/news.c prov/proto/lane/news.h \
 	prov/proto/lane/path.c prov/proto/lane/path.h \
 	prov/proto/lane/resend.c prov/proto/lane/resend.h \
+	prov/proto/lane/silence.c prov/proto/lane/silence.h \
 	prov/proto/lane/stripe.c prov/proto/lane/stripe.h

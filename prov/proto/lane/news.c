@@ -116,7 +116,7 @@ static int take_record(struct peer *peer, const struct wire_record *record)
 	lane->has_peer_cursor = true;
 	lane->peer_has_cursor |= acknowledges;
 	lane->peer_has_forgotten |= final;
-	lane_note_cause(lane, -record->error, false);
+	lane_note_cause(lane, -record->error, WITNESS_PEER);
 	return 0;
 }
 

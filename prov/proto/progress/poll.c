@@ -2,6 +2,7 @@
 /* The polling loop, with the shared-memory link and the arrival of a small message inlined. */
 #include "proto/progress/poll.h"
 
+#include "proto/lane/silence.h"
 #include "proto/message/arrival.h"
 #include "proto/progress/dispatch.h"
 #include "proto/progress/output.h"
@@ -193,6 +194,8 @@ ALWAYS_INLINE bool count_idleness(struct worker *worker, bool worked)
 static NOINLINE void look_around(struct worker *worker)
 {
 	pace_look(worker);
+	if (unlikely(silence_is_news(worker)))
+		task_schedule(&worker->chores, 0);
 	worker_spare_links(worker);
 	if (worker->polled_count < worker->link_count)
 		poll_network_and_output(worker, worker->link_count);

@@ -66,9 +66,10 @@ struct worker {
 	struct worker_rma rma;
 
 	struct list engines;
-	struct list awaited;  /* peers on this host that may owe an answer */
-	struct list timed;    /* peers that have a time to dial again, or to give up */
-	uint64_t probe_at;    /* CLOCK_NEVER while there is no peer to probe, and no ring to trim */
+	struct list awaited; /* peers on this host that may owe an answer */
+	struct list timed;   /* peers that have a time to dial again, or to give up */
+	uint64_t probe_at;   /* CLOCK_NEVER while there is no peer to probe, and no ring to trim */
+	uint32_t silences_seen;
 	struct hash sleepers; /* the application's threads that wait to be woken */
 	struct domain *domain;
 	size_t users; /* under the domain's mutex */
