@@ -31,7 +31,7 @@ include test/bench/local.mk
 include test/verbs-link/local.mk
 include test/trace-files/local.mk
 include test/trace-cost/local.mk
-EXTRA_DIST += test/model/run test/model/flow.pml test/model/session.pml
+EXTRA_DIST += test/model/run test/model/flow.pml test/model/lanes.pml test/model/session.pml
 EXTRA_DIST += test/fabtests/isolated test/fabtests/lazy_zero.c test/fabtests/run \
 	contrib/fabtests/stress.json contrib/fabtests/weft.exclude contrib/fabtests/weft.test
 include test/trace/local.mk

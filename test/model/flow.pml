@@ -5,7 +5,8 @@
  * A hub has SPOKES connections. Connection c has the ends 2c, at the hub, and 2c + 1, at a node of
  * its own. Each node has one shared receive queue. Any step may be put off for any time, so every
  * slow reader and slow adapter is covered. No step can repeat for ever, so if every final state has
- * all messages delivered, every sender finishes.
+ * all messages delivered, every sender finishes. Numbers here run on from one queue pair to the
+ * next.
  */
 
 #ifndef WINDOW
@@ -128,16 +129,22 @@ inline retire_first(e)
 	end[e].posted--
 }
 
-inline resume(e)
+/* The frames that did not arrive are committed again, on a connection with a whole window. */
+inline replace(e)
 {
 	number = end[other(e)].consumed;
 	assert(end[e].next_to_arrive <= number && number <= end[e].next_to_post);
 	if
-	:: FAULT == RESEND_UNCONFIRMED -> end[e].next_to_post = end[e].next_to_arrive
-	:: FAULT == NO_RESEND
-	:: else -> end[e].next_to_arrive = number; end[e].next_to_post = number
+	:: FAULT == RESEND_UNCONFIRMED -> number = end[e].next_to_arrive
+	:: FAULT == NO_RESEND -> number = end[e].next_to_post
+	:: else
 	fi;
-	end[e].peer_consumed = number
+	end[e].next_number = number;
+	end[e].next_to_post = number;
+	end[e].next_to_arrive = number;
+	end[e].peer_consumed = number;
+	end[e].advertised = end[e].consumed;
+	end[e].credit_due = false
 }
 
 inline flush(e)
@@ -201,14 +208,12 @@ end_idle:
 		flush(e);
 		flush(other(e))
 	}
-	/* Once both ends have taken what arrived, they connect anew. */
+	/* Once both ends have taken what arrived, they settle, and a new pair takes over. */
 	:: d_step {
 		e % 2 && !is_up(e) && !end[e].untaken && !end[other(e)].untaken ->
 		down[e / 2] = false;
-		resume(e);
-		resume(other(e));
-		post_waiting(e);
-		post_waiting(other(e))
+		replace(e);
+		replace(other(e))
 	}
 	od
 }
