@@ -108,11 +108,18 @@ pair() {
 pair
 tap_equal "a pair of doctors succeeds" "0 0" "$status"
 finds "the one that connects has passed messages" ok 'the other side: .* intact over shm'
+finds "TCP is tested by itself" ok '^TCP to 127.0.0.1: .* intact over tcp'
 out=$(<listener)
 finds "and so has the listener" ok 'the other side: .* intact'
 pair FI_WEFT_AUTH_KEY=other
 tap_equal "with different keys, both fail" "1 1" "$status"
 finds "and the remedy names the key" problem '^the other side: .*FI_WEFT_AUTH_KEY'
+finds "also for a single path" problem '^TCP to .* -> give both sides the same FI_WEFT_AUTH_KEY$'
+tap_equal "without a device, there is no advice on RoCE's port" 0 "$(grep -c 4791 <<<"$out")"
+pair FI_WEFT_LINKS=shm
+finds "a path that one side forbids is a note" note '^TCP to .* not tested: this host'
+pair SYSFS_PATH="$scratch/mock" FI_WEFT_DEVICES=roce
+finds "so is a rail without a partner" note '^roce port 1 .* no partner on the other host'
 refused "a host and --listen are a mistake" 2 'one host, or --listen' "$weft" doctor --listen 127.0.0.1
 
 attempt "$weft" qualify --json --timeout $((5 * patience))

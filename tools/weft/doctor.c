@@ -33,7 +33,12 @@ static void check_other_host(const char *host, const struct rdma_ports *ports)
 
 	if (host ? oob_connect(&oob, host, (uint16_t)port, clock_now() + timeout)
 		 : oob_listen(&oob, address, (uint16_t)port)) {
-		check_pair(&oob, choose_address(&oob, ports), ports->count, timeout);
+		check_pair((struct meeting){.control = &oob,
+					    .host = host,
+					    .port = host ? (uint16_t)port : oob_port(&oob),
+					    .address = choose_address(&oob, ports),
+					    .timeout = timeout},
+			   ports);
 		oob_close(&oob);
 	} else if (host) {
 		finding(FINDING_PROBLEM, "messages",
@@ -97,7 +102,7 @@ const struct command doctor_command = {
 	.operands = "[HOST]",
 	.details = "The exit status is 1 if there is a problem; warnings and notes leave it 0.\n"
 		   "To test a pair of hosts, run 'weft doctor --listen' on one, and\n"
-		   "'weft doctor HOST' on the other.",
+		   "'weft doctor HOST' on the other. That tests each rail, and TCP.",
 	.options = options,
 	.run = doctor,
 };

@@ -28,13 +28,14 @@ weft_SOURCES += \
 	tools/weft/doctor/environment.c \
 	tools/weft/doctor/finding.c tools/weft/doctor/finding.h \
 	tools/weft/doctor/messages.c \
+	tools/weft/doctor/paths.c \
 	tools/weft/doctor/provider.c \
 	tools/weft/doctor/system.c \
 	tools/weft/doctor/errand.c tools/weft/doctor/errand.h
 weft_SOURCES += \
 	tools/weft/qualify.c \
 	tools/weft/qualify/checks.c tools/weft/qualify/checks.h \
-	tools/weft/qualify/meeting.c tools/weft/qualify/meeting.h
+	tools/weft/doctor/meeting.c tools/weft/doctor/meeting.h
 weft_SOURCES += \
 	tools/weft/stat.c \
 	tools/weft/stat/catalogue.c tools/weft/stat/catalogue.h \

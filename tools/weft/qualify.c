@@ -138,6 +138,7 @@ static void qualify_port(const struct rdma_port *rdma_port, struct meeting model
 	bool good = true;
 
 	model.address = rdma_port->address;
+	model.links = "verbs";
 	for (const struct qualification *check = qualifications; check->topic; check++) {
 		struct meeting meeting = model;
 		struct errand errand;

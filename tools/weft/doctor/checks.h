@@ -2,12 +2,17 @@
 /* The checks of weft doctor. Each reports through finding(). */
 #pragma once
 
-#include "weft/oob.h"
+#include <rdma/fi_ext_weft.h>
+
+#include "weft/doctor/meeting.h"
 
 /* An active RDMA port that has an IP address, and that FI_WEFT_DEVICES allows. */
 struct rdma_port {
 	char name[80];
 	char address[INET6_ADDRSTRLEN];
+	char interface[64];
+	uint8_t prefix_length;
+	uint8_t infiniband;
 };
 
 struct rdma_ports {
@@ -27,5 +32,8 @@ void check_permissions(bool rdma, uint64_t timeout);
 bool check_host(struct rdma_ports *ports, uint64_t limit);
 /* Passes messages between two processes of this host, on each link that the settings allow. */
 void check_links(const struct rdma_ports *ports, uint64_t timeout);
-/* Passes messages to the partner, from the address unless it is NULL. */
-void check_pair(struct oob *oob, const char *address, bool rdma, uint64_t timeout);
+/* Says that a conversation_probe() has succeeded, with its nanoseconds. */
+void report_messages(const char *topic, const char *where, enum fi_weft_link link,
+		     double round_trip);
+/* Passes messages to the host that the meeting is with: as the provider likes, and on each path. */
+void check_pair(struct meeting meeting, const struct rdma_ports *ports);

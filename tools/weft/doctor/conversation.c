@@ -4,7 +4,10 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "weft/output.h"
+
+#define TIMED_ROUNDS 20
 
 bool conversation_greet(struct oob *oob, const char *name)
 {
@@ -113,4 +116,21 @@ struct conversation_facts conversation_facts(const struct conversation *conversa
 			 (void **)&statistics, NULL))
 		statistics->read(note_facts, &facts);
 	return facts;
+}
+
+bool conversation_probe(struct conversation *conversation, struct conversation_probe *probe)
+{
+	uint64_t shortest = CLOCK_NEVER;
+
+	if (!conversation_pass_all_sizes(conversation))
+		return false;
+	for (int i = 0; i < TIMED_ROUNDS; i++) {
+		uint64_t start = clock_now();
+
+		if (!conversation_pass(conversation, sizeof(uint64_t)))
+			return false;
+		shortest = min_size(shortest, clock_now() - start);
+	}
+	*probe = (struct conversation_probe){conversation_facts(conversation).link, shortest};
+	return true;
 }

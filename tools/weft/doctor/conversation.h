@@ -20,6 +20,11 @@ struct conversation_facts {
 	uint64_t reconnects;
 };
 
+struct conversation_probe {
+	enum fi_weft_link link;
+	uint64_t round_trip; /* the shortest */
+};
+
 /* Checks that the partner gives the same name of a command and its version. */
 bool conversation_greet(struct oob *oob, const char *name);
 /* Opens a tester, meets the partner's, runs the body, and waits for the partner to finish. */
@@ -35,4 +40,6 @@ bool conversation_verify(const struct conversation *conversation, const uint64_t
 bool conversation_pass(struct conversation *conversation, size_t size);
 /* One for each protocol. */
 bool conversation_pass_all_sizes(struct conversation *conversation);
+/* That, and some timed rounds. */
+bool conversation_probe(struct conversation *conversation, struct conversation_probe *probe);
 struct conversation_facts conversation_facts(const struct conversation *conversation);

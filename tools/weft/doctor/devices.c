@@ -64,6 +64,17 @@ static int walk(const char *parent, const char *leaf,
 	return count < 0 ? 0 : count;
 }
 
+static uint8_t prefix_length_of(const struct sockaddr *mask)
+{
+	struct address address;
+	uint8_t length = 0;
+
+	if (mask && address_from_socket(&address, mask, sizeof(union socket_address)))
+		for (size_t i = 0; i < sizeof(address.ip); i++)
+			length += __builtin_popcount(address.ip[i]);
+	return length;
+}
+
 /* Takes IPv4 before IPv6, and a link-local address last. */
 static void take_address(const char *interface, struct port *port)
 {
@@ -88,6 +99,7 @@ static void take_address(const char *interface, struct port *port)
 
 		if (rank > port->rank) {
 			port->rank = rank;
+			port->found.prefix_length = prefix_length_of(at->ifa_netmask);
 			snprintf(port->interface.text, sizeof(port->interface.text), "%.63s",
 				 interface);
 			inet_ntop(address.family, address.ip, port->found.address,
@@ -172,6 +184,8 @@ static bool check_port(struct port *port)
 		report_no_address(port, infiniband);
 		return false;
 	}
+	memcpy(port->found.interface, port->interface.text, sizeof(port->found.interface));
+	port->found.infiniband = infiniband;
 	finding_ok(TOPIC, "%s is active: %s, %s, address %s; adapter %s, board %s, firmware %s",
 		   name, layer.text, read_line(port->directory, "rate").text, port->found.address,
 		   read_fact(port->device, "hca_type").text,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Checks that messages pass on each link, and to another host. */
+/* Checks that messages pass between two processes of this host, on each link. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -12,38 +12,20 @@
 #include "weft/output.h"
 
 #define TOPIC "messages"
-#define TIMED_ROUNDS 20
 
 struct exchange {
-	struct oob *oob;   /* NULL for two processes of this host */
-	const char *links; /* for FI_WEFT_LINKS, or NULL */
+	const char *links; /* for FI_WEFT_LINKS */
 	const char *address;
-	enum fi_weft_link link_used;
-	uint64_t round_trip; /* the shortest */
+	struct conversation_probe probe;
 };
 
 static bool converse(struct conversation *conversation, void *state)
 {
 	struct exchange *exchange = state;
+	struct conversation_probe ignored;
 
-	if (!conversation_pass_all_sizes(conversation))
-		return false;
-	for (int i = 0; i < TIMED_ROUNDS; i++) {
-		uint64_t start = clock_now();
-
-		if (!conversation_pass(conversation, sizeof(uint64_t)))
-			return false;
-		if (conversation->tester.oob->leader || exchange->oob)
-			exchange->round_trip = min_size(exchange->round_trip, clock_now() - start);
-	}
-	exchange->link_used = conversation_facts(conversation).link;
-	return true;
-}
-
-static bool take_side(struct exchange *exchange, struct oob *oob)
-{
-	return conversation_run((struct tester_wish){.address = exchange->address}, oob, converse,
-				exchange);
+	return conversation_probe(conversation,
+				  conversation->tester.oob->leader ? &exchange->probe : &ignored);
 }
 
 static bool run_exchange(void *state)
@@ -52,17 +34,21 @@ static bool run_exchange(void *state)
 	struct oob forked;
 
 	unsetenv("FI_WEFT_TRACE");
-	if (exchange->links)
-		setenv("FI_WEFT_LINKS", exchange->links, 1);
-	if (exchange->oob)
-		return conversation_greet(exchange->oob, "weft doctor") &&
-		       take_side(exchange, exchange->oob);
+	setenv("FI_WEFT_LINKS", exchange->links, 1);
 	if (!oob_fork(&forked))
 		return false;
 
-	bool good = take_side(exchange, &forked);
+	bool good = conversation_run((struct tester_wish){.address = exchange->address}, &forked,
+				     converse, exchange);
 
 	return oob_close(&forked) && good;
+}
+
+void report_messages(const char *topic, const char *where, enum fi_weft_link link,
+		     double round_trip)
+{
+	finding_ok(topic, "%s: 8 B to 1 MiB arrive intact over %s; best round trip %.1f us", where,
+		   trace_link_name(link), round_trip / MICROSECOND);
 }
 
 static void check_exchange(struct exchange exchange, const char *where, const char *remedy,
@@ -70,11 +56,9 @@ static void check_exchange(struct exchange exchange, const char *where, const ch
 {
 	struct errand errand = {run_exchange, &exchange, sizeof(exchange), .timeout = timeout};
 
-	exchange.round_trip = CLOCK_NEVER;
 	if (errand_run(&errand))
-		finding_ok(TOPIC, "%s: 8 B to 1 MiB arrive intact over %s; best round trip %.1f us",
-			   where, trace_link_name(exchange.link_used),
-			   (double)exchange.round_trip / MICROSECOND);
+		report_messages(TOPIC, where, exchange.probe.link,
+				(double)exchange.probe.round_trip);
 	else
 		finding(FINDING_PROBLEM, TOPIC, remedy, "%s: %s", where, errand.said);
 }
@@ -95,15 +79,4 @@ void check_links(const struct rdma_ports *ports, uint64_t timeout)
 			"install the device's user-space driver (ibverbs-providers) and check the "
 			"memlock limit; FI_LOG_LEVEL=warn shows more",
 			timeout);
-}
-
-void check_pair(struct oob *oob, const char *address, bool rdma, uint64_t timeout)
-{
-	check_exchange(
-		(struct exchange){.oob = oob, .address = address}, "the other side",
-		rdma ? "give each side an --address on the same RDMA network, and the same "
-		       "FI_WEFT_AUTH_KEY; let a firewall pass UDP port 4791 for RoCE"
-		     : "give both sides the same FI_WEFT_AUTH_KEY, which TCP needs by default; "
-		       "let a firewall pass TCP ports 10240 to 32767",
-		timeout);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "weft/doctor/conversation.h"
-#include "weft/qualify/meeting.h"
+#include "weft/doctor/meeting.h"
 
 struct qualification {
 	const char *topic;

@@ -12,7 +12,8 @@ struct meeting {
 	struct oob *control; /* to the other host's command; NULL on one host */
 	const char *host;    /* the other one, on the side that connects */
 	uint16_t port;
-	const char *address; /* of this side's adapter */
+	const char *address; /* this side's, or NULL */
+	const char *links;   /* for FI_WEFT_LINKS, or NULL */
 	uint64_t timeout;
 	bool (*work)(struct meeting *meeting, struct oob *oob);
 	const void *argument;

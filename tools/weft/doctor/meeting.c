@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Each meeting has an errand on each host, and a socket of its own. */
-#include "weft/qualify/meeting.h"
+#include "weft/doctor/meeting.h"
 
 #include <stdlib.h>
 
@@ -29,7 +29,8 @@ static bool attend(void *state)
 	struct oob oob;
 
 	unsetenv("FI_WEFT_TRACE");
-	setenv("FI_WEFT_LINKS", "verbs", 1);
+	if (meeting->links)
+		setenv("FI_WEFT_LINKS", meeting->links, 1);
 	if (!join(meeting, &oob))
 		return false;
 
