@@ -189,6 +189,33 @@ tap_match "and copies in the place of RDMA" '^copies 0: rank 0 moved 64 MiB .*ul
 tap_match "or of a single copy" '^copies 0: .*FI_WEFT_SINGLE_COPY' \
 	"$(detour alpha 1 "RENDEZVOUS_STREAM 2$ms 2 1 0 0x4000000")"
 tap_match "and repeated registration" '^registration 0: rank 0 registered memory 200 times.*FI_WEFT_PIN_CACHE' \
-	"$(detour beta 2 "$(printf "REGISTER 2$ms 0 0 0 65536\nDEREGISTER 2$ms 0 0 0 65536\n%.0s" {1..200})")"
+	"$(detour beta 2 "$(printf "REGISTER 2$ms 0 0 0 65536 1\nDEREGISTER 2$ms 0 0 0 65536 1\n%.0s" {1..200})")"
 tap_equal "but not many buffers that are registered once" '' \
-	"$(detour beta 2 "$(printf "%s 2$ms 0 0 0 65536\n" REGISTER{,,,}{,,,}{,,,}{,,,} DEREGISTER{,,,}{,,,}{,,,}{,,,})")"
+	"$(detour beta 2 "$(printf "%s 2$ms 0 0 0 65536 1\n" REGISTER{,,,}{,,,}{,,,}{,,,} DEREGISTER{,,,}{,,,}{,,,}{,,,})")"
+tap_equal "nor the link's own buffers" '' \
+	"$(detour beta 2 "$(printf "REGISTER 2$ms 0 0 0 65536 0\nDEREGISTER 2$ms 0 0 0 65536 0\n%.0s" {1..200})")"
+tap_match "large accesses in frames are a finding, and each counts once" \
+	'^copies 0: rank 0 moved 64 MiB of large writes and reads by copying.*ulimit -l' \
+	"$(detour beta 2 "WRITE_POST 2$ms 2 9 0 0x4000000" "ACCESS_STREAM "{3,4}"$ms 2 9 0 0x4000000" \
+		"COMPLETE 5$ms 2 9")"
+
+# ---- Paths ----
+
+# Rail 1, to the peer's rail 2 at 10.1.0.2.
+door=0x150000200010a
+lanes=("PATH_OPEN 2$ms 2 7 0 0" "PATH_OPEN 2$ms 2 8 0x201 $door")
+tap_equal "a lane that merely ends is no finding" '' "$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $door")"
+tap_match "a lost rail is one, with its first cause" \
+	'^rail 0: rank 0 lost rail 1 to rank 1 at 10.1.0.2 after .*: a device failed.* 2 such losses.*weft doctor HOST[^|]*$' \
+	"$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $door 19" "PATH_OPEN 4$ms 2 9 0x201 $door" \
+		"PATH_END 5$ms 2 9 0x201 $door 110")"
+tap_equal "JSON has each path" '[["verbs",0,0,null,1,0],["verbs",1,2,"10.1.0.2",2,2]]' \
+	"$(summary found '.paths | map([.link, .interface, .peer_interface, .peer_address, .lanes, .losses])')"
+tap_match "and so has a table" '^ +rank 0 +rank 1 +verbs +1 to 2 +10.1.0.2 +2 +2 +at .*: a device' \
+	"$("$weft" trace summary found)"
+tap_match "a move to TCP is a finding, also when the session has moved back" \
+	'^tcp 0: rank 0 moved 4 KiB over TCP while it had no rail left, with rank 1[^|]*$' \
+	"$(detour beta 2 "link 3" "CONNECTION_RESUME 2$ms 2" "WRITE_POST 3$ms 2 9 0 4096" "COMPLETE 4$ms 2 9" \
+		"link 2" "CONNECTION_RESUME 5$ms 2" "link 3" "PATH_END 6$ms 2 8")"
+tap_equal "and the peer is shown with the link of its last frames" '["verbs",1,4096]' \
+	"$(summary found '.traffic[0] | [.link, .moves_to_tcp, .bytes_over_tcp]')"

@@ -25,13 +25,35 @@ static const char *name_of(const struct sample_row *row)
 	return row->process->rank >= 0 ? row->process->label : row->name;
 }
 
+/* Such as "via verbs, rails 0+2, 1 lost". A lone rail 0 goes without saying. */
+static void add_paths(struct table *table, const struct sample_row *row)
+{
+	uint8_t rails = (uint8_t)row->values[STATISTIC_rails];
+	uint64_t lost = row->values[STATISTIC_rails_lost];
+	const char *before = rails & (rails - 1) ? ", rails " : ", rail ";
+	char list[sizeof(", rails 0+1+2+3+4+5+6+7")] = "";
+	char *end = list;
+
+	for (int rail = 0; (rails > 1 || lost) && rails >> rail; rail++) {
+		if (rails >> rail & 1) {
+			end = stpcpy(end, before);
+			*end++ = (char)('0' + rail);
+			before = "+";
+		}
+	}
+	table_add(table, "  via %s%s%s%.0" PRIu64 "%s", trace_link_name(row->link), list,
+		  lost ? ", " : "", lost, lost ? " lost" : "");
+}
+
 static void add_row(struct table *table, const struct sample_row *row)
 {
 	const double *rates = row->rates;
 
 	table_add(table, "%.0d", row->peer ? 0 : row->process->pid);
-	table_add(table, "%s%s", row->peer ? "  via " : "",
-		  row->peer ? trace_link_name(row->link) : row->process->command);
+	if (row->peer)
+		add_paths(table, row);
+	else
+		table_add(table, "%s", row->process->command);
 	table_add(table, "%s", name_of(row));
 	table_add(table, "%s", count_text(rates[STATISTIC_messages_sent]).text);
 	table_add(table, "%s", count_text(rates[STATISTIC_messages_received]).text);
@@ -77,6 +99,7 @@ static void add_process(struct table *table, const struct sample_row *first, siz
 		struct sample_row *sum = &rows[at];
 
 		for (at++; at < count && !compare_rows(sum, &rows[at]); at++) {
+			rows[at].values[STATISTIC_rails] &= ~sum->values[STATISTIC_rails];
 			for (size_t i = 0; i < STATISTIC_COUNT; i++) {
 				sum->values[i] += rows[at].values[i];
 				sum->rates[i] += rows[at].rates[i];

@@ -16,15 +16,19 @@ struct sequence {
 struct conversation {
 	struct sequence messages_out;
 	struct sequence messages_in;
-	struct sequence packets_out;
-	struct sequence packets_in;
+};
+
+struct packets {
+	struct sequence out;
+	struct sequence in;
 };
 
 struct check {
 	struct trace *trace;
 	struct conversation *conversations; /* of each peer */
 	size_t peer_count;
-	struct hash buffers; /* by endpoint and number: one of buffer_states */
+	struct hash packets; /* by peer and connection */
+	struct hash buffers; /* by endpoint, queues and number: one of buffer_states */
 	uint64_t messages;
 	uint64_t operations;
 	uint64_t buffer_returns;
@@ -79,6 +83,22 @@ static char *check_packet_out(struct sequence *sequence, const struct fi_weft_ev
 	return check_order(sequence, event->number, UINT16_MAX, "packet");
 }
 
+/* Where the trace names no connection, packets are numbered by session. */
+static struct packets *packets_of(struct check *check, const struct step *step)
+{
+	uint32_t connection = (uint32_t)step->event.operation;
+	uint64_t key = (uint64_t)step->peer->index << 32 | connection;
+	struct packets *packets = hash_find(&check->packets, key);
+
+	if (!packets) {
+		packets = allocate(1, sizeof(*packets));
+		packets->out.known = packets->in.known =
+			connection && step->origin.process->has_start;
+		hash_put(&check->packets, key, packets);
+	}
+	return packets;
+}
+
 static char *check_conversation(struct check *check, const struct step *step)
 {
 	struct conversation *conversation = &check->conversations[step->peer->index];
@@ -88,7 +108,8 @@ static char *check_conversation(struct check *check, const struct step *step)
 
 	switch (event->type) {
 	case TRACE_SESSION_BEGIN:
-		*conversation = (struct conversation){first, first, first, first};
+		*conversation = (struct conversation){first, first};
+		*packets_of(check, step) = (struct packets){first, first};
 		return NULL;
 	case TRACE_MESSAGE_OUT:
 		return check_order(&conversation->messages_out, event->number, UINT32_MAX,
@@ -104,9 +125,10 @@ static char *check_conversation(struct check *check, const struct step *step)
 			return NULL;
 		return format_text("message %u is matched twice, or never arrived", event->number);
 	case TRACE_PACKET_OUT:
-		return check_packet_out(&conversation->packets_out, event);
+		return check_packet_out(&packets_of(check, step)->out, event);
 	case TRACE_PACKET_IN:
-		return check_order(&conversation->packets_in, event->number, UINT16_MAX, "packet");
+		return check_order(&packets_of(check, step)->in, event->number, UINT16_MAX,
+				   "packet");
 	default:
 		return NULL;
 	}
@@ -114,7 +136,8 @@ static char *check_conversation(struct check *check, const struct step *step)
 
 static char *check_buffer(struct check *check, const struct step *step)
 {
-	uint64_t key = (uint64_t)step->endpoint->index << 32 | step->event.number;
+	uint64_t key = hash_mix((uint64_t)step->endpoint->index << 32 ^ step->event.operation) +
+		       step->event.number;
 	const char *state = hash_find(&check->buffers, key);
 	bool post = step->event.type == TRACE_BUFFER_POST;
 
@@ -241,6 +264,9 @@ bool trace_check(struct trace *trace, bool must_finish, FILE *file)
 	played &= !check.fault;
 	free(check.fault);
 	free(check.conversations);
+	hash_for_each (&check.packets, slot)
+		free(slot->value);
+	hash_clear(&check.packets);
 	hash_clear(&check.buffers);
 	return played;
 }

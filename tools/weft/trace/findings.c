@@ -96,6 +96,8 @@ static void find_unmatched(struct summary *summary)
 void findings_make(struct summary *summary)
 {
 	findings_of_hangs(summary);
+	/* A lost rail stalls its users, who then seem late. */
+	findings_of_rails(summary);
 	find_late(summary);
 	findings_of_paths(summary);
 	find_unmatched(summary);

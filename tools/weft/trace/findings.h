@@ -10,6 +10,7 @@
 #define FINDING_KINDS(X)                \
 	X(HANG, "hang")                 \
 	X(CYCLE, "cycle")               \
+	X(RAIL, "rail")                 \
 	X(LATE, "late")                 \
 	X(SAME_HOST, "same_host")       \
 	X(TCP, "tcp")                   \
@@ -45,4 +46,5 @@ const char *finding_kind_name(enum finding_kind kind);
 /* For the makers of findings. The text becomes the summary's. */
 void finding_add(struct summary *summary, struct trace_finding finding);
 void findings_of_hangs(struct summary *summary);
+void findings_of_rails(struct summary *summary);
 void findings_of_paths(struct summary *summary);

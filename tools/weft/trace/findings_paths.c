@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Finds traffic that took a slower path than it could. */
+/* Finds rails that were lost, and traffic that took a slower path than it could. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -39,7 +39,19 @@ static uint64_t bytes_round_the_network(const struct traffic *row)
 
 static uint64_t bytes_over_tcp(const struct traffic *row)
 {
-	return row->peer->link == FI_WEFT_LINK_TCP && !is_on_one_host(row) ? moved(row) : 0;
+	if (row->moves_to_tcp || is_on_one_host(row))
+		return 0;
+	return row->peer->link == FI_WEFT_LINK_TCP ? moved(row) : row->bytes_over_tcp;
+}
+
+static uint64_t bytes_after_fall_back(const struct traffic *row)
+{
+	return row->moves_to_tcp ? max_size(row->bytes_over_tcp, 1) : 0;
+}
+
+static uint64_t bytes_accessed_in_frames(const struct traffic *row)
+{
+	return row->bytes_accessed_in_frames;
 }
 
 static uint64_t bytes_copied_on_verbs(const struct traffic *row)
@@ -57,12 +69,18 @@ static const struct detour detours[] = {
 	 "through the network on one host, and not through shared memory",
 	 "Leave shm in FI_WEFT_LINKS, and run both processes as one user in one network "
 	 "namespace."},
+	{FINDING_TCP, bytes_after_fall_back, 1, "over TCP while it had no rail left",
+	 "Run weft doctor HOST between the two hosts: it tests each path."},
 	{FINDING_TCP, bytes_over_tcp, 1, "over TCP, and not by RDMA",
 	 "Run weft doctor on both hosts: each needs an active RDMA device that reaches the other, "
 	 "and verbs in FI_WEFT_LINKS."},
 	{FINDING_COPIES, bytes_copied_on_verbs, COPIED_LEAST,
 	 "of large messages by copying, and not by RDMA",
 	 "The buffers could not be registered: raise the limit on locked memory (ulimit -l)."},
+	{FINDING_COPIES, bytes_accessed_in_frames, COPIED_LEAST,
+	 "of large writes and reads by copying, and not by RDMA",
+	 "Raise the limit on locked memory (ulimit -l) on both hosts, and keep regions open; an "
+	 "order of accesses, or FI_FENCE, also makes copies."},
 	{FINDING_COPIES, bytes_copied_on_shm, COPIED_LEAST,
 	 "of large messages with two copies, and not one",
 	 "Leave FI_WEFT_SINGLE_COPY on, and allow process_vm_readv: weft doctor says what forbids "
@@ -134,6 +152,37 @@ static void find_registration(struct summary *summary)
 					      "locked "
 					      "memory (ulimit -l); weft doctor says whether the "
 					      "cache works."});
+}
+
+void findings_of_rails(struct summary *summary)
+{
+	const struct path_use *first = NULL;
+	uint64_t losses = 0;
+
+	vector_for_each (&summary->paths.rows, struct path_use, path) {
+		if (path->link != FI_WEFT_LINK_VERBS || !path->losses)
+			continue;
+		losses += path->losses;
+		if (!first || path->first_loss < first->first_loss)
+			first = path;
+	}
+	if (!first)
+		return;
+
+	const struct process *process = first->peer->endpoint->process;
+	struct address_text address = path_address(first);
+
+	finding_add(summary,
+		    (struct trace_finding){
+			    FINDING_RAIL, process,
+			    format_text("%s lost rail %u to %s%s%s after %s: %s. The job's "
+					"processes saw %" PRIu64 " such loss%s.",
+					process->label, first->interface, peer_label(first->peer),
+					*address.text ? " at " : "", address.text,
+					duration_text((double)first->first_loss).text,
+					path_cause(first), losses, losses == 1 ? "" : "es"),
+			    .remedy = "Check the cable and the port at both ends; weft doctor HOST "
+				      "tests each path."});
 }
 
 void findings_of_paths(struct summary *summary)

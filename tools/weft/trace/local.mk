@@ -17,6 +17,7 @@ libreader_la_SOURCES = \
 	tools/weft/trace/load.c tools/weft/trace/load.h \
 	tools/weft/trace/model.c tools/weft/trace/model.h \
 	tools/weft/trace/open.c tools/weft/trace/open.h \
+	tools/weft/trace/paths.c tools/weft/trace/paths.h \
 	tools/weft/trace/progress.c tools/weft/trace/progress.h \
 	tools/weft/trace/replay.c tools/weft/trace/replay.h \
 	tools/weft/trace/report.c \

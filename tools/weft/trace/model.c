@@ -127,6 +127,16 @@ void peer_follow(struct trace *trace, struct peer *peer, const struct fi_weft_ev
 	peer->in->receiver.peer = peer;
 }
 
+int peer_compare(const struct peer *a, const struct peer *b)
+{
+	int order = COMPARE(a->endpoint->process->index, b->endpoint->process->index);
+
+	if (!order)
+		order = COMPARE(a->remote ? a->remote->process->index : SIZE_MAX,
+				b->remote ? b->remote->process->index : SIZE_MAX);
+	return order || a->remote ? order : strverscmp(a->name, b->name);
+}
+
 const char *peer_label(const struct peer *peer)
 {
 	return peer->remote ? peer->remote->process->label : peer->name;

@@ -167,6 +167,8 @@ struct peer *peer_find(struct trace *trace, struct endpoint *endpoint, uint32_t 
 void peer_follow(struct trace *trace, struct peer *peer, const struct fi_weft_event *event);
 /* Its process's label, or else its address. */
 const char *peer_label(const struct peer *peer);
+/* By process, and then by the peer's. Equal for those that join the same two processes. */
+int peer_compare(const struct peer *a, const struct peer *b);
 
 static inline bool process_records_idle(const struct process *process)
 {

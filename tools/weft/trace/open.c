@@ -91,9 +91,16 @@ static void count_message(struct trace *trace, struct channel_end *end,
 		clocks_sample(end, event);
 }
 
+/* A peer is shown with the link that its frames took last. */
+static bool is_on_main_link(const struct fi_weft_event *event)
+{
+	return event->link && event->type != TRACE_PATH_OPEN && event->type != TRACE_PATH_END &&
+	       event->type != TRACE_PACKET_OUT && event->type != TRACE_PACKET_IN;
+}
+
 static void survey_event(struct trace *trace, struct peer *peer, const struct fi_weft_event *event)
 {
-	if (event->link)
+	if (is_on_main_link(event))
 		peer->link = event->link;
 	peer_follow(trace, peer, event);
 	if (event->type == TRACE_MESSAGE_OUT)

@@ -29,10 +29,24 @@ static void end_stall(struct traffic *traffic, uint64_t time)
 	traffic->stalled = false;
 }
 
+static void add_link(struct traffic *traffic, const struct fi_weft_event *event)
+{
+	if (event->type != TRACE_MESSAGE_OUT && event->type != TRACE_WRITE_POST &&
+	    event->type != TRACE_READ_POST && event->type != TRACE_SESSION_BEGIN &&
+	    event->type != TRACE_CONNECTION_RESUME)
+		return;
+	if (event->link == FI_WEFT_LINK_TCP) {
+		traffic->bytes_over_tcp += event->size;
+		traffic->moves_to_tcp += traffic->on_rdma && event->type == TRACE_CONNECTION_RESUME;
+	}
+	traffic->on_rdma = event->link == FI_WEFT_LINK_VERBS;
+}
+
 static void add_traffic(struct summary *summary, struct traffic *traffic, const struct step *step)
 {
 	const struct fi_weft_event *event = &step->event;
 
+	add_link(traffic, event);
 	switch (event->type) {
 	case TRACE_MESSAGE_OUT:
 		traffic->messages_sent++;
@@ -43,8 +57,9 @@ static void add_traffic(struct summary *summary, struct traffic *traffic, const 
 		traffic->messages_received++;
 		traffic->bytes_received += event->size;
 		if (step->message->sent.process)
-			histogram_add(&summary->latencies[step->peer->link],
-				      event->time - step->message->sent.time);
+			histogram_add(
+				&summary->latencies[event->link ? event->link : step->peer->link],
+				event->time - step->message->sent.time);
 		break;
 	case TRACE_MATCH:
 		histogram_add(&summary->kinds[KIND_RECEIVE].sizes, event->size);
@@ -55,6 +70,12 @@ static void add_traffic(struct summary *summary, struct traffic *traffic, const 
 		break;
 	case TRACE_RENDEZVOUS_STREAM:
 		traffic->bytes_streamed += event->size;
+		break;
+	case TRACE_ACCESS_STREAM:
+		if (step->operation && !step->operation->streamed) {
+			step->operation->streamed = true;
+			traffic->bytes_accessed_in_frames += event->size;
+		}
 		break;
 	case TRACE_WRITE_POST:
 		traffic->writes++;
@@ -91,6 +112,9 @@ static void add_traffic(struct summary *summary, struct traffic *traffic, const 
 static void add_pinning(struct pinning *pinning, const struct fi_weft_event *event)
 {
 	pinning->hits += event->type == TRACE_CACHE_HIT;
+	/* The link's own buffers are nothing that a user could change. */
+	if (!event->number)
+		return;
 	pinning->releases += event->type == TRACE_DEREGISTER;
 	if (event->type != TRACE_REGISTER)
 		return;
@@ -156,6 +180,7 @@ bool summary_add(const struct step *step, void *argument)
 
 	summary->type_counts[type]++;
 	waits_add(&summary->waits, step);
+	paths_add(&summary->paths, step);
 	add_pinning(&summary->pinnings[step->origin.process->index], &step->event);
 	/* A recording that is still being written may have gained peers since it was opened. */
 	if (step->peer && step->peer->index < summary->traffic_count)
@@ -176,13 +201,8 @@ static int compare_traffic(const void *left, const void *right)
 {
 	const struct peer *a = ((const struct traffic *)left)->peer;
 	const struct peer *b = ((const struct traffic *)right)->peer;
-	int order = COMPARE(a->endpoint->process->index, b->endpoint->process->index);
+	int order = peer_compare(a, b);
 
-	if (!order)
-		order = COMPARE(a->remote ? a->remote->process->index : SIZE_MAX,
-				b->remote ? b->remote->process->index : SIZE_MAX);
-	if (!order && !a->remote)
-		order = strverscmp(a->name, b->name);
 	return order ? order : COMPARE(a->link, b->link);
 }
 
@@ -217,6 +237,7 @@ static void merge_traffic(struct summary *summary)
 void summary_finish(struct summary *summary)
 {
 	merge_traffic(summary);
+	paths_finish(&summary->paths);
 	waits_finish(&summary->waits);
 	leftovers_find(&summary->leftovers, summary->trace);
 	findings_make(summary);
@@ -231,6 +252,7 @@ void summary_close(struct summary *summary)
 	leftovers_free(&summary->leftovers);
 	waits_close(&summary->waits);
 	free(summary->pinnings);
+	paths_free(&summary->paths);
 	vector_free(&summary->marks);
 	free(summary->traffic);
 	free(summary);

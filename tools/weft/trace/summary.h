@@ -6,35 +6,40 @@
 
 #include "weft/trace/findings.h"
 #include "weft/trace/histogram.h"
+#include "weft/trace/paths.h"
 #include "weft/trace/replay.h"
 #include "weft/trace/waits.h"
 
 #define MARKS_KEPT 1000
 
-#define TRAFFIC_COUNTS(X)    \
-	X(messages_sent)     \
-	X(bytes_sent)        \
-	X(messages_received) \
-	X(bytes_received)    \
-	X(bytes_streamed)    \
-	X(writes)            \
-	X(bytes_written)     \
-	X(reads)             \
-	X(bytes_read)        \
-	X(atomics)           \
-	X(errors)            \
-	X(reconnects)        \
-	X(stalls)            \
-	X(stalled_ns)        \
-	X(late_receives)     \
+#define TRAFFIC_COUNTS(X)           \
+	X(messages_sent)            \
+	X(bytes_sent)               \
+	X(messages_received)        \
+	X(bytes_received)           \
+	X(bytes_streamed)           \
+	X(writes)                   \
+	X(bytes_written)            \
+	X(reads)                    \
+	X(bytes_read)               \
+	X(atomics)                  \
+	X(bytes_accessed_in_frames) \
+	X(bytes_over_tcp)           \
+	X(moves_to_tcp)             \
+	X(errors)                   \
+	X(reconnects)               \
+	X(stalls)                   \
+	X(stalled_ns)               \
+	X(late_receives)            \
 	X(late_ns)
 
-/* Between a process and one of its peers' processes, over one link. */
+/* Between a process and one of its peers' processes, whose frames last took one link. */
 struct traffic {
 	const struct peer *peer; /* any of those that the row stands for */
 #define X(name) uint64_t name;
 	TRAFFIC_COUNTS(X)
 #undef X
+	bool on_rdma;
 	bool stalled;
 	uint64_t stalled_since;
 };
@@ -67,6 +72,7 @@ struct summary {
 	struct kind_summary kinds[KIND_COUNT];
 	struct histogram latencies[TRACE_LINK_COUNT]; /* from departure to arrival */
 	struct pinning *pinnings;		      /* of each process */
+	struct paths paths;
 	struct waits waits;
 	struct leftovers leftovers;
 	struct vector findings; /* of struct trace_finding, worst first */

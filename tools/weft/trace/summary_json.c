@@ -67,6 +67,27 @@ static void write_traffic(struct json *json, const struct summary *summary)
 	json_close_array(json);
 }
 
+static void write_paths(struct json *json, const struct vector *paths)
+{
+	json_open_array(json, "paths");
+	vector_for_each (paths, struct path_use, path) {
+		struct address_text address = path_address(path);
+
+		open_row(json, path->peer->endpoint->process);
+		write_peer(json, path->peer);
+		json_text(json, "link", trace_link_name(path->link));
+		json_unsigned(json, "interface", path->interface);
+		json_unsigned(json, "peer_interface", path->peer_interface);
+		json_text(json, "peer_address", *address.text ? address.text : NULL);
+		json_unsigned(json, "lanes", path->lanes);
+		json_unsigned(json, "losses", path->losses);
+		json_unsigned(json, "first_loss_ns", path->first_loss);
+		json_text(json, "cause", path_cause(path));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static void write_distribution(struct json *json, const char *key,
 			       const struct histogram *histogram)
 {
@@ -187,6 +208,7 @@ void summary_print_json(const struct summary *summary, FILE *file)
 	write_processes(&json, summary);
 	write_waits(&json, &summary->waits);
 	write_traffic(&json, summary);
+	write_paths(&json, &summary->paths.rows);
 	write_distributions(&json, summary);
 	write_leftovers(&json, "unfinished", &summary->leftovers.unfinished);
 	write_leftovers(&json, "standing", &summary->leftovers.standing);

@@ -162,6 +162,32 @@ static void tabulate_delays(struct table *table, const struct summary *summary)
 	}
 }
 
+static void tabulate_paths(struct table *table, const struct summary *summary)
+{
+	table_open(table, "Paths", "lllllrrl",
+		   "process|peer|link|interfaces|peer's address|lanes|lost|first loss");
+	/* In a large job, those that were lost must not be cut off. */
+	for (int lost = 1; lost >= 0; lost--) {
+		vector_for_each (&summary->paths.rows, struct path_use, path) {
+			if ((path->losses > 0) != lost || !has_room(table, ROWS_MAX))
+				continue;
+			table_add(table, "%s", path->peer->endpoint->process->label);
+			table_add(table, "%s", peer_label(path->peer));
+			table_add(table, "%s", trace_link_name(path->link));
+			table_add(table, "%u to %u", path->interface, path->peer_interface);
+			table_add(table, "%s", path_address(path).text);
+			table_add(table, "%" PRIu64, path->lanes);
+			table_add(table, "%" PRIu64, path->losses);
+			if (lost)
+				table_add(table, "at %s: %s",
+					  duration_text((double)path->first_loss).text,
+					  path_cause(path));
+			else
+				table_add(table, "-");
+		}
+	}
+}
+
 #define DISTRIBUTION_SIDES "lrrrrrr"
 #define DISTRIBUTION_HEADINGS "|count|mean|median|90%|99%|largest"
 
@@ -252,8 +278,9 @@ void summary_tables(const struct summary *summary, table_visitor *visit, void *a
 {
 	static void (*const makers[])(struct table *, const struct summary *) = {
 		tabulate_unfinished, tabulate_unmatched, tabulate_waits, tabulate_messages,
-		tabulate_one_sided,  tabulate_delays,	 tabulate_sizes, tabulate_latencies,
-		tabulate_durations,  tabulate_costs,	 tabulate_marks, tabulate_processes};
+		tabulate_one_sided,  tabulate_delays,	 tabulate_paths, tabulate_sizes,
+		tabulate_latencies,  tabulate_durations, tabulate_costs, tabulate_marks,
+		tabulate_processes};
 
 	for (size_t i = 0; i < ARRAY_SIZE(makers); i++) {
 		struct table table;

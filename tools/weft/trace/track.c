@@ -152,7 +152,8 @@ void track_begin(struct trace *trace, struct step *step)
 	unsigned int type = step->event.type;
 	bool starts = type == TRACE_MESSAGE_OUT || type == TRACE_MATCH;
 
-	if (is_post(type) || is_completion(type) || starts || type == TRACE_ANY_TAG)
+	if (is_post(type) || is_completion(type) || starts || type == TRACE_ANY_TAG ||
+	    type == TRACE_ACCESS_STREAM)
 		step->operation = hash_find(&step->endpoint->operations, step->event.operation);
 	/* With a shared receive context, another endpoint may finish what one has posted. */
 	if (!step->operation && (is_completion(type) || type == TRACE_MATCH))

@@ -22,7 +22,9 @@ struct operation {
 	bool tagged;
 	bool any_tag;
 	bool started; /* a send's message has left, or a receive has been matched */
-	uint64_t counters[TRACE_COUNTERS_MAX]; /* for the visitor's use */
+	/* For the visitor's use. */
+	bool streamed;
+	uint64_t counters[TRACE_COUNTERS_MAX];
 };
 
 struct message {
