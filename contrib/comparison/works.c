@@ -15,6 +15,7 @@
 #define THREADS_MAX 8
 #define BUSY_GETS 20
 #define BUSY_SECONDS 0.02
+#define WARM_UP_SECONDS 0.02
 
 static int rank, ranks, partner;
 /* Each thread has its own buffers, tag and mark. */
@@ -311,6 +312,7 @@ int main(int count, char **arguments)
 	}
 	if (!rank && is_named("start-up", count, arguments))
 		report("start-up", 0, now() - start);
+	time_step(works, 8, WARM_UP_SECONDS);
 	for (size_t i = 0; i < sizeof(works) / sizeof(*works); i++)
 		if (is_named(works[i].name, count, arguments))
 			run(&works[i], strtod(arguments[1], NULL) / 1000);

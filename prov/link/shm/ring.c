@@ -13,6 +13,11 @@
 #define BULK_KEPT (2 * REWIND_STEP)
 /* More would delay the poll that finds the answer. */
 #define LINES_FOR_EACH_POLL 16
+/* A reader's processor fetches on beyond a frame of this length, by up to the gap. */
+#define RUN_ON_MIN KIB
+#define RUN_ON_GAP (2 * KIB)
+/* Frames of this length are parts of a long transfer, which the processors follow by themselves. */
+#define STREAMED_MIN (8 * KIB)
 
 #if THREAD_SANITIZER
 uint64_t shm_sanitizer_tokens[1024];
@@ -52,14 +57,19 @@ static bool spreads(const struct ring_writer *out, size_t bulk)
 	return out->position % BULK_SIZE + bulk >= BULK_KEPT;
 }
 
+static bool is_one_of_many(const struct shm_connection *connection)
+{
+	return connection->link->capacity > FEW_CONNECTIONS ||
+	       connection->link->hot_count > FEW_HOT_RINGS;
+}
+
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length)
 {
 	struct ring_writer *out = &connection->out;
 	size_t bulk = length > room_in_slot(out->count) ? align_up(length, CACHE_LINE) : 0;
 
 	if (out->position % REWIND_STEP + bulk >= REWIND_STEP &&
-	    (bulk <= REWIND_FRAME_MAX ||
-	     (connection->link->capacity > FEW_CONNECTIONS && spreads(out, bulk))))
+	    (bulk <= REWIND_FRAME_MAX || (is_one_of_many(connection) && spreads(out, bulk))))
 		rewind_if_drained(out);
 	if (bulk && spreads(out, bulk)) {
 		out->spread = 2;
@@ -120,10 +130,26 @@ void shm_take_bulk_over(struct ring_writer *out)
 }
 
 /* In a burst no poll does that, and the next frame is likely to be as long as the last. */
-void shm_take_next_frame_over(struct ring_writer *out, size_t length)
+static void take_next_frame_over(struct ring_writer *out, size_t length)
 {
 	if (out->position - out->oldest + length > BULK_SIZE)
 		return;
 	for (size_t ahead = 0; ahead < length; ahead += CACHE_LINE)
 		prefetch_for_writing(out->bulk + (out->position + ahead) % BULK_SIZE);
+}
+
+/* A gap behind a frame keeps its reader from taking the next one's lines back. */
+void shm_pass_bulk_frame(struct shm_connection *connection, size_t length)
+{
+	struct ring_writer *out = &connection->out;
+
+	out->position += align_up(length, CACHE_LINE);
+	if (length >= STREAMED_MIN)
+		return;
+	if (out->burst >= BURST_FRAMES) {
+		take_next_frame_over(out, length);
+	} else if (length >= RUN_ON_MIN && !is_one_of_many(connection)) {
+		out->position += RUN_ON_GAP;
+		out->answered += RUN_ON_GAP;
+	}
 }

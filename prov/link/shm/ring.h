@@ -10,12 +10,14 @@
 #define BURST_FRAMES 2
 /* How far ahead a writer in a burst takes cache lines over from the reader. */
 #define SLOTS_AHEAD 2
+/* How much of a bulk frame is fetched while its header is being read. */
+#define BULK_AHEAD (KIB + CACHE_LINE)
 /* With more rings than this in use, their bulk bytes crowd each other out of the caches. */
 #define FEW_HOT_RINGS 6
 
 void *shm_reserve_slowly(struct shm_connection *connection, size_t length);
 void shm_take_bulk_over(struct ring_writer *out);
-void shm_take_next_frame_over(struct ring_writer *out, size_t length);
+void shm_pass_bulk_frame(struct shm_connection *connection, size_t length);
 void shm_ring_bell(struct shm_connection *connection);
 void shm_announce_room(struct shm_connection *connection);
 
@@ -120,9 +122,7 @@ ALWAYS_INLINE void shm_commit(struct shm_connection *connection, size_t length)
 
 	if (length > room_in_slot(out->count)) {
 		memcpy(shm_cell(connection), &out->position, sizeof(out->position));
-		out->position += align_up(length, CACHE_LINE);
-		if (out->burst >= BURST_FRAMES)
-			shm_take_next_frame_over(out, length);
+		shm_pass_bulk_frame(connection, length);
 	}
 	shm_commit_cells(connection, length);
 }
@@ -186,7 +186,7 @@ ALWAYS_INLINE bool shm_peek(struct shm_connection *connection, struct frame *fra
 			frame->length = 0;
 		frame->bytes = bulk_frame(in->bulk, position, frame->length);
 		in->next_position = position + align_up(frame->length, CACHE_LINE);
-		for (size_t at = 0; at < frame->length; at += CACHE_LINE)
+		for (size_t at = 0; at < min_size(frame->length, BULK_AHEAD); at += CACHE_LINE)
 			__builtin_prefetch((const char *)frame->bytes + at);
 	}
 	return true;

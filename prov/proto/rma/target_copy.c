@@ -14,6 +14,8 @@
 #define PAGE (4 * KIB)
 /* A piece is divided in steps of one in so many. */
 #define PARTS 16
+/* An answer that is read within this time was there already. */
+#define NO_WAIT MICROSECOND
 
 int target_on_copy(struct peer *peer, const struct wire_copy *frame, struct payload payload)
 {
@@ -90,14 +92,12 @@ static void copy_piece(struct inbound_copy *copy, struct exposure *exposure, str
 	uint32_t ticket = piece.iov_len >= SHARED_PIECE_MIN && !copy->alone
 				  ? invite(copy, copy->done + own.iov_len, share)
 				  : 0;
-	uint64_t start = clock_now();
 	bool copied = copy_here(copy, ticket ? own : piece);
 
 	if (!ticket)
 		return;
 	if (!connection->type->copy->claim(connection, ticket, true)) {
 		copy->idle_since = clock_now();
-		copy->own_time = copy->idle_since - start;
 		copy->share = share;
 		list_append(&exposure->shares, &copy->node);
 	} else if (copied) {
@@ -196,7 +196,7 @@ static void balance(const struct inbound_copy *copy)
 {
 	uint8_t *extra = &copy->peer->rma.extra_share[copy->write];
 
-	if (clock_now() - copy->idle_since < copy->own_time / 8)
+	if (clock_now() - copy->idle_since < NO_WAIT)
 		*extra += *extra < PARTS / 2 - 1;
 	else
 		*extra -= *extra > 0;
