@@ -117,6 +117,9 @@ static void divide_traffic(void)
 	if (all) {
 		set_default("MPIR_CVAR_NOLOCAL", "1");
 		set("I_MPI_FABRICS", "ofi");
+	} else {
+		/* MPICH then polls weft in few of the flushes that its shared memory serves. */
+		set_default("MPIR_CVAR_CH4_RMA_ENABLE_DYNAMIC_AM_PROGRESS", "1");
 	}
 }
 
