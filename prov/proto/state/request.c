@@ -103,6 +103,7 @@ static bool copy_payload(struct request *request)
 
 static void fill(struct request *request, const struct post *post)
 {
+	request->iov_count = request->remote_count = 0;
 	for (size_t i = 0; i < post->iov_count; i++)
 		request->iov[request->iov_count++] = post->iov[i];
 	if (flags_are_message(post->flags))
@@ -119,6 +120,22 @@ static void fill(struct request *request, const struct post *post)
 		request->result[request->result_count++] = post->result[i];
 }
 
+ALWAYS_INLINE void count_access(const struct request *request, struct peer *peer, bool read,
+				uint64_t key, size_t length)
+{
+	struct peer_statistics *statistics = peer->statistics;
+
+	if (read) {
+		add_unshared(&statistics->reads, 1);
+		add_unshared(&statistics->bytes_read, length);
+		trace_event(READ_POST, peer->subject, (uintptr_t)request, key, length, 0);
+	} else {
+		add_unshared(&statistics->writes, 1);
+		add_unshared(&statistics->bytes_written, length);
+		trace_event(WRITE_POST, peer->subject, (uintptr_t)request, key, length, 0);
+	}
+}
+
 static void count_post(const struct request *request)
 {
 	struct peer_statistics *statistics = request->peer->statistics;
@@ -132,14 +149,9 @@ static void count_post(const struct request *request)
 	} else if (request->flags & FI_ATOMIC) {
 		add_unshared(&statistics->atomics, 1);
 		trace_event(ATOMIC_POST, subject, id, key, request->length, 0);
-	} else if (request->flags & FI_READ) {
-		add_unshared(&statistics->reads, 1);
-		add_unshared(&statistics->bytes_read, request->length);
-		trace_event(READ_POST, subject, id, key, request->length, 0);
 	} else {
-		add_unshared(&statistics->writes, 1);
-		add_unshared(&statistics->bytes_written, request->length);
-		trace_event(WRITE_POST, subject, id, key, request->length, 0);
+		count_access(request, request->peer, request->flags & FI_READ, key,
+			     request->length);
 	}
 }
 
@@ -289,8 +301,7 @@ ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post)
 	request->tag = post->tag;
 	request->data = post->data;
 	request->mr = request->copy = NULL;
-	request->iov_count = request->remote_count = request->result_count = 0;
-	fill(request, post);
+	request->result_count = 0;
 	return request;
 }
 
@@ -303,6 +314,7 @@ int request_open(struct peer *peer, const struct post *post)
 
 	struct request *request = take(peer, post);
 
+	fill(request, post);
 	if (flags_are_rma_read(request->flags))
 		request->flags &= ~FI_INJECT;
 	if (request->flags & FI_INJECT && !copy_payload(request)) {
@@ -318,28 +330,26 @@ int request_open(struct peer *peer, const struct post *post)
 
 FLATTEN struct request *request_open_access(struct peer *peer, const struct access *access)
 {
-	uint64_t flags = access->flags & ~(FI_MSG | FI_TAGGED | FI_ATOMIC);
-	struct iovec local = access->local;
-	struct fi_rma_iov remote = {access->address, local.iov_len, access->key};
-	struct request *request = take(peer, &(struct post){.flags = flags,
+	struct request *request = take(peer, &(struct post){.flags = access->flags,
 							    .context = access->context,
-							    .iov = &local,
-							    .iov_count = 1,
-							    .length = local.iov_len,
-							    .remote = &remote,
-							    .remote_count = 1});
+							    .length = access->local.iov_len});
 
-	if (flags & FI_INJECT) {
-		copy_bytes(request->small, local.iov_base, local.iov_len);
-		request->iov[0].iov_base = request->small;
-	}
+	request->iov_count = request->remote_count = 1;
+	request->iov[0] = access->local;
+	request->remote[0] =
+		(struct fi_rma_iov){access->address, access->local.iov_len, access->key};
 	name_request(peer->engine, request);
 	/* As join() would, without its questions. */
 	request->state = REQUEST_POSTED;
 	list_append(&peer->tx.requests[REQUESTS_STARTED], &request->node);
 	peer->tx.tally.rdma++;
-	peer->tx.tally.reads += !!(flags & FI_READ);
-	count_post(request);
+	if (unlikely(access->flags & FI_READ))
+		peer->tx.tally.reads++;
+	count_access(request, peer, access->flags & FI_READ, access->key, access->local.iov_len);
+	if (access->flags & FI_INJECT) {
+		request->iov[0].iov_base = request->small;
+		copy_bytes(request->small, access->local.iov_base, access->local.iov_len);
+	}
 	return request;
 }
 
@@ -347,6 +357,7 @@ void request_open_sent(struct peer *peer, const struct post *post)
 {
 	struct request *request = take(peer, post);
 
+	fill(request, post);
 	request->sent = post->length;
 	name_request(peer->engine, request);
 	join(request, REQUEST_SENT, &peer->tx.requests[REQUESTS_STARTED]);
@@ -392,6 +403,13 @@ void request_release_mr(struct request *request)
 	request->mr = NULL;
 }
 
+ALWAYS_INLINE void give_back(struct engine *engine, struct request *request)
+{
+	context_index_remove(&engine->contexts, &request->by_context);
+	return_id(&engine->ids, request->id);
+	pool_put(&engine->requests, request);
+}
+
 void request_finish(struct request *request, int error)
 {
 	struct peer *peer = request->peer;
@@ -415,9 +433,29 @@ void request_finish(struct request *request, int error)
 		peer_review(peer);
 	if (unlikely(request->copy))
 		free(request->copy); /* NOLINT(*.Malloc): it misses that the list has shrunk */
-	context_index_remove(&engine->contexts, &request->by_context);
-	return_id(&engine->ids, request->id);
-	pool_put(&engine->requests, request);
+	give_back(engine, request);
+}
+
+void request_finish_write(struct request *request)
+{
+	struct peer *peer = request->peer;
+	struct engine *engine = peer->engine;
+
+	assert(request->state == REQUEST_POSTED && request->flags & FI_WRITE && !request->mr);
+	if (unlikely(request->copy || request->counter || engine->closing || engine->ordered)) {
+		request_finish(request, 0);
+		return;
+	}
+	trace_event(COMPLETE, peer->subject, (uintptr_t)request, 0, request->length, 0);
+	report_success(engine->bindings.transmit_queue, engine->bindings.counters[COUNT_WRITE],
+		       request->flags,
+		       &(struct completion){.context = request->context,
+					    .flags = FI_RMA | FI_WRITE,
+					    .source = FI_ADDR_NOTAVAIL});
+	peer->tx.tally.rdma--;
+	list_remove(&request->node);
+	retry_queue(peer);
+	give_back(engine, request);
 }
 
 void request_withdraw(struct request *request)

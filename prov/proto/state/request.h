@@ -134,6 +134,8 @@ void request_enter(struct request *request, enum request_state state);
 void request_finish(struct request *request, int error);
 /* Ends one that has not begun. Those behind it still wait for any fence that it had. */
 void request_withdraw(struct request *request);
+/* request_finish() without its questions, for a POSTED write that has succeeded. */
+void request_finish_write(struct request *request);
 void requests_fail(struct peer *peer, int error);
 /* That peer's request with this id, in any state; or NULL. */
 struct request *request_by_id(struct peer *peer, uint32_t id);
