@@ -64,11 +64,10 @@ struct inbound_copy {
 	struct segments segments;
 	struct peer *peer;
 	int error;
-	uint64_t own_time; /* that this side took for its part of the last piece */
-	uint64_t idle_since;
-	bool alone;	    /* the peer has failed at a share */
-	struct iovec share; /* the next bytes of the region, while the peer copies them */
-	struct list node;   /* among the exposure's shares then, until that shuts the gate */
+	uint64_t idle_since; /* when this side ended its part of the last piece */
+	bool alone;	     /* the peer has failed at a share */
+	struct iovec share;  /* the next bytes of the region, while the peer copies them */
+	struct list node;    /* among the exposure's shares then, until that shuts the gate */
 };
 
 /*
