@@ -6,7 +6,8 @@
 list_stages() {
 	local script
 	{
-		printf '%s\n' api-verbs tsan two-hosts asan-verbs asan trace mpi-verbs tidy scale api api-tcp libfabric2 unit
+		printf '%s\n' api-verbs tsan rails two-hosts asan-verbs asan trace mpi-verbs tidy scale \
+			api api-tcp libfabric2 unit
 		for script in "$root"/test/*/run; do
 			basename "${script%/run}"
 		done

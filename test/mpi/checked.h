@@ -40,6 +40,7 @@ void one_sided(void);
 void dynamic_windows(void);
 void threads(void);
 void stream(void);
+void mixed_stream(void);
 void backlog(void);
 void speed(void);
 /* Prints, from the provider's statistics, what all ranks have sent on each link. */

@@ -11,9 +11,14 @@ static const struct part {
 	const char *name;
 	void (*run)(void);
 } parts[] = {
-	{"two-sided", two_sided}, {"one-sided", one_sided}, {"dynamic-windows", dynamic_windows},
-	{"threads", threads},	  {"stream", stream},	    {"speed", speed},
+	{"two-sided", two_sided},
+	{"one-sided", one_sided},
+	{"dynamic-windows", dynamic_windows},
+	{"threads", threads},
+	{"stream", stream},
+	{"speed", speed},
 	{"backlog", backlog},
+	{"mixed-stream", mixed_stream},
 };
 
 void fail(const char *file, int line, const char *what)
