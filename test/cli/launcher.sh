@@ -27,6 +27,12 @@ for option in --all-traffic --link=shm --trace=traced; do
 done
 tap_equal "nor under FI_WEFT_TRACE" "1 ofi 101" "$(FI_WEFT_TRACE=traced division)"
 tap_equal "unless that says no" "unset unset 99" "$(FI_WEFT_TRACE=No division)"
+# shellcheck disable=SC2016
+tap_equal "MPICH's flushes poll seldom, unless the user says otherwise" "1 0" \
+	"$(for choice in '' 0; do
+		MPIR_CVAR_CH4_RMA_ENABLE_DYNAMIC_AM_PROGRESS=$choice "$weft" run \
+			printenv MPIR_CVAR_CH4_RMA_ENABLE_DYNAMIC_AM_PROGRESS
+	done | paste -sd ' ')"
 
 tap_equal "another provider path, and a choice for MPICH, are kept" \
 	"/elsewhere:$(realpath "$build")/.libs 0" \
