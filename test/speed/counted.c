@@ -2,8 +2,26 @@
 /* Opens the two endpoints, and runs a workload's batches in turn with batches of idle polls. */
 #include "counted.h"
 
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
 struct tester testers[2];
 struct fid_mr *regions[2];
+
+static atomic_bool timers_stopped;
+
+/*
+ * Under callgrind, milliseconds pass between two calls. A provider's timers would wake its threads
+ * to step in, as they never do at full speed, and so take the locks' fast paths away.
+ */
+__attribute__((visibility("default"))) int
+timerfd_settime(int ufd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
+{
+	static const struct itimerspec never;
+
+	return (int)syscall(SYS_timerfd_settime, ufd, flags, timers_stopped ? &never : utmr, otmr);
+}
 
 OPAQUE void counted_poll(struct tester *tester)
 {
@@ -20,9 +38,11 @@ static bool run_batches(const struct workload *workload)
 {
 	unsigned int idle_polls;
 
-	for (size_t i = 0; i < workload->warm_ups; i++)
+	for (size_t i = 0; i < workload->warm_ups; i++) {
 		if (!workload->run_batch(true, &idle_polls))
 			return false;
+		timers_stopped = workload->stops_timers;
+	}
 	end_batch(0, 0);
 	for (size_t i = 0; i < workload->batches; i++) {
 		if (!workload->run_batch(false, &idle_polls))
@@ -63,6 +83,7 @@ int run_workload(const struct workload *workload, int count, char **arguments)
 	}
 	good = good && tester_aim(&testers[0], &names[1]) && tester_aim(&testers[1], &names[0]) &&
 	       run_batches(workload);
+	timers_stopped = false;
 	for (size_t i = 0; i < 2; i++) {
 		if (regions[i])
 			fi_close(&regions[i]->fid);

@@ -17,6 +17,7 @@ struct workload {
 		size_t length;
 		uint64_t access;
 	} memory[2];
+	bool stops_timers; /* after the first batch */
 	unsigned int warm_ups;
 	unsigned int batches;
 	unsigned int operations; /* in a batch */

@@ -9,4 +9,5 @@ test_speed_path_LDADD = libbase.la $(FABRIC_LIBS)
 
 check_PROGRAMS += test/speed/writes
 test_speed_writes_SOURCES = test/speed/writes.c $(counted_sources)
+test_speed_writes_LDFLAGS = -export-dynamic
 test_speed_writes_LDADD = libbase.la $(FABRIC_LIBS)

@@ -67,7 +67,8 @@ int main(int count, char **arguments)
 		.capabilities = FI_RMA,
 		.memory = {{words[0], sizeof(words[0]), FI_WRITE},
 			   {words[1], sizeof(words[1]), FI_REMOTE_WRITE}},
-		.warm_ups = 4,
+		.stops_timers = true,
+		.warm_ups = 40,
 		.batches = 5,
 		.operations = WINDOWS * WINDOW,
 		.run_batch = run_batch};

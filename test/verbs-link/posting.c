@@ -79,12 +79,10 @@ static unsigned int stream(unsigned int windows)
 }
 
 /* One frame goes before the clock is read, so "gap" comes behind it. */
-static void check_burst_behind_stream(uint64_t gap, unsigned int polls)
+static void check_burst_behind_stream(uint64_t gap)
 {
 	unsigned int sends = census.sends;
 
-	while (polls--)
-		verbs_push(dialler.link);
 	send_burst(1);
 	connection_of(dialler.connection)->burst_time = clock_now() - gap;
 	cr_assert(!send_burst(15));
@@ -100,14 +98,10 @@ Test(posting, a_stream_shares_more_packets_and_a_burst_out_of_its_step_goes_at_o
 	/* After a lone message, such as a barrier's. */
 	send_burst(1);
 	settle();
-	check_burst_behind_stream(0, 0);
-	/* After a longer wait than usual. */
+	check_burst_behind_stream(0);
+	/* After computing, or a longer wait than usual. */
 	cr_assert_eq(stream(4), 4);
-	check_burst_behind_stream(SECOND, 1000000);
-	/* After computing, however usual that is. */
-	cr_assert_eq(stream(4), 4);
-	connection_of(dialler.connection)->usual_gap = 10 * SECOND;
-	check_burst_behind_stream(10 * SECOND, 0);
+	check_burst_behind_stream(SECOND);
 }
 
 /* Its first frames cannot be told from those of the stream's next burst. */
@@ -118,7 +112,7 @@ Test(posting, a_burst_in_step_with_a_stream_waits_once)
 	cr_assert(send_burst(9));
 	compute();
 	settle();
-	check_burst_behind_stream(0, 0);
+	check_burst_behind_stream(0);
 }
 
 Test(posting, small_writes_under_more_share_doorbells_and_completions)
@@ -142,7 +136,7 @@ Test(posting, small_writes_under_more_share_doorbells_and_completions)
 	}
 	await(dialler.result_count == ARRAY_SIZE(target));
 	cr_assert_eq(census.doorbells, 3);
-	cr_assert_eq(census.signalled, 5);
+	cr_assert_eq(census.signalled, 3);
 	for (size_t i = 0; i < ARRAY_SIZE(target); i++)
 		cr_assert(target[i] == i && dialler.results[i].token == &target[i] &&
 			  dialler.results[i].status == TRANSFER_DONE);

@@ -261,22 +261,6 @@ Test(removal, the_same_on_an_adapter_without_shared_receive_queues)
 	outlast_removals();
 }
 
-Test(removal, an_interface_that_is_down_fails_the_path_and_serves_again_when_it_is_up)
-{
-	connect_sides(&dialler, &acceptor);
-	await(connection_of(acceptor.connection)->sending);
-	run_command("ip link set $WEFT_RIG_INTERFACE down");
-	/* The connection manager may have ended it already. */
-	side_send(&dialler, 8, false, NULL);
-	cr_assert_eq(side_await_break(&dialler), -ETIMEDOUT, "%d", dialler.event.error);
-	verbs_disconnect(acceptor.connection, false);
-	side_await_break(&acceptor);
-	settle_sides();
-	run_command("ip link set $WEFT_RIG_INTERFACE up");
-	await(!link_of(dialler.link)->parked && !link_of(acceptor.link)->parked);
-	connect_sides(&dialler, &acceptor);
-}
-
 Test(removal, it_ends_a_dial_and_frees_a_device_that_is_only_pinned_on)
 {
 	uint8_t words[LINK_CONNREQ_SIZE] = {0};

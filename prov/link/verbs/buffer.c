@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 #define FIRST_RECEIVE_BUFFERS 8
 #define FIRST_SEND_BUFFERS 2

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* A stopped queue pair drains in microseconds. */
 #define CLOSE_PATIENCE (10 * MILLISECOND)
@@ -96,7 +96,7 @@ void verbs_connection_close(struct connection *connection)
 		return;
 	}
 	transfer_discard_results(self);
-	hang_up(self);
+	qp_hang_up(self);
 	events_wake(self->link);
 }
 

@@ -9,7 +9,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* Between attempts to open an adapter that is away. */
 #define ATTEMPT_PAUSE (50 * MILLISECOND)

@@ -3,14 +3,9 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 #define POLL_BATCH 16
-
-static unsigned int shared_in_use(const struct verbs_connection *connection)
-{
-	return max_size(wrs_outstanding(connection), OWN_COMPLETIONS) - OWN_COMPLETIONS;
-}
 
 void cq_finish_wrs(struct verbs_connection *connection, uint32_t finished)
 {

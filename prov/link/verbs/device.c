@@ -78,14 +78,22 @@ struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_at
 }
 
 /* What an administrator has set with cma_roce_tos shows in any route that names no class. */
-static uint8_t host_traffic_class(struct rdma_cm_id *id)
+static uint8_t host_traffic_class(const struct address *address)
 {
+	/* Not the device's own id, whose event of a removal these calls would swallow. */
+	struct rdma_cm_id *id = device_bind(address, &(struct ibv_port_attr){0});
+	uint8_t traffic_class = 0;
+
+	if (!id)
+		return 0;
+
 	struct sockaddr_storage self = id->route.addr.src_storage;
 
-	if (rdma_resolve_addr(id, NULL, (struct sockaddr *)&self, OWN_ROUTE_MILLISECONDS) ||
-	    rdma_resolve_route(id, OWN_ROUTE_MILLISECONDS) || !id->route.num_paths)
-		return 0;
-	return id->route.path_rec->traffic_class;
+	if (!rdma_resolve_addr(id, NULL, (struct sockaddr *)&self, OWN_ROUTE_MILLISECONDS) &&
+	    !rdma_resolve_route(id, OWN_ROUTE_MILLISECONDS) && id->route.num_paths)
+		traffic_class = id->route.path_rec->traffic_class;
+	rdma_destroy_id(id);
+	return traffic_class;
 }
 
 int device_read_class_setting(void)
@@ -146,7 +154,7 @@ int device_examine(struct verbs_device *device, const struct ibv_port_attr *port
 	device->roce = port->link_layer == IBV_LINK_LAYER_ETHERNET;
 	device->default_class = -1;
 	if (device->roce && device->set_class < 0) {
-		uint8_t hosts = host_traffic_class(device->id);
+		uint8_t hosts = host_traffic_class(&device->address);
 
 		device->default_class = hosts ? hosts : ROCE_TRAFFIC_CLASS;
 	}

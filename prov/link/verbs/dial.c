@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 #define RESOLVE_MILLISECONDS 2000
 /* The power of two that a send queue holds. */
@@ -322,8 +322,6 @@ bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 	/* An id cannot be destroyed while it has an event that is not acknowledged. */
 	rdma_ack_cm_event(received);
 
-	if (!connection)
-		return false;
 	if (notice.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		events_fail_device(connection->link->device);
 	if (connection->state == CONNECTION_DIALLING)

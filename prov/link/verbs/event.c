@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* A peer's disconnection can overtake its adapter's answer to a write. */
 #define END_GRACE SECOND
@@ -253,7 +253,6 @@ static bool next_due(struct verbs_link *link, struct link_event *event)
 
 	if (link->failed && !link->qps.count)
 		queues_close(link);
-	hang_up_parked(link, &next);
 	clock_set_timer(link->timer, found ? 0 : next);
 	/* That may have undone a wake-up. */
 	if (link->woken)

@@ -6,7 +6,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 static int open_descriptors(struct verbs_link *link)
 {

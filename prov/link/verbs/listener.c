@@ -11,7 +11,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 #define BACKLOG 1024
 #define QUEUE_MAX 65536

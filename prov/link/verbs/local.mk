@@ -7,9 +7,9 @@ liblink_la_SOURCES += \
 	prov/link/verbs/device.c prov/link/verbs/device.h \
 	prov/link/verbs/dial.c \
 	prov/link/verbs/event.c \
-	prov/link/verbs/hang_up.c \
 	prov/link/verbs/link.c \
 	prov/link/verbs/listener.c \
+	prov/link/verbs/parts.h \
 	prov/link/verbs/post.c \
 	prov/link/verbs/qp.c \
 	prov/link/verbs/queues.c \

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /*
  * Every request, signalled or not, has an entry of the completion queue set aside, since each
@@ -132,71 +132,82 @@ static void post_signal(struct verbs_connection *connection)
  */
 static bool may_post(const struct verbs_connection *connection, const struct transfer_work *work)
 {
-	if (!work || work->after != connection->next_to_post || !has_room(connection))
-		return false;
-	if (work->transfer.write)
+	if (likely(work->transfer.write))
 		return !connection->reading;
 	return !connection->link->device->soft_roce || connection->reading ||
 	       !wrs_outstanding(connection);
 }
 
-static void describe_transfer(struct verbs_connection *connection, struct transfer_work *work,
-			      struct ibv_send_wr *wr, struct ibv_sge *piece)
+/* What an inline write with no read before it is spared. Returns more send flags. */
+static unsigned int note_transfer(struct verbs_connection *connection,
+				  const struct transfer *transfer)
 {
-	const struct transfer *transfer = &work->transfer;
-	struct buffer *buffer = work->buffer;
-
-	*piece = buffer ? (struct ibv_sge){(uintptr_t)buffer->bytes, transfer->length, buffer->key}
-			: pin_piece(work->pin, connection->link->device->base.rail, transfer->local,
-				    transfer->length);
-	/* Field by field: the rest, which is most of it, is for other operations. */
-	wr->wr_id = WR_TRANSFER | (transfer->write && buffer ? 0 : WR_SIGNALLED);
-	wr->next = wr + 1;
-	wr->sg_list = piece;
-	wr->num_sge = 1;
-	wr->opcode = transfer->write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ;
-	wr->send_flags = buffer && !buffer->pinned ? IBV_SEND_INLINE : 0;
-	wr->imm_data = 0;
-	wr->wr.rdma.remote_addr = transfer->remote;
-	wr->wr.rdma.rkey = transfer->rkey;
+	count_psns(connection, transfer->length);
 	if (!transfer->write && connection->link->device->soft_roce) {
 		connection->reading = true;
 	} else if (!transfer->write) {
 		connection->fence_due |= !transfer->flush;
 	} else if (connection->fence_due) {
 		/* A write that passed a read would not be safe to repeat if that were refused. */
-		wr->send_flags |= IBV_SEND_FENCE;
 		connection->fence_due = false;
+		return IBV_SEND_FENCE;
 	}
+	return 0;
+}
+
+ALWAYS_INLINE void describe_transfer(struct verbs_connection *connection,
+				     struct transfer_work *work, uint64_t id,
+				     struct ibv_send_wr *wr)
+{
 	work->psn = psns_posted(connection);
-	count(connection, wr);
-	count_psns(connection, transfer->length);
-	work->wr = connection->wrs_posted;
+	work->wr = ++connection->wrs_posted;
+	/* Field by field: the rest, which is most of it, is for other operations. */
+	wr->wr_id = id | work->wr;
+	wr->next = wr + 1;
+	wr->sg_list = &work->piece;
+	wr->num_sge = 1;
+	wr->opcode = IBV_WR_RDMA_WRITE;
+	wr->send_flags = work->send_flags;
+	wr->imm_data = 0;
+	wr->wr.rdma.remote_addr = work->transfer.remote;
+	wr->wr.rdma.rkey = work->transfer.rkey;
+	if (likely(work->send_flags == IBV_SEND_INLINE && !connection->fence_due))
+		return;
+	if (!work->transfer.write)
+		wr->opcode = IBV_WR_RDMA_READ;
+	wr->send_flags |= note_transfer(connection, &work->transfer);
+	if (wr->send_flags & IBV_SEND_SIGNALED)
+		ask_for_completion(connection, wr);
 }
 
 /* Posts a chain with one doorbell. Its last completion stands for its small writes. */
 static NOINLINE bool post_transfers(struct verbs_connection *connection)
 {
+	struct verbs_link *link = connection->link;
+	struct transfer_work *work = connection->unposted_transfer;
+	uint16_t place = connection->next_to_post;
+	uint64_t id = WR_TRANSFER | WR_SEND | (uint64_t)place << WR_NUMBER_SHIFT;
+	unsigned int shared = link->shared_completions + shared_in_use(connection);
+	size_t room =
+		min_size(OWN_COMPLETIONS + shared, SEND_QUEUE_DEPTH) - wrs_outstanding(connection);
 	struct ibv_send_wr wrs[POST_BATCH];
-	struct ibv_sge pieces[POST_BATCH];
-	unsigned int length = 0;
+	struct ibv_send_wr *wr = wrs;
 
-	for (; length < POST_BATCH && may_post(connection, connection->unposted_transfer);
-	     length++) {
-		struct transfer_work *work = connection->unposted_transfer;
-
-		describe_transfer(connection, work, &wrs[length], &pieces[length]);
-		connection->unposted_transfer = work->next;
-	}
-	if (!length) {
+	for (struct ibv_send_wr *end = wrs + min_size(room, POST_BATCH);
+	     wr < end && work && work->after == place && may_post(connection, work);
+	     work = work->next)
+		describe_transfer(connection, work, id, wr++);
+	if (wr == wrs) {
 		/* A read waits for the queue to empty, which only a completion shows. */
 		if (connection->unsignalled)
 			post_signal(connection);
 		return false;
 	}
-	if (connection->unsignalled)
-		ask_for_completion(connection, &wrs[length - 1]);
-	wrs[length - 1].next = NULL;
+	if (!((--wr)->wr_id & WR_SIGNALLED))
+		ask_for_completion(connection, wr);
+	wr->next = NULL;
+	link->shared_completions = shared - shared_in_use(connection);
+	connection->unposted_transfer = work;
 	connection->transfers_held = 0;
 	ring(connection, wrs);
 	return true;

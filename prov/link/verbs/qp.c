@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/settings.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* 0.64 ms. The connection manager's own choice is 655 ms. */
 #define NOT_READY_TIMER 12
@@ -246,11 +246,21 @@ static void destroy(struct verbs_connection *connection)
 		events_wake(link);
 }
 
+void qp_hang_up(struct verbs_connection *connection)
+{
+	if (!connection->id)
+		return;
+	if (connection->established)
+		rdma_disconnect(connection->id);
+	rdma_destroy_id(connection->id);
+	connection->id = NULL;
+}
+
 void qp_close(struct verbs_connection *connection)
 {
 	if (connection->qp)
 		destroy(connection);
-	hang_up(connection);
+	qp_hang_up(connection);
 	transfer_break(connection);
 	cq_finish_wrs(connection, connection->wrs_posted);
 }

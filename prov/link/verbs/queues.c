@@ -8,7 +8,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* Adapters round one more than this up to a power of two. */
 #define FIRST_COMPLETIONS 1023
@@ -138,7 +138,6 @@ static void close_channel(struct verbs_link *link)
 void queues_close(struct verbs_link *link)
 {
 	if (link->has_queues) {
-		hang_up_all(link);
 		if (link->srq)
 			ibv_destroy_srq(link->srq);
 		if (link->cq != &no_cq)

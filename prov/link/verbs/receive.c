@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* Far longer than an adapter retries the pieces of one packet. */
 #define LOST_AFTER (120 * SECOND)

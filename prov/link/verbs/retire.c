@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* A connection is idle if two searches, at least this far apart, find the same traffic. */
 #define SEARCH_INTERVAL (5 * MILLISECOND)

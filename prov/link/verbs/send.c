@@ -3,7 +3,7 @@
 #include <endian.h>
 
 #include "base/clock.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /*
  * A burst's first frames go out at once. A longer pause than this begins a new burst. The first
@@ -12,8 +12,9 @@
 #define BURST_FRAMES 16
 /*
  * A stream is more than so many longer bursts. Fewer frames go at once in a burst that begins just
- * as the stream's next one would: behind a long one, after the usual gap, which was spent polling.
+ * as the stream's next one would: behind a long one, after no more than the usual gap times this.
  */
+#define GAP_TOLERANCE 8
 #define STREAM_FRAMES 2
 #define STREAM_BURSTS 4
 #define SHORT_BURST_WEIGHT 2
@@ -109,29 +110,33 @@ static uint64_t burst_bit(const struct verbs_connection *connection)
 	return UINT64_C(1) << connection->burst % 64;
 }
 
-ALWAYS_INLINE void burst_begin(struct verbs_connection *connection, uint64_t pushes)
+static void burst_end(struct verbs_connection *connection)
+{
+	if (connection->burst > STREAM_FRAMES && connection->burst <= BURST_FRAMES)
+		connection->long_bursts -= min_size(connection->long_bursts, SHORT_BURST_WEIGHT);
+	connection->frames_before_pause += connection->burst;
+}
+
+/* Behind a push. Pauses, as a busy host makes them, do not make the last burst a short one here. */
+ALWAYS_INLINE void burst_begin(struct verbs_connection *connection)
 {
 	if (unlikely(connection->long_bursts)) {
-		connection->streaming =
-			connection->burst > BURST_FRAMES && connection->long_bursts > STREAM_BURSTS;
-		connection->pushes_before = pushes;
-		if (connection->burst > STREAM_FRAMES && connection->burst <= BURST_FRAMES)
-			connection->long_bursts -=
-				min_size(connection->long_bursts, SHORT_BURST_WEIGHT);
+		burst_end(connection);
+		connection->in_step = connection->frames_before_pause > BURST_FRAMES;
+		connection->frames_before_pause = 0;
 	}
 	connection->burst = 0;
 }
 
 static void note_gap(struct verbs_connection *connection, uint64_t gap)
 {
+	if (gap > BURST_PAUSE + GAP_TOLERANCE * connection->usual_gap)
+		connection->in_step = false;
 	if (!connection->burst) {
-		if (gap > BURST_PAUSE + min_size(2 * connection->usual_gap,
-						 connection->pushes_before * BURST_PAUSE))
-			connection->streaming = false;
-		connection->usual_gap = (connection->usual_gap + gap) / 2;
+		connection->usual_gap = (3 * connection->usual_gap + gap) / 4;
 	} else if (gap > BURST_PAUSE) {
-		burst_begin(connection, 0);
-		connection->streaming = false;
+		burst_end(connection);
+		connection->burst = 0;
 	}
 }
 
@@ -148,7 +153,9 @@ static bool waits_in_burst(struct verbs_connection *connection, bool first_of_pa
 	}
 	if (++connection->burst == BURST_FRAMES + 1 && connection->long_bursts < 2 * STREAM_BURSTS)
 		connection->long_bursts++;
-	if (connection->burst <= (connection->streaming ? STREAM_FRAMES : BURST_FRAMES))
+	if (connection->burst <= (connection->in_step && connection->long_bursts > STREAM_BURSTS
+					  ? STREAM_FRAMES
+					  : BURST_FRAMES))
 		return false;
 	if (first_of_packet && ++connection->bursts_held % BURST_MEMORY == 0)
 		connection->burst_ends = 0;
@@ -188,15 +195,12 @@ bool verbs_commit(struct connection *connection, size_t length, bool more)
 	packet->length += FRAME_PREFIX + length;
 	if (self->burst_epoch == self->link->epoch)
 		return commit_in_run(self, length, more);
-
-	uint64_t pushes = self->link->epoch - self->burst_epoch;
-
 	self->burst_epoch = self->link->epoch;
 	/* The sender's own push ends a burst, and so does the peer's answer. A timer's does not. */
 	if (self->burst_expected == self->expected && self->link->pusher != thread_identity())
 		return commit_in_run(self, length, more);
 	self->burst_expected = self->expected;
-	burst_begin(self, pushes);
+	burst_begin(self);
 	if (unlikely(more))
 		return commit_in_run(self, length, more);
 	seal(self);

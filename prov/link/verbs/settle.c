@@ -3,7 +3,7 @@
  * The cursor, by which a broken connection is settled. It says which packet is expected, and how
  * many packet sequence numbers the adapter took, which shows the peer the fate of its writes.
  */
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 
 /* From the lowest bit: the packet (16), the PSNs (24), and whether the adapter does not tell. */
 #define PSNS_SHIFT 16

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* RDMA reads and writes: where their local bytes are, and what became of them. */
-#include "link/verbs/state.h"
+#include "base/iov.h"
+#include "link/verbs/parts.h"
 
 #define TRANSFERS_MAX 64
 /* A full send queue must not wrap the 24-bit sequence numbers. */
@@ -28,81 +29,140 @@ static bool stage(struct verbs_connection *connection, struct transfer_work *wor
 		work->pin = cache_acquire(device, transfer->local, &transfer->length,
 					  transfer->write ? 0 : IBV_ACCESS_LOCAL_WRITE,
 					  transfer->described);
+		if (work->pin) {
+			work->piece = pin_piece(work->pin, device->base.rail, transfer->local,
+						transfer->length);
+			return true;
+		}
 		/* An earlier transfer is about to make room. */
-		if (work->pin || holds_pins(connection))
-			return work->pin;
+		if (holds_pins(connection))
+			return false;
 		transfer->length = LINK_COPIED_MAX;
 	}
 	work->buffer = transfer->write ? buffer_take(connection, transfer->length)
 				       : buffer_take_pinned(connection);
-	if (work->buffer && transfer->write)
+	if (!work->buffer)
+		return false;
+	work->piece = (struct ibv_sge){(uintptr_t)work->buffer->bytes, transfer->length,
+				       work->buffer->key};
+	if (transfer->write) {
 		memcpy(work->buffer->bytes, transfer->local, transfer->length);
-	return work->buffer;
+		work->send_flags = work->buffer->pinned ? 0 : IBV_SEND_INLINE;
+	}
+	return true;
+}
+
+ALWAYS_INLINE struct transfer_work *take_work(struct verbs_connection *connection,
+					      const struct transfer *transfer,
+					      unsigned int send_flags)
+{
+	struct transfer_work *work = pool_take(&connection->link->transfer_works);
+
+	work->next = NULL;
+	work->connection = connection;
+	work->transfer = *transfer;
+	work->after = connection->next_number;
+	work->send_flags = send_flags;
+	work->pin = NULL;
+	work->buffer = NULL;
+	return work;
+}
+
+static NOINLINE size_t post_at_once(struct verbs_connection *connection, size_t length)
+{
+	post_waiting(connection);
+	return length;
+}
+
+ALWAYS_INLINE size_t start(struct verbs_connection *connection, struct transfer_work *work,
+			   bool waits)
+{
+	if (connection->transfers++)
+		connection->newest_transfer->next = work;
+	else
+		connection->oldest_transfer = work;
+	connection->newest_transfer = work;
+	if (!connection->unposted_transfer)
+		connection->unposted_transfer = work;
+	if (!waits || ++connection->transfers_held == POST_BATCH)
+		return post_at_once(connection, work->transfer.length);
+	if (list_empty(&connection->holding))
+		list_append(&connection->link->holding, &connection->holding);
+	return work->transfer.length;
+}
+
+static NOINLINE size_t start_any(struct verbs_connection *connection,
+				 const struct transfer *transfer)
+{
+	send_seal(connection);
+	if (!connection->sending)
+		retire_cancel(connection);
+	if (!connection->sending || connection->transfers == TRANSFERS_MAX ||
+	    !pool_reserve(&connection->link->transfer_works))
+		return 0;
+
+	struct transfer_work *work = take_work(connection, transfer, IBV_SEND_SIGNALED);
+
+	if (stage(connection, work))
+		return start(connection, work, transfer->more && !work->pin);
+	pool_put(&connection->link->transfer_works, work);
+	return 0;
 }
 
 size_t verbs_transfer(struct connection *connection, const struct transfer *transfer)
 {
 	struct verbs_connection *self = connection_of(connection);
-	struct pool *works = &self->link->transfer_works;
+	size_t length = transfer->length;
 
-	if (unlikely(self->open))
-		send_seal(self);
-	if (unlikely(!self->sending))
-		retire_cancel(self);
-	if (!self->sending || self->transfers == TRANSFERS_MAX)
-		return 0;
+	if (unlikely(length - sizeof(uint64_t) > TINY_WRITE_MAX - sizeof(uint64_t) ||
+		     !transfer->write || length > self->link->inline_size || self->open ||
+		     !self->sending || self->transfers == TRANSFERS_MAX ||
+		     !self->link->transfer_works.free))
+		return start_any(self, transfer);
 
-	struct transfer_work *work = pool_get(works);
+	struct transfer_work *work = take_work(self, transfer, IBV_SEND_INLINE);
 
-	if (!work)
-		return 0;
-	*work = (struct transfer_work){
-		.connection = self, .transfer = *transfer, .after = self->next_number};
-	if (!stage(self, work)) {
-		pool_put(works, work);
-		return 0;
+	copy_bytes(work->tiny, transfer->local, length);
+	work->piece = (struct ibv_sge){(uintptr_t)work->tiny, length, 0};
+	return start(self, work, transfer->more);
+}
+
+static NOINLINE void unstage(struct transfer_work *work)
+{
+	struct verbs_connection *connection = work->connection;
+
+	if (work->pin) {
+		cache_release(work->pin);
+		return;
 	}
-	if (self->transfers++)
-		self->newest_transfer->next = work;
-	else
-		self->oldest_transfer = work;
-	self->newest_transfer = work;
-	if (!self->unposted_transfer)
-		self->unposted_transfer = work;
-	if (!transfer->more || work->pin || ++self->transfers_held == POST_BATCH)
-		post_waiting(self);
-	else if (list_empty(&self->holding))
-		list_append(&self->link->holding, &self->holding);
-	return work->transfer.length;
+	if (!work->transfer.write && work->status == TRANSFER_DONE && !connection->closing)
+		memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
+	buffer_give(connection, work->buffer);
 }
 
 /* Takes the oldest transfer off its connection. The adapter has done with its memory. */
-static struct transfer_work *take_oldest(struct verbs_connection *connection,
-					 enum transfer_status status)
+ALWAYS_INLINE struct transfer_work *take_oldest(struct verbs_connection *connection,
+						enum transfer_status status)
 {
 	struct transfer_work *work = connection->oldest_transfer;
 
 	work->status = status;
-	if (work->pin) {
-		cache_release(work->pin);
-	} else {
-		if (!work->transfer.write && status == TRANSFER_DONE && !connection->closing)
-			memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
-		buffer_give(connection, work->buffer);
-	}
-	if (unlikely(status != TRANSFER_DONE))
+	if (work->pin || work->buffer)
+		unstage(work);
+	if (status != TRANSFER_DONE)
 		connection->cut_transfers = true;
 	connection->oldest_transfer = work->next;
 	connection->transfers--;
 	return work;
 }
 
-static void report(struct transfer_work *work, size_t moved)
+ALWAYS_INLINE void report(struct verbs_connection *connection, struct transfer_work *work,
+			  size_t moved)
 {
-	struct verbs_link *link = work->connection->link;
+	struct verbs_link *link = connection->link;
 
 	work->transfer.length = moved;
-	work->connection->untaken++;
+	connection->untaken++;
 	work->next = NULL;
 	*link->results_end = work;
 	link->results_end = &work->next;
@@ -111,15 +171,18 @@ static void report(struct transfer_work *work, size_t moved)
 void transfer_complete(struct verbs_connection *connection, uint32_t wr,
 		       enum transfer_status status)
 {
-	while (connection->oldest_transfer != connection->unposted_transfer &&
-	       !connection->refused && (int32_t)(connection->oldest_transfer->wr - wr) <= 0) {
-		connection->refused =
-			status == TRANSFER_REFUSED && connection->oldest_transfer->wr == wr;
+	uint32_t last_done = wr - (status != TRANSFER_DONE);
+	struct transfer_work *work;
 
-		struct transfer_work *work =
-			take_oldest(connection, connection->refused ? status : TRANSFER_DONE);
-
-		report(work, connection->refused ? 0 : work->transfer.length);
+	if (unlikely(connection->refused))
+		return;
+	while ((work = connection->oldest_transfer) != connection->unposted_transfer &&
+	       (int32_t)(work->wr - last_done) <= 0)
+		report(connection, take_oldest(connection, TRANSFER_DONE), work->transfer.length);
+	if (unlikely(status == TRANSFER_REFUSED) && work != connection->unposted_transfer &&
+	    work->wr == wr) {
+		connection->refused = true;
+		report(connection, take_oldest(connection, status), 0);
 	}
 	connection->reading = connection->reading && wrs_outstanding(connection);
 	if (unlikely(connection->state == CONNECTION_ENDING))
@@ -172,7 +235,7 @@ void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool kn
 				moved == work->transfer.length ? TRANSFER_DONE : TRANSFER_NOT_RUN;
 		}
 		connection->in_doubt = work->next;
-		report(work, moved);
+		report(connection, work, moved);
 	}
 	events_wake(connection->link);
 }

@@ -133,11 +133,9 @@ ALWAYS_INLINE bool flush_follows(const struct request *request)
 	       needs_flush(request->flags, request->rma.guarded);
 }
 
-ALWAYS_INLINE void note_more(const struct request *request)
+ALWAYS_INLINE void note_more(struct worker *worker, uint64_t flags)
 {
-	struct worker *worker = request->peer->engine->worker;
-
-	if (request->flags & FI_MORE && !worker->batching)
+	if (flags & FI_MORE && !worker->batching)
 		wake_note_hold(worker);
 }
 
@@ -243,7 +241,7 @@ static void finish_posting(struct request *request)
 		if (request->flags & FI_WRITE)
 			round_notice(request, true);
 	}
-	note_more(request);
+	note_more(peer->engine->worker, request->flags);
 }
 
 bool rdma_post(struct request *request)
@@ -283,47 +281,42 @@ bool rdma_post(struct request *request)
 	return true;
 }
 
-ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
+/* The compiler makes two of it, so that the usual write, to a basic key, pays for nothing else. */
+ALWAYS_INLINE bool start_at_once(struct peer *peer, const struct access *access, uint64_t flags,
+				 const struct route *route)
 {
-	uint64_t flags = access->flags;
 	size_t length = access->local.iov_len;
-	bool write = flags & FI_WRITE;
-	struct route route;
 
-	if (unlikely(!peer->tx.direct || !peer->rma.flush.rkey || peer->engine->ordered ||
-		     peer->rma.notices >= NOTICES_MAX || !request_is_at_hand(peer->engine) ||
-		     !rkeys_find(peer, access->key, access->address, write ? TERM_WRITE : TERM_READ,
-				 &route) ||
-		     route.length < length || is_noticed(flags, route.terms)))
+	if (unlikely(route->length < length || is_noticed(flags, route->terms)))
 		return false;
 
+	bool guarded = route->granted && route->terms & TERM_GUARDED;
+	bool flushed = needs_flush(flags, guarded);
 	struct request *request = request_open_access(peer, access);
-	struct transfer transfer = {.write = write,
+	struct transfer transfer = {.write = flags & FI_WRITE,
 				    .more = flags & FI_MORE,
 				    .local = request->iov[0].iov_base,
 				    .length = length,
-				    .remote = route.address,
-				    .rkey = route.rkey,
+				    .remote = route->address,
+				    .rkey = route->rkey,
 				    .token = request};
 
 	round_begin_first(request, false);
-	if (route.granted) {
-		request->rma.guarded = route.terms & TERM_GUARDED;
-		hold(request, route.granted, length);
-		attach(request, route.granted, length);
+	if (route->granted) {
+		request->rma.guarded = guarded;
+		hold(request, route->granted, length);
+		attach(request, route->granted, length);
 	}
-
-	bool flushed = needs_flush(flags, request->rma.guarded);
-
 	transfer.more |= flushed && flush_follows(request);
-	request->sent = peer_start_transfer(peer, &transfer);
-	request->transfers = !!request->sent;
 	peer_expect(peer);
-	if (unlikely(request->sent != length)) {
+	note_more(peer->engine->worker, flags);
+	request->transfers = 1;
+	request->sent = peer_start_transfer(peer, &transfer);
+	if (unlikely(request->sent != request->length)) {
+		request->transfers = !!request->sent;
 		round_drain(request);
 		return true;
 	}
-	note_more(request);
 	if (flushed) {
 		round_await_flush(request);
 		if (round_wants_flush(peer))
@@ -332,11 +325,46 @@ ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 	return true;
 }
 
+static NOINLINE bool start_any_at_once(struct peer *peer, const struct access *access)
+{
+	struct route route;
+
+	return rkeys_find(peer, access->key, access->address,
+			  access->flags & FI_WRITE ? TERM_WRITE : TERM_READ, &route) &&
+	       start_at_once(peer, access, access->flags, &route);
+}
+
+static NOINLINE bool start_plain_write(struct peer *peer, const struct access *access,
+				       uint64_t address)
+{
+	return start_at_once(
+		peer, access, FI_WRITE | FI_TRANSMIT_COMPLETE | (access->flags & FI_MORE),
+		&(struct route){NULL, address, UINT64_MAX, (uint32_t)access->key, TERM_WRITE});
+}
+
+ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
+{
+	uint64_t flags = access->flags;
+	struct route route;
+
+	if (unlikely(!peer->tx.direct || !peer->rma.flush.rkey || peer->engine->ordered ||
+		     peer->rma.notices >= NOTICES_MAX || !request_is_at_hand(peer->engine)))
+		return false;
+	if (flags & FI_WRITE && !needs_flush(flags, false) && !peer->rma.rkeys.by_key.count &&
+	    !peer->rma.rkeys.refused.count &&
+	    rkeys_find(peer, access->key, access->address, TERM_WRITE, &route) &&
+	    !is_noticed(flags, route.terms))
+		return start_plain_write(peer, access, route.address);
+	return start_any_at_once(peer, access);
+}
+
 bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct access *access)
 {
-	size_t most = access->flags & FI_INJECT ? REQUEST_COPY_SIZE : CHUNK_SIZE;
+	size_t last = access->local.iov_len - 1;
 
-	if (!load_relaxed(&engine->rma.knows_adapters) || access->local.iov_len - 1 >= most)
+	if (!load_relaxed(&engine->rma.knows_adapters) ||
+	    (unlikely(last >= REQUEST_COPY_SIZE) &&
+	     (access->flags & FI_INJECT || last >= CHUNK_SIZE)))
 		return false;
 	engine_lock(engine);
 

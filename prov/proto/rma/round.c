@@ -145,18 +145,31 @@ static bool is_plainly_done(const struct request *request)
 	       !request->rma.owes_notice && !request->rma.guarded && !request->rma.stale;
 }
 
-void rdma_take_result(struct request *request, const struct transfer_result *result)
+static NOINLINE void finish_round(struct request *request)
 {
-	request->transfers--;
-	request->moved += result->length;
-	if (unlikely(result->status != TRANSFER_DONE))
-		take_failure(request, result->status);
-	else if (likely(is_plainly_done(request)))
-		finish(request, 0);
+	finish(request, 0);
+}
+
+static NOINLINE void take_other_result(struct request *request, enum transfer_status status)
+{
+	if (status != TRANSFER_DONE)
+		take_failure(request, status);
 	else if (request->state == REQUEST_POSTING)
 		let_go_of_finished(request);
 	else
 		settle(request);
+}
+
+void rdma_take_result(struct request *request, const struct transfer_result *result)
+{
+	request->transfers--;
+	request->moved += result->length;
+	if (unlikely(result->status != TRANSFER_DONE || !is_plainly_done(request)))
+		take_other_result(request, result->status);
+	else if (request->rma.hold_count || request->rma.blocking || request->flags & FI_READ)
+		finish_round(request);
+	else
+		request_finish_write(request);
 }
 
 int round_on_noted(struct peer *peer, const struct wire_noted *frame, struct payload payload)

@@ -84,13 +84,20 @@ size_t registration_buffer_room(void);
 /* Warns that the memlock limit has no room for this many bytes; the first time, unasked. */
 void registration_report_limit(size_t need);
 
-/* As pin_acquire(), with at least these rights. cache_release() gives it back. */
+/* lookup.c. As pin_acquire(), with at least these rights. cache_release() gives it back. */
 struct pin *cache_acquire(struct verbs_device *device, const void *address, size_t *length,
 			  unsigned int access, bool described);
 /* Leaves a prefix in the cache for the next cache_acquire(), if it can be cached. */
 void cache_anticipate(struct verbs_device *device, const void *address, size_t length,
 		      unsigned int access, bool described);
+
+/* cache.c. Under registration_mutex: counts a user. Takes NULL too. */
+struct pin *cache_take(struct pin *pin);
 void cache_release(struct pin *pin);
+/* The same, for a pin that must not be found again. */
+void cache_discard(struct pin *pin);
+/* Caches a new pin. "region" is the one that vouches for its pages, if any. */
+void cache_keep(struct pin *pin, const struct pin *region);
 /* Deregisters the idle registration that was used longest ago. False if there is none. */
 bool cache_evict(void);
 /* Lets local buffers use a region's pin, and ends that. The second frees the pin. */
@@ -110,6 +117,16 @@ uint32_t pin_beacon_rkey(struct link_device *base);
 struct link_mr *pin_expose(struct link_device *device, void *address, size_t length,
 			   unsigned int flags);
 void pin_withdraw(struct link_mr *mr);
+
+static inline struct pin *pin_of(struct range_node *node)
+{
+	return container_of(node, struct pin, node);
+}
+
+static inline bool pin_has_changed(struct pin *pin)
+{
+	return pin->watch && !range_is_empty(watch_changes(pin->watch));
+}
 
 /* Its part of a work request. Stays valid even if its region closes: the request then fails. */
 static inline struct ibv_sge pin_piece(const struct pin *pin, unsigned int rail, const void *local,
