@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The life of a device. Its context opens at the first use, closes once the adapter has failed and
- * every link has let go of it, and opens again at the next use. Soft-RoCE finishes a removal only
- * when all that a process had on it is closed.
+ * every link has let go of it, and opens again when the adapter is back. Soft-RoCE finishes a
+ * removal only when all that a process had on it is closed.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -13,6 +13,9 @@
 
 /* Between attempts to open an adapter that is away. */
 #define ATTEMPT_PAUSE (50 * MILLISECOND)
+#define RETURN_INTERVAL (200 * MILLISECOND)
+
+static int try_opening(struct verbs_device *device);
 
 static void close_context(struct verbs_device *device)
 {
@@ -50,7 +53,12 @@ static void look_after(struct task *task, bool readable)
 		close_context(device);
 		device_forget_removed();
 		device->failed = false;
+		device->lost = true;
+	} else if (device->lost) {
+		device->lost = try_opening(device);
 	}
+	if (device->lost)
+		task_schedule(task, clock_now() + RETURN_INTERVAL);
 	pthread_mutex_unlock(&device->mutex);
 }
 
@@ -117,7 +125,9 @@ int device_hold(struct verbs_device *device)
 {
 	pthread_mutex_lock(&device->mutex);
 
-	int error = device->failed ? -ENODEV : device->context ? 0 : try_opening(device);
+	int error = device->failed || device->lost ? -ENODEV
+		    : device->context		   ? 0
+						   : try_opening(device);
 
 	device->holders += !error;
 	pthread_mutex_unlock(&device->mutex);

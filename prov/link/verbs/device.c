@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <rdma/rdma_cma.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/settings.h"
+#include "base/thread.h"
 
 /* DSCP 26, which RoCE fabrics usually make lossless, and "ECN-capable". */
 #define ECN_CAPABLE 2
@@ -34,6 +36,43 @@ static const struct {
 	 {.resizes_cq = true, .binds_windows = true, .reports_psns = true, .loses_receives = true}},
 };
 
+static sem_t listed;
+
+static void list_devices(struct task *task, bool readable)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+
+	if (devices)
+		ibv_free_device_list(devices);
+	sem_post(&listed);
+}
+
+static void list_on_service_thread(void)
+{
+	struct task task;
+
+	sem_init(&listed, 0, 0);
+	if (task_start(&task, -1, list_devices))
+		return;
+	task_schedule(&task, 0);
+	while (sem_wait(&listed))
+		continue;
+	task_stop(&task);
+}
+
+/*
+ * librdmacm 44 sorts its devices by 32 bits of their addresses, and drops them all at a removal if
+ * that order is wrong. libibverbs allocates each in the thread that first lists it. So the service
+ * thread is always that one, and all lie in one malloc arena.
+ */
+static void list_devices_first(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	if (!thread_is_ours())
+		pthread_once(&once, list_on_service_thread);
+}
+
 void device_adopt_descriptor(int fd)
 {
 	fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK);
@@ -42,6 +81,8 @@ void device_adopt_descriptor(int fd)
 
 struct rdma_event_channel *device_open_channel(void)
 {
+	list_devices_first();
+
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
 	if (channel)
@@ -62,6 +103,7 @@ struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_at
 	struct rdma_cm_id *id;
 	int error = ENODEV;
 
+	list_devices_first();
 	any_port.port = 0;
 	address_to_socket(&any_port, &local);
 	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP))

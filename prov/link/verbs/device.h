@@ -49,7 +49,8 @@ struct verbs_device {
 	pthread_mutex_t mutex; /* guards the rest, and the context's opening and closing */
 	struct list links;
 	unsigned int holders;
-	uint64_t next_attempt;		    /* to open it */
+	bool lost;	       /* and so only the keeper opens it again: device.c says why */
+	uint64_t next_attempt; /* to open it */
 	struct rdma_event_channel *channel; /* the id's, which the keeper reads */
 	struct task keeper;
 };

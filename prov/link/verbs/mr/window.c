@@ -39,12 +39,16 @@ static void end_binding(struct memory_window *window)
 
 static void free_windows(struct list *windows)
 {
-	list_for_each_safe (windows, struct memory_window, window, node) {
+	struct list *next;
+
+	for (struct list *node = windows->next; node != windows; node = next) {
+		struct memory_window *window = container_of(node, struct memory_window, node);
+
+		next = node->next;
 		end_binding(window);
 		ibv_dealloc_mw(window->mw);
 		free(window);
 	}
-	list_init(windows); /* NOLINT(*.Malloc): it takes the head for a window */
 }
 
 static void clear(struct binder *binder)
@@ -57,6 +61,8 @@ static void clear(struct binder *binder)
 	binder->cq = NULL;
 	free_windows(&binder->free);
 	free_windows(&binder->bound);
+	list_init(&binder->free);
+	list_init(&binder->bound);
 }
 
 void binder_clear(struct binder *binder)
