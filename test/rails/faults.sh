@@ -2,19 +2,24 @@
 # Cuts, silences, removes and restores rails under checked traffic, in an order that a seed decides.
 # shellcheck shell=bash disable=SC2154 # For test/rails/jobs.
 
+# A wire that is set down stops taking packets from the emulator. The other guest's then never leave
+# its interface, and Soft-RoCE waits for them when it destroys their queue pair.
+unplug="ip link set wireN nomaster"
+plug="ip link set wireN master roceN"
+
 # The commands that harm rail N of a guest, and that heal it.
 declare -A harms=(
-	[cut]="ip link set wireN down"
+	[cut]=$unplug
 	[silence]="tc qdisc add dev roceN root netem loss 100%"
 	[remove]="timeout $patience rdma link delete rxeN"
-	[flap]="ip link set wireN down && for pause in 0.2 1 0.5; do sleep \$pause &&
-		ip link set wireN up && sleep \$pause && ip link set wireN down; done"
+	[flap]="$unplug && for pause in 0.2 1 0.5; do
+		sleep \$pause && $plug && sleep \$pause && $unplug; done"
 )
 declare -A cures=(
-	[cut]="ip link set wireN up"
+	[cut]=$plug
 	[silence]="tc qdisc delete dev roceN root"
 	[remove]="rdma link add rxeN type rxe netdev roceN"
-	[flap]="ip link set wireN up"
+	[flap]=$plug
 )
 
 # draw COUNT: sets $drawn to a number below that. $RANDOM differs between versions of the shell.
