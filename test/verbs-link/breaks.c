@@ -110,6 +110,8 @@ Test(breaks, a_cursor_of_0_says_that_no_write_ran_and_silence_that_the_path_fail
 	settle_sides();
 	cr_assert_eq(dialler.result_count, 1);
 	check_result(0, TRANSFER_NOT_RUN, 0);
+	/* The dialler's may linger, but not for ever. */
+	await(!census.qps);
 	verbs_rdma.withdraw(exposed);
 }
 

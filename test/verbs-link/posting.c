@@ -202,7 +202,7 @@ static struct ibv_qp_attr query(struct side *side)
 	struct ibv_qp_attr attributes;
 
 	cr_assert_eq(ibv_query_qp(connection_of(side->connection)->qp, &attributes,
-				  IBV_QP_AV | IBV_QP_TIMEOUT, &unused),
+				  IBV_QP_AV | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT, &unused),
 		     0);
 	return attributes;
 }
@@ -232,7 +232,11 @@ Test(posting, the_traffic_class_is_the_setting_or_else_the_applications_or_else_
 Test(posting, by_default_a_silent_path_fails_in_two_seconds)
 {
 	connect_sides(&dialler, &acceptor);
-	cr_assert(query(&dialler).timeout <= 16 && query(&acceptor).timeout <= 16);
+	for (int i = 0; i < 2; i++) {
+		struct ibv_qp_attr qp = query(i ? &acceptor : &dialler);
+
+		cr_assert(qp.timeout && (qp.retry_cnt + 1) << qp.timeout <= 4 << 17);
+	}
 }
 
 Test(posting, the_acknowledgement_time_out_is_rounded_up)

@@ -50,6 +50,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	connection->unarrived_offset = sizeof(struct packet_header);
 	list_init(&connection->holding);
 	list_init(&connection->node);
+	list_init(&connection->lingering);
 	*opened = &connection->base;
 	return 0;
 }
@@ -57,6 +58,10 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 void connection_free(struct verbs_connection *connection)
 {
 	connection_enter(connection, CONNECTION_OVER);
+	if (!list_empty(&connection->lingering)) {
+		transfer_discard_results(connection);
+		return;
+	}
 	/* Another connection may be waiting for a buffer that this one gives back. */
 	if (connection->pinned_buffers)
 		events_wake(connection->link);
@@ -79,7 +84,8 @@ void verbs_connection_close(struct connection *connection)
 	self->closing = self->deaf = true;
 	list_remove(&self->holding);
 	receive_discard(self);
-	if (!self->qp || !self->link->srq || self->state < CONNECTION_ANSWERED) {
+	if (!self->qp || !self->link->srq || self->state < CONNECTION_ANSWERED ||
+	    self->state > CONNECTION_DRAINING) {
 		connection_free(self);
 		return;
 	}

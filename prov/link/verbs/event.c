@@ -164,7 +164,9 @@ static uint64_t wind_down(struct verbs_connection *connection)
 		connection->drain_limit = now + qp_stop(connection);
 	}
 	if (connection->state == CONNECTION_DRAINING) {
-		if (!qp_is_drained(connection) && now < connection->drain_limit)
+		bool drained = qp_is_drained(connection);
+
+		if (!drained && now < connection->drain_limit)
 			return now + TICK;
 		/* Soft-RoCE does not retry on an interface that is down, so no time-out shows that.
 		 */
@@ -172,7 +174,10 @@ static uint64_t wind_down(struct verbs_connection *connection)
 		    device_port_is_down(connection->link->device))
 			connection->error = -ETIMEDOUT;
 		settle_record_arrival(connection);
-		qp_close(connection);
+		if (drained)
+			qp_close_drained(connection);
+		else
+			qp_close(connection);
 		if (!connection->closing)
 			send_seal(connection);
 		connection_enter(connection, CONNECTION_ENDED);
@@ -251,6 +256,7 @@ static bool next_due(struct verbs_link *link, struct link_event *event)
 	bool found = next_ended(link, event, &next) || next_casualty(link, event) ||
 		     dial_start_queued(link, event, &next);
 
+	next = min_size(next, qp_close_lingering(link, link->failed ? CLOCK_NEVER : clock_now()));
 	if (link->failed && !link->qps.count)
 		queues_close(link);
 	clock_set_timer(link->timer, found ? 0 : next);

@@ -42,6 +42,7 @@ int verbs_link_open(struct link_device *base, struct trace_subject subject, stru
 	list_init(&link->answered);
 	list_init(&link->open);
 	list_init(&link->ending);
+	list_init(&link->lingering);
 	pool_open(&link->inline_buffers, sizeof(struct buffer) + INLINE_MAX);
 	pool_open(&link->transfer_works, sizeof(struct transfer_work));
 	registration_start();
@@ -75,6 +76,7 @@ void verbs_link_close(struct link *base)
 	pthread_mutex_lock(&link->device->mutex);
 	list_remove(&link->node);
 	pthread_mutex_unlock(&link->device->mutex);
+	qp_close_lingering(link, CLOCK_NEVER);
 	list_for_each_safe (&link->ending, struct verbs_connection, connection, node)
 		connection_free(connection);
 	queues_close(link);

@@ -58,7 +58,7 @@ void cq_finish_packets(struct verbs_connection *connection, uint16_t number);
 
 /* connection.c */
 void connection_enter(struct verbs_connection *connection, enum connection_state state);
-/* Frees one that has been closed, with its queue pair if it still has that. */
+/* Frees one that has been closed, with any queue pair; if that lingers, when it goes. */
 void connection_free(struct verbs_connection *connection);
 /* Starts to end an accepted connection. */
 void connection_end(struct verbs_connection *connection, int error);
@@ -102,6 +102,10 @@ bool qp_is_drained(struct verbs_connection *connection);
 void qp_hang_up(struct verbs_connection *connection);
 /* Destroys the queue pair and the id, if any, without waiting. */
 void qp_close(struct verbs_connection *connection);
+/* The same for a drained one, which may linger if destroying it now would wait. */
+void qp_close_drained(struct verbs_connection *connection);
+/* Destroys those that are due by then. Returns when the next is. */
+uint64_t qp_close_lingering(struct verbs_link *link, uint64_t due);
 
 /* queues.c. Gives the link its queues, unless it has them. -ENODEV while the adapter is away. */
 int queues_open(struct verbs_link *link);

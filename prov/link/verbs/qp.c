@@ -17,8 +17,11 @@
 /* An acknowledgement time-out is this many nanoseconds, times a power of two. */
 #define ACK_TIMEOUT_UNIT UINT64_C(4096)
 #define ACK_TIMEOUT_MAX 31
-/* 0.27 s, so that a silent path fails in 2 s. */
-#define ACK_TIMEOUT_DEFAULT_MAX 16
+/* Four tries of 0.54 s, so that a silent path fails in 2 s. */
+#define ACK_TIMEOUT_DEFAULT_MAX 17
+#define RETRIES_AT_DEFAULT_MAX 3
+/* Longer than the kernel keeps packets for a neighbour that does not answer. */
+#define LINGER (4 * SECOND)
 
 static int make_cq_room(struct verbs_link *link)
 {
@@ -153,10 +156,12 @@ static void adjust(struct verbs_connection *connection, struct ibv_qp_attr *attr
 	} else if (attributes->qp_state == IBV_QPS_RTS) {
 		attributes->max_rd_atomic =
 			min_size(attributes->max_rd_atomic, device->limits.max_qp_init_rd_atom);
-		if (settings.ack_timeout)
+		if (settings.ack_timeout) {
 			attributes->timeout = ack_timeout_exponent();
-		else if (!attributes->timeout || attributes->timeout > ACK_TIMEOUT_DEFAULT_MAX)
+		} else if (!attributes->timeout || attributes->timeout >= ACK_TIMEOUT_DEFAULT_MAX) {
 			attributes->timeout = ACK_TIMEOUT_DEFAULT_MAX;
+			attributes->retry_cnt = RETRIES_AT_DEFAULT_MAX;
+		}
 		parameters->initiator_depth = attributes->max_rd_atomic;
 	}
 }
@@ -226,6 +231,8 @@ static void destroy(struct verbs_connection *connection)
 	struct verbs_link *link = connection->link;
 	uint32_t number = connection->qp->qp_num;
 
+	list_detach(&connection->lingering);
+
 	if (connection->qp->state != IBV_QPS_RESET && connection->qp->state != IBV_QPS_ERR)
 		qp_stop(connection);
 	connection->qp_failed = true;
@@ -256,11 +263,44 @@ void qp_hang_up(struct verbs_connection *connection)
 	connection->id = NULL;
 }
 
+static void let_go(struct verbs_connection *connection)
+{
+	qp_hang_up(connection);
+	transfer_break(connection);
+	cq_finish_wrs(connection, connection->wrs_posted);
+}
+
 void qp_close(struct verbs_connection *connection)
 {
 	if (connection->qp)
 		destroy(connection);
-	qp_hang_up(connection);
-	transfer_break(connection);
-	cq_finish_wrs(connection, connection->wrs_posted);
+	let_go(connection);
+}
+
+/* Soft-RoCE's ibv_destroy_qp() waits for the packets, which on a dead path takes seconds. */
+void qp_close_drained(struct verbs_connection *connection)
+{
+	struct verbs_link *link = connection->link;
+
+	if (!link->device->soft_roce || !link->srq || link->failed ||
+	    !wrs_outstanding(connection) ||
+	    !(connection->hurried || connection->error == -ETIMEDOUT)) {
+		qp_close(connection);
+		return;
+	}
+	connection->drain_limit = clock_now() + LINGER;
+	list_append(&link->lingering, &connection->lingering);
+	let_go(connection);
+}
+
+uint64_t qp_close_lingering(struct verbs_link *link, uint64_t due)
+{
+	list_for_each_safe (&link->lingering, struct verbs_connection, connection, lingering) {
+		if (connection->drain_limit > due)
+			return connection->drain_limit;
+		destroy(connection);
+		if (connection->closing && connection->state == CONNECTION_OVER)
+			connection_free(connection);
+	}
+	return CLOCK_NEVER;
 }

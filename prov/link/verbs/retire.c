@@ -36,6 +36,7 @@ void retire_some(struct verbs_link *link)
 	if (now < link->next_retirement)
 		return;
 	link->next_retirement = now + SEARCH_INTERVAL;
+	qp_close_lingering(link, CLOCK_NEVER);
 	list_for_each (&link->ending, struct verbs_connection, connection, node)
 		wanted -= connection->qp && now - connection->since < 20 * SEARCH_INTERVAL;
 	list_for_each_safe (&link->open, struct verbs_connection, connection, node) {

@@ -166,7 +166,8 @@ struct verbs_connection {
 	atomic_bool alarmed; /* by an asynchronous event, which any link's thread may read */
 	atomic_bool last_taken; /* the queue pair will take no more receive buffers */
 	int error;
-	uint64_t drain_limit;
+	uint64_t drain_limit; /* and then that of its lingering */
+	struct list lingering;
 	struct buffer *receives; /* without an SRQ */
 	struct rdma_cm_id *id;
 	struct address from;
@@ -230,7 +231,8 @@ struct verbs_link {
 	struct list dialling;
 	struct list answered;
 	struct list open;
-	struct list ending; /* also draining and ended */
+	struct list ending;    /* also draining and ended */
+	struct list lingering; /* in any later state: their drained queue pairs have yet to go */
 	unsigned int dials_max;
 	uint64_t next_dial;   /* while queue pairs are short */
 	uint64_t answered_at; /* when a dial last got an answer */
