@@ -9,6 +9,7 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/interface_list.h"
 #include "base/log.h"
 #include "base/settings.h"
 

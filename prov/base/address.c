@@ -1,14 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Converts names to and from socket addresses and text, and matches interfaces' names. */
+/* Converts names to and from socket addresses and text. */
 #include "base/address.h"
 
 #include <arpa/inet.h>
-#include <fnmatch.h>
 #include <ifaddrs.h>
 #include <stdio.h>
-
-#define SEPARATORS ", \t\r\n"
-#define PATTERN_MAX 128
 
 bool address_from_socket(struct address *address, const void *socket_address, size_t length)
 {
@@ -93,32 +89,6 @@ bool address_is_link_local(const struct address *address)
 bool address_is_wildcard(const struct address *address)
 {
 	return !memcmp(address->ip, &in6addr_any, sizeof(address->ip));
-}
-
-bool interface_list_includes(const char *list)
-{
-	list += strspn(list, SEPARATORS);
-	return *list && *list != '^';
-}
-
-bool interface_is_allowed(const char *list, const char *interface, const char *device,
-			  unsigned int port)
-{
-	char pattern[PATTERN_MAX];
-	char device_port[PATTERN_MAX];
-
-	(void)snprintf(device_port, sizeof(device_port), "%s:%u", device ? device : "", port);
-	for (const char *rest = list; *(rest += strspn(rest, "^" SEPARATORS));) {
-		size_t length = strcspn(rest, SEPARATORS);
-
-		(void)snprintf(pattern, sizeof(pattern), "%.*s", (int)length, rest);
-		if (!fnmatch(pattern, interface, FNM_CASEFOLD) ||
-		    (device && (!fnmatch(pattern, device, FNM_CASEFOLD) ||
-				!fnmatch(pattern, device_port, FNM_CASEFOLD))))
-			return interface_list_includes(list);
-		rest += length;
-	}
-	return !interface_list_includes(list);
 }
 
 bool address_same_subnet(const struct address *a, const struct address *b,

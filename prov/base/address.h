@@ -36,12 +36,6 @@ bool address_is_wildcard(const struct address *address);
 bool address_same_subnet(const struct address *a, const struct address *b,
 			 unsigned int prefix_length);
 
-/* By a list such as FI_WEFT_DEVICES. The RDMA device is NULL if the interface has none. */
-bool interface_is_allowed(const char *list, const char *interface, const char *device,
-			  unsigned int port);
-/* Whether the list names what to use, and not what to leave out. */
-bool interface_list_includes(const char *list);
-
 static inline bool address_equal(const struct address *a, const struct address *b)
 {
 	return !memcmp(a, b, sizeof(*a));

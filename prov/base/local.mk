@@ -6,6 +6,7 @@ libbase_la_SOURCES = \
 	prov/base/compiler.h \
 	prov/base/descriptor.c prov/base/descriptor.h \
 	prov/base/hash.c prov/base/hash.h \
+	prov/base/interface_list.c prov/base/interface_list.h \
 	prov/base/iov.c prov/base/iov.h \
 	prov/base/list.h \
 	prov/base/lock.c prov/base/lock.h \

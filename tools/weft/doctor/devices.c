@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/interface_list.h"
 #include "base/path.h"
 #include "base/settings.h"
 #include "weft/doctor/checks.h"
