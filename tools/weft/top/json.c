@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Writes a sample for programs. */
 #include "weft/json.h"
+#include "trace/schema.h"
 
 #include "weft/top/views.h"
 

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "base/source.h"
-#include "weft/trace/model.h"
 
 /* Of "10.0.0.1:4000" or "[fd00::1]:4000", with or without a context. 0 for other text. */
 static uint64_t source_named(const char *name)

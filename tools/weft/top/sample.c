@@ -195,8 +195,8 @@ static int compare_rows(const void *left, const void *right)
 			       ? COMPARE(a->process->rank, b->process->rank)
 			       : COMPARE(a->process->pid, b->process->pid);
 	if (a->endpoint != b->endpoint)
-		return a->endpoint < b->endpoint ? -1 : 1;
-	return (a->peer > b->peer) - (a->peer < b->peer);
+		return COMPARE(a->endpoint, b->endpoint);
+	return COMPARE(a->peer, b->peer);
 }
 
 /* A row that is new has done all of its work since the sample before. */

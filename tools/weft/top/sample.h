@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "trace/statistics_table.h"
-#include "weft/trace/model.h"
+#include "weft/collections.h"
 #include "weft/trace/tag.h"
 
 struct sample_process {

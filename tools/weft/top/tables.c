@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "trace/schema.h"
 #include "weft/output.h"
 #include "weft/table.h"
 #include "weft/top/views.h"

@@ -190,9 +190,7 @@ static int compare_extents(const void *left, const void *right)
 	const struct extent *a = left;
 	const struct extent *b = right;
 
-	if (a->first != b->first)
-		return a->first < b->first ? -1 : 1;
-	return (a->offset > b->offset) - (a->offset < b->offset);
+	return a->first != b->first ? COMPARE(a->first, b->first) : COMPARE(a->offset, b->offset);
 }
 
 static bool load_blocks(struct trace *trace, struct process *process, uint64_t size)

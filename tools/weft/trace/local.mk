@@ -28,6 +28,7 @@ libreader_la_SOURCES = \
 	tools/weft/trace/track.c tools/weft/trace/track.h \
 	tools/weft/trace/views.h \
 	tools/weft/trace/waits.c tools/weft/trace/waits.h \
+	tools/weft/collections.c tools/weft/collections.h \
 	tools/weft/table.c tools/weft/table.h \
 	tools/weft/units.c tools/weft/units.h
 

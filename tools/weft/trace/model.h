@@ -4,10 +4,10 @@
 
 #include <sys/stat.h>
 
-#include "base/hash.h"
 #include "base/pool.h"
 #include "trace/format.h"
 #include "trace/schema.h"
+#include "weft/collections.h"
 
 /* A type that the file's schema names and this reader does not know. */
 #define TRACE_FOREIGN TRACE_TYPE_COUNT
@@ -28,21 +28,6 @@ enum operation_kind {
 };
 
 extern const char *const kind_names[KIND_COUNT];
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* A growing array of pointers. All zeros is an empty one. */
-struct vector {
-	void **items;
-	size_t count;
-};
-
-/* Declares item, a pointer to type. */
-#define vector_for_each(vector, type, item)                                         \
-	for (type **item##_at = (type **)(vector)->items, *item;                    \
-	     item##_at && item##_at < (type **)(vector)->items + (vector)->count && \
-	     (item = *item##_at);                                                   \
-	     item##_at++)
 
 /* Processes that share a clock. A time is (ticks - base) * rate + offset. */
 struct host {
@@ -148,15 +133,6 @@ struct trace {
 	struct pool operations;
 	struct pool messages;
 };
-
-void vector_add(struct vector *vector, void *item);
-/* The comparison gets pointers to the items' pointers. */
-void vector_sort(struct vector *vector, int (*compare)(const void *left, const void *right));
-/* Frees the items too. */
-void vector_free(struct vector *vector);
-/* hash_set() that ends the command when memory has run out. */
-void hash_put(struct hash *hash, uint64_t key, void *value);
-uint64_t hash_text(const char *text);
 
 bool trace_has_file(const struct trace *trace, const struct stat *file);
 /* Both make one without a name if the file did not describe it. */
