@@ -35,6 +35,12 @@ size_t table_rows(const struct table *table)
 	return table->count / strlen(table->sides) - 1;
 }
 
+bool table_admit_row(struct table *table, size_t limit)
+{
+	table->omitted += limit && table_rows(table) >= limit;
+	return !table->omitted;
+}
+
 void table_print(const struct table *table, FILE *file)
 {
 	size_t columns = strlen(table->sides);

@@ -19,6 +19,8 @@ void table_open(struct table *table, const char *title, const char *sides, const
 PRINTF_LIKE(2, 3) void table_add(struct table *table, const char *format, ...);
 /* Without the headings. */
 size_t table_rows(const struct table *table);
+/* Whether there is room for one more row; if not, it counts as omitted. A limit of 0 is none. */
+bool table_admit_row(struct table *table, size_t limit);
 /* Safe for a terminal. */
 void table_print(const struct table *table, FILE *file);
 void table_close(struct table *table);

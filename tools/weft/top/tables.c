@@ -13,12 +13,6 @@
 /* The second table's title, headings and last line, and the space before it. */
 #define LINES_AROUND_PENDING 4
 
-static bool has_room(struct table *table, size_t limit)
-{
-	table->omitted += limit && table_rows(table) >= limit;
-	return !table->omitted;
-}
-
 static const char *name_of(const struct sample_row *row)
 {
 	if (row->peer)
@@ -106,7 +100,7 @@ static void add_process(struct table *table, const struct sample_row *first, siz
 				sum->rates[i] += rows[at].rates[i];
 			}
 		}
-		if (has_room(table, limit))
+		if (table_admit_row(table, limit))
 			add_row(table, sum);
 	}
 	free(rows);
@@ -118,7 +112,7 @@ static void add_pending(struct table *table, const struct sample_row *row, size_
 		const struct sample_pending *pending = &row->pending[i];
 		struct tag tag = sample_tag(row, &pending->entry);
 
-		if (!has_room(table, limit))
+		if (!table_admit_row(table, limit))
 			continue;
 		table_add(table, "%d", row->process->pid);
 		table_add(table, "%s", name_of(row));

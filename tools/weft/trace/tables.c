@@ -19,16 +19,10 @@ static void add_quantity(struct table *table, unit *text, uint64_t value)
 	table_add(table, "%s", text((double)value).text);
 }
 
-static bool has_room(struct table *table, size_t limit)
-{
-	table->omitted += table_rows(table) >= limit;
-	return !table->omitted;
-}
-
 static void add_leftovers(struct table *table, const struct vector *leftovers)
 {
 	vector_for_each (leftovers, struct leftover, leftover) {
-		if (!has_room(table, LIST_ROWS_MAX))
+		if (!table_admit_row(table, LIST_ROWS_MAX))
 			continue;
 
 		char *text = leftover_text(leftover);
@@ -101,7 +95,7 @@ static void tabulate_waits(struct table *table, const struct summary *summary)
 /* Begins a row if there is room. */
 static bool add_pair(struct table *table, const struct traffic *row)
 {
-	if (!has_room(table, ROWS_MAX))
+	if (!table_admit_row(table, ROWS_MAX))
 		return false;
 	table_add(table, "%s", traffic_process(row)->label);
 	table_add(table, "%s", peer_label(row->peer));
@@ -169,7 +163,7 @@ static void tabulate_paths(struct table *table, const struct summary *summary)
 	/* In a large job, those that were lost must not be cut off. */
 	for (int lost = 1; lost >= 0; lost--) {
 		vector_for_each (&summary->paths.rows, struct path_use, path) {
-			if ((path->losses > 0) != lost || !has_room(table, ROWS_MAX))
+			if ((path->losses > 0) != lost || !table_admit_row(table, ROWS_MAX))
 				continue;
 			table_add(table, "%s", path->peer->endpoint->process->label);
 			table_add(table, "%s", peer_label(path->peer));
@@ -249,7 +243,7 @@ static void tabulate_marks(struct table *table, const struct summary *summary)
 		   summary->type_counts[TRACE_MARK] > MARKS_KEPT ? "The earliest marks" : "Marks",
 		   "lrl", "process|at|text");
 	vector_for_each (&summary->marks, struct mark, mark) {
-		if (has_room(table, LIST_ROWS_MAX)) {
+		if (table_admit_row(table, LIST_ROWS_MAX)) {
 			table_add(table, "%s", mark->process->label);
 			add_quantity(table, duration_text, mark->time);
 			table_add(table, "%s", mark->text);
@@ -261,7 +255,7 @@ static void tabulate_processes(struct table *table, const struct summary *summar
 {
 	table_open(table, "Processes", "lllrrl", "process|command|host|pid|events|recorded");
 	vector_for_each (&summary->trace->processes, struct process, process) {
-		if (!has_room(table, LIST_ROWS_MAX))
+		if (!table_admit_row(table, LIST_ROWS_MAX))
 			continue;
 		table_add(table, "%s", process->label);
 		table_add(table, "%s", process->header.command);
