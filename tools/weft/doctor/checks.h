@@ -32,8 +32,10 @@ void check_permissions(bool rdma, uint64_t timeout);
 bool check_host(struct rdma_ports *ports, uint64_t limit);
 /* Passes messages between two processes of this host, on each link that the settings allow. */
 void check_links(const struct rdma_ports *ports, uint64_t timeout);
-/* Says that a conversation_probe() has succeeded, with its nanoseconds. */
-void report_messages(const char *topic, const char *where, enum fi_weft_link link,
-		     double round_trip);
+/* A meeting's work: checked messages of every size, and some timed ones. */
+bool messages_exchange(struct meeting *meeting, struct oob *oob);
+/* Runs a meeting whose work ends in that. Reports a success, and leaves a failure to the caller. */
+bool messages_check(struct meeting meeting, const char *topic, const char *where,
+		    struct errand *errand);
 /* Passes messages to the host that the meeting is with: as the provider likes, and on each path. */
 void check_pair(struct meeting meeting, const struct rdma_ports *ports);

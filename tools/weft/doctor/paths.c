@@ -31,18 +31,6 @@ struct host {
 	struct rdma_port rails[RAILS_MAX];
 };
 
-static bool converse(struct conversation *conversation, void *meeting)
-{
-	struct conversation_probe probe;
-	double *figures = ((struct meeting *)meeting)->figures;
-
-	if (!conversation_probe(conversation, &probe))
-		return false;
-	figures[0] = probe.link;
-	figures[1] = (double)probe.round_trip;
-	return true;
-}
-
 /* A meeting's work, whose argument is the only interface to use, or NULL. */
 static bool exchange(struct meeting *meeting, struct oob *oob)
 {
@@ -54,8 +42,7 @@ static bool exchange(struct meeting *meeting, struct oob *oob)
 	free(patience);
 	if (meeting->argument)
 		setenv("FI_WEFT_DEVICES", meeting->argument, 1);
-	return conversation_run((struct tester_wish){.address = meeting->address}, oob, converse,
-				meeting);
+	return messages_exchange(meeting, oob);
 }
 
 static void check_meeting(struct meeting meeting, const char *topic, const char *where,
@@ -63,12 +50,7 @@ static void check_meeting(struct meeting meeting, const char *topic, const char 
 {
 	struct errand errand;
 
-	/* The figures are the other host's, on the side that listens. */
-	if (meeting_run(&meeting, &errand) && meeting.figures[0] >= 0 &&
-	    meeting.figures[0] <= FI_WEFT_LINK_TCP)
-		report_messages(topic, where, (enum fi_weft_link)meeting.figures[0],
-				meeting.figures[1]);
-	else
+	if (!messages_check(meeting, topic, where, &errand))
 		finding(level, topic, strstr(errand.said, strerror(EACCES)) ? SAME_KEY : remedy,
 			"%s: %s", where, errand.said);
 }
