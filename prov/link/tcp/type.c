@@ -2,10 +2,10 @@
 /* The TCP link's traits and calls. */
 #include <errno.h>
 #include <glob.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "base/settings.h"
 #include "link/tcp/state.h"
 
@@ -18,12 +18,10 @@ static bool host_has_rdma_port(void)
 	if (glob("/sys/class/infiniband/*/ports/*/state", GLOB_NOSORT, NULL, &ports))
 		return false;
 	for (size_t i = 0; !active && i < ports.gl_pathc; i++) {
-		FILE *file = fopen(ports.gl_pathv[i], "re");
 		char state[32];
 
-		active = file && fgets(state, sizeof(state), file) && strstr(state, "ACTIVE");
-		if (file)
-			(void)fclose(file);
+		path_read_line(ports.gl_pathv[i], state, sizeof(state));
+		active = strstr(state, "ACTIVE");
 	}
 	globfree(&ports);
 	return active;

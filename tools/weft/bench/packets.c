@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "base/path.h"
 #include "weft/bench/tests.h"
 #include "weft/output.h"
 
@@ -19,14 +20,11 @@ static bool sum_counters(const char *pattern, uint64_t *sum)
 	*sum = 0;
 	poll(NULL, 0, SETTLE_MILLISECONDS);
 	for (size_t i = 0; good && i < found.gl_pathc; i++) {
-		FILE *file = fopen(found.gl_pathv[i], "re");
 		char line[32];
 
-		good = file && fgets(line, sizeof(line), file);
-		if (good)
-			*sum += strtoull(line, NULL, 10);
-		if (file)
-			(void)fclose(file);
+		path_read_line(found.gl_pathv[i], line, sizeof(line));
+		good = *line;
+		*sum += strtoull(line, NULL, 10);
 	}
 	globfree(&found);
 	return good || refuse("cannot count packets: no RDMA port has a readable %s", pattern);
