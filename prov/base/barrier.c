@@ -17,7 +17,7 @@ static bool command(int number)
 	return !syscall(SYS_membarrier, number, 0, 0);
 }
 
-void barriers_register(void)
+static void barriers_register(void)
 {
 	registered[BARRIER_HOST] = command(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
 	registered[BARRIER_PROCESS] = command(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);

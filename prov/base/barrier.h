@@ -9,9 +9,7 @@ enum barrier_scope {
 	BARRIER_HOST, /* all processes that have registered */
 };
 
-/* In a process with threads, this sleeps for 10 to 30 ms. */
-void barriers_register(void);
-/* Has that done once, and never sleeps for it. */
+/* Registers once. In a process with threads that takes 10 to 30 ms, so another thread does it. */
 void barriers_request(void);
 /* Whether such a barrier reaches this process's threads by now. */
 bool barrier_is_registered(enum barrier_scope scope);

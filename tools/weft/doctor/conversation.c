@@ -72,7 +72,8 @@ bool conversation_verify(const struct conversation *conversation, const uint64_t
 	return true;
 }
 
-bool conversation_pass(struct conversation *conversation, size_t size)
+/* A round of one message each way. */
+static bool pass_round(struct conversation *conversation, size_t size)
 {
 	struct tester *tester = &conversation->tester;
 
@@ -90,7 +91,7 @@ bool conversation_pass_all_sizes(struct conversation *conversation)
 	static const size_t sizes[] = {8, 4 * KIB, 64 * KIB, CONVERSATION_LARGEST};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		if (!conversation_pass(conversation, sizes[i]))
+		if (!pass_round(conversation, sizes[i]))
 			return false;
 	return true;
 }
@@ -127,7 +128,7 @@ bool conversation_probe(struct conversation *conversation, struct conversation_p
 	for (int i = 0; i < TIMED_ROUNDS; i++) {
 		uint64_t start = clock_now();
 
-		if (!conversation_pass(conversation, sizeof(uint64_t)))
+		if (!pass_round(conversation, sizeof(uint64_t)))
 			return false;
 		shortest = min_size(shortest, clock_now() - start);
 	}

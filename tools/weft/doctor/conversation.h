@@ -36,9 +36,7 @@ void conversation_fill(struct conversation *conversation, size_t size);
 /* Whether these are the partner's words of this round. */
 bool conversation_verify(const struct conversation *conversation, const uint64_t *words,
 			 size_t size, const char *what);
-/* A round of one message each way. */
-bool conversation_pass(struct conversation *conversation, size_t size);
-/* One for each protocol. */
+/* A round of one message each way for each protocol. */
 bool conversation_pass_all_sizes(struct conversation *conversation);
 /* That, and some timed rounds. */
 bool conversation_probe(struct conversation *conversation, struct conversation_probe *probe);

@@ -8,13 +8,6 @@
 
 #include "weft/output.h"
 
-/* The quickest message from one host to another, by their own clocks. */
-struct delay {
-	struct host *from;
-	struct host *to;
-	double least;
-};
-
 static bool share_clock(const struct trace_header *a, const struct trace_header *b)
 {
 	return !strcmp(a->boot, b->boot) && (*a->boot || !strcmp(a->host, b->host)) &&
@@ -79,6 +72,7 @@ static uint64_t pair_key(const struct host *from, const struct host *to)
 	return (uint64_t)from->index << 32 | to->index;
 }
 
+/* "delays" keeps the quickest message's time for each pair of hosts, by their own clocks. */
 static void measure(struct hash *delays, const struct channel *channel)
 {
 	const struct channel_sample *sent = channel->sender.samples;
@@ -94,30 +88,30 @@ static void measure(struct hash *delays, const struct channel *channel)
 		if (!sent[i].ticks || !received[i].ticks || sent[i].ordinal != received[i].ordinal)
 			continue;
 
-		struct delay *delay = hash_find(delays, pair_key(from, to));
+		double *delay = hash_find(delays, pair_key(from, to));
 
 		if (!delay) {
 			delay = allocate(1, sizeof(*delay));
-			*delay = (struct delay){from, to, INFINITY};
+			*delay = INFINITY;
 			hash_put(delays, pair_key(from, to), delay);
 		}
-		delay->least = fmin(delay->least, own_time(to, received[i].ticks) -
-							  own_time(from, sent[i].ticks));
+		*delay = fmin(*delay,
+			      own_time(to, received[i].ticks) - own_time(from, sent[i].ticks));
 	}
 }
 
 /* Traffic in one direction only is no measure: the time of day stands, unless it is impossible. */
 static bool place(struct host *host, const struct host *placed, const struct hash *delays)
 {
-	const struct delay *there = hash_find(delays, pair_key(placed, host));
-	const struct delay *back = hash_find(delays, pair_key(host, placed));
+	const double *there = hash_find(delays, pair_key(placed, host));
+	const double *back = hash_find(delays, pair_key(host, placed));
 
 	if (there && back)
-		host->offset = placed->offset + (back->least - there->least) / 2;
+		host->offset = placed->offset + (*back - *there) / 2;
 	else if (there)
-		host->offset = fmax(host->offset, placed->offset - there->least);
+		host->offset = fmax(host->offset, placed->offset - *there);
 	else if (back)
-		host->offset = fmin(host->offset, placed->offset + back->least);
+		host->offset = fmin(host->offset, placed->offset + *back);
 	return there || back;
 }
 
