@@ -143,8 +143,7 @@ static void report_no_address(const struct port *port, bool infiniband)
 		"dev %s'",
 		infiniband && !*port->interface.text
 			? "'modprobe ib_ipoib' (and add it to /etc/modules-load.d); find the "
-			  "port's "
-			  "INTERFACE with 'ip link show type ipoib'; then "
+			  "port's INTERFACE with 'ip link show type ipoib'; then "
 			: "",
 		interface, interface);
 

@@ -78,8 +78,7 @@ static void check_single_copy(uint64_t timeout)
 		finding(FINDING_WARNING, topic,
 			"run 'sysctl kernel.yama.ptrace_scope=0'; give a container CAP_SYS_PTRACE",
 			"process_vm_readv fails (%s), so large messages within this host are "
-			"copied "
-			"twice",
+			"copied twice",
 			errand.said);
 }
 

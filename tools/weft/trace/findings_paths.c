@@ -148,10 +148,8 @@ static void find_registration(struct summary *summary)
 						culprit->label, worst->registrations,
 						size_text((double)worst->bytes).text, worst->hits),
 				    .remedy = "Reuse buffers, and raise FI_WEFT_PIN_CACHE and the "
-					      "limit on "
-					      "locked "
-					      "memory (ulimit -l); weft doctor says whether the "
-					      "cache works."});
+					      "limit on locked memory (ulimit -l); weft doctor "
+					      "says whether the cache works."});
 }
 
 void findings_of_rails(struct summary *summary)
