@@ -7,12 +7,11 @@
 #include "base/barrier.h"
 #include "base/thread.h"
 
-/* Long enough that the mutexes saved pay for a membarrier() by the next stranger. */
+/* Long enough that the mutexes saved pay for a membarrier() by the next other thread. */
 #define RUN_FOR_BIAS 256
-/* Each favour that is ended doubles the next run, up to this. */
+/* Each revocation doubles the next run, up to this. */
 #define RUN_MAX 4096
-/* A thread that finds the mutex taken stays away for ever longer, and so leaves the holder its
- * caches. */
+/* Exponential back-off at a contended mutex, which leaves the holder its cache lines. */
 #define PAUSES_FIRST 64
 #define PAUSES_MAX 1024
 
@@ -27,15 +26,15 @@ void lock_close(struct lock *lock)
 	pthread_mutex_destroy(&lock->mutex);
 }
 
-static void end_favour(struct lock *lock)
+static void revoke_bias(struct lock *lock)
 {
-	size_t seat = load_relaxed(&lock->favourite) % LOCK_SEATS;
+	size_t slot = load_relaxed(&lock->owner) % LOCK_SLOTS;
 
-	store_relaxed(&lock->favourite, 0);
-	store_relaxed(&lock->favoured[seat], false);
+	store_relaxed(&lock->owner, 0);
+	store_relaxed(&lock->biased[slot], false);
 	barrier_force(BARRIER_PROCESS);
 	/* Pairs with the releases in lock.h. */
-	while (load_acquire(&lock->inside[seat]))
+	while (load_acquire(&lock->inside[slot]))
 		sched_yield();
 	lock->run_needed = min_size(2 * (size_t)lock->run_needed, RUN_MAX);
 }
@@ -56,8 +55,8 @@ void lock_acquire_mutex(struct lock *lock)
 	uintptr_t self = thread_identity();
 
 	take_mutex(&lock->mutex);
-	if (load_relaxed(&lock->favourite))
-		end_favour(lock);
+	if (load_relaxed(&lock->owner))
+		revoke_bias(lock);
 	lock->by_mutex = true;
 	lock->run++;
 	if (lock->last == self)
@@ -66,18 +65,18 @@ void lock_acquire_mutex(struct lock *lock)
 	cpu_finish_instructions();
 	lock->run = 0;
 	lock->last = self;
-	for (size_t seat = 0; seat < LOCK_SEATS; seat++)
-		if (lock->seats[seat] == self)
-			lock->seats[seat] = 0;
+	for (size_t slot = 0; slot < LOCK_SLOTS; slot++)
+		if (lock->slots[slot] == self)
+			lock->slots[slot] = 0;
 }
 
-static void begin_favour(struct lock *lock)
+static void grant_bias(struct lock *lock)
 {
-	for (size_t seat = 0; seat < LOCK_SEATS; seat++) {
-		if (!lock->seats[seat] || lock->seats[seat] == lock->last) {
-			lock->seats[seat] = lock->last;
-			store_relaxed(&lock->favourite, lock->last + seat);
-			store_relaxed(&lock->favoured[seat], true);
+	for (size_t slot = 0; slot < LOCK_SLOTS; slot++) {
+		if (!lock->slots[slot] || lock->slots[slot] == lock->last) {
+			lock->slots[slot] = lock->last;
+			store_relaxed(&lock->owner, lock->last + slot);
+			store_relaxed(&lock->biased[slot], true);
 			return;
 		}
 	}
@@ -90,7 +89,7 @@ void lock_release_mutex(struct lock *lock)
 		/* ThreadSanitizer cannot see the ordering that membarrier() gives. */
 		if (!THREAD_SANITIZER && barrier_is_registered(BARRIER_PROCESS) &&
 		    !thread_is_ours())
-			begin_favour(lock);
+			grant_bias(lock);
 	}
 	lock->by_mutex = false;
 	pthread_mutex_unlock(&lock->mutex);

@@ -12,7 +12,7 @@
 /* Each endpoint that calls one listener has a name of its own, and listens at it. */
 #define CLIENT_DESCRIPTORS_EACH 8
 #define CONNECTIONS_MAX 900
-/* After so many, the locks favour the polling thread. */
+/* After so many, the locks are biased to the polling thread. */
 #define POLLS_FOR_BIAS 4100
 
 /* All share one end's queues. */

@@ -9,7 +9,7 @@
 #include "unit.h"
 
 #define LONG_RUN 10000
-#define STRANGERS 3
+#define OTHERS 3
 #define VISITS 100
 
 static struct lock lock;
@@ -37,13 +37,13 @@ static void increment(int times)
 	}
 }
 
-static bool is_favoured(void)
+static bool has_bias(void)
 {
-	bool favoured = lock_try_biased(&lock);
+	bool biased = lock_try_biased(&lock);
 
-	if (favoured)
+	if (biased)
 		lock_release_biased(&lock);
-	return favoured;
+	return biased;
 }
 
 static void *run_long(void *ours)
@@ -51,38 +51,38 @@ static void *run_long(void *ours)
 	if (ours)
 		thread_mark_ours();
 	increment(LONG_RUN);
-	return is_favoured() ? &lock : NULL;
+	return has_bias() ? &lock : NULL;
 }
 
-static bool other_thread_wins_favour(bool ours)
+static bool other_thread_wins_bias(bool ours)
 {
 	pthread_t thread;
-	void *favoured;
+	void *biased;
 
 	cr_assert_eq(pthread_create(&thread, NULL, run_long, ours ? &lock : NULL), 0);
-	pthread_join(thread, &favoured);
-	return favoured;
+	pthread_join(thread, &biased);
+	return biased;
 }
 
-Test(lock, favours_whichever_application_thread_has_had_the_last_long_run)
+Test(lock, is_biased_to_the_application_thread_with_the_last_long_run)
 {
 	if (THREAD_SANITIZER || !barriers_are_allowed())
 		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
 	open_lock();
-	cr_assert_not(other_thread_wins_favour(true));
-	cr_assert_not(is_favoured());
+	cr_assert_not(other_thread_wins_bias(true));
+	cr_assert_not(has_bias());
 	increment(LONG_RUN);
-	cr_assert(is_favoured());
-	for (int i = 0; i < 2 * LOCK_SEATS; i++) {
-		cr_assert(other_thread_wins_favour(false));
-		cr_assert_not(is_favoured());
+	cr_assert(has_bias());
+	for (int i = 0; i < 2 * LOCK_SLOTS; i++) {
+		cr_assert(other_thread_wins_bias(false));
+		cr_assert_not(has_bias());
 		increment(LONG_RUN);
-		cr_assert(is_favoured());
+		cr_assert(has_bias());
 	}
-	cr_assert_not(other_thread_wins_favour(true));
-	cr_assert_not(is_favoured(), "a stranger ends the favour");
+	cr_assert_not(other_thread_wins_bias(true));
+	cr_assert_not(has_bias(), "another thread revokes the bias");
 	increment(LONG_RUN);
-	cr_assert(is_favoured());
+	cr_assert(has_bias());
 	lock_close(&lock);
 }
 
@@ -97,24 +97,24 @@ static void *visit(void *unused)
 	return NULL;
 }
 
-Test(lock, excludes_strangers_from_the_favourite)
+Test(lock, excludes_other_threads_while_biased)
 {
-	pthread_t threads[STRANGERS];
+	pthread_t threads[OTHERS];
 	uint64_t own = LONG_RUN;
 
 	open_lock();
 	increment(LONG_RUN);
-	for (int i = 0; i < STRANGERS; i++)
+	for (int i = 0; i < OTHERS; i++)
 		cr_assert_eq(pthread_create(&threads[i], NULL, visit, NULL), 0);
-	for (; finished < STRANGERS; own += LONG_RUN)
+	for (; finished < OTHERS; own += LONG_RUN)
 		increment(LONG_RUN);
-	for (int i = 0; i < STRANGERS; i++)
+	for (int i = 0; i < OTHERS; i++)
 		pthread_join(threads[i], NULL);
-	cr_assert_eq(guarded, own + STRANGERS * (VISITS / 10) * (9 * 10 + LONG_RUN));
+	cr_assert_eq(guarded, own + OTHERS * (VISITS / 10) * (9 * 10 + LONG_RUN));
 	lock_close(&lock);
 }
 
-static void *hold_as_favourite(void *state)
+static void *hold_with_bias(void *state)
 {
 	increment(LONG_RUN);
 	lock_acquire(&lock);
@@ -126,26 +126,26 @@ static void *hold_as_favourite(void *state)
 	return NULL;
 }
 
-Test(lock, the_late_try_of_a_former_favourite_leaves_the_present_one_inside)
+Test(lock, the_late_try_of_a_former_owner_leaves_the_present_one_inside)
 {
 	atomic_int state = 0;
 	pthread_t thread;
 
 	open_lock();
 	increment(LONG_RUN);
-	if (!is_favoured())
+	if (!has_bias())
 		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
 
-	size_t seat = lock.favourite % LOCK_SEATS;
+	size_t slot = lock.owner % LOCK_SLOTS;
 
-	cr_assert_eq(pthread_create(&thread, NULL, hold_as_favourite, &state), 0);
+	cr_assert_eq(pthread_create(&thread, NULL, hold_with_bias, &state), 0);
 	while (!state)
 		cpu_relax();
 	cr_expect_eq(state, 1);
 	/* What lock_try_biased() does behind its first check. */
-	lock.inside[seat] = true;
-	cr_expect_not(lock.favoured[seat]);
-	lock.inside[seat] = false;
+	lock.inside[slot] = true;
+	cr_expect_not(lock.biased[slot]);
+	lock.inside[slot] = false;
 	state = 2;
 	pthread_join(thread, NULL);
 }
