@@ -102,8 +102,8 @@ static int read_query(const char *node, const char *service, uint64_t flags,
 }
 
 /* A passive endpoint that is given only a port hears every address. */
-static struct address source_of(const struct network *network, const struct network_filter *asked,
-				enum fi_ep_type type)
+static struct address offered_source(const struct network *network,
+				     const struct network_filter *asked, enum fi_ep_type type)
 {
 	struct address source = network->address;
 
@@ -115,7 +115,7 @@ static struct address source_of(const struct network *network, const struct netw
 
 static bool place(struct fi_info *info, const struct network *network, const struct query *query)
 {
-	struct address source = source_of(network, &query->source, info->ep_attr->type);
+	struct address source = offered_source(network, &query->source, info->ep_attr->type);
 	const struct address *destination = &query->destination;
 
 	info->addr_format = network->address.family == AF_INET ? FI_SOCKADDR_IN : FI_SOCKADDR_IN6;

@@ -52,7 +52,7 @@ struct handle {
 	struct handle *original;   /* itself, unless it is an alias */
 	struct list aliases;	   /* a ring, with the original */
 	struct fi_deferred_work
-		*work; /* only in the passing copy that deferred work is posted to */
+		*work; /* only in a temporary copy that deferred work is posted to */
 };
 
 void handle_open(struct handle *handle, struct api_domain *domain, size_t class, struct fi_ops *ops,

@@ -27,7 +27,6 @@ libweft_fi_la_SOURCES = \
 	prov/api/object.c prov/api/object.h \
 	prov/api/offer.c prov/api/offer.h \
 	prov/api/option.c \
-	prov/api/outposts.c prov/api/outposts.h \
 	prov/api/passive.c prov/api/passive.h \
 	prov/api/poll_set.c \
 	prov/api/post.c \
@@ -40,4 +39,5 @@ libweft_fi_la_SOURCES = \
 	prov/api/versions.h \
 	prov/api/wait.c prov/api/wait.h \
 	prov/api/wait_set.c \
+	prov/api/wildcard.c prov/api/wildcard.h \
 	prov/api/work.c

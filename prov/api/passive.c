@@ -5,7 +5,7 @@
 #include <rdma/fi_cm.h>
 
 #include "api/endpoint.h"
-#include "api/outposts.h"
+#include "api/wildcard.h"
 #include "proto/connect/caller.h"
 
 struct passive {
@@ -15,7 +15,7 @@ struct passive {
 	struct fi_info *info;
 	struct network network;	 /* has the name, once it listens */
 	struct station *station; /* NULL once an endpoint has taken it over */
-	struct outposts outposts;
+	struct wildcard others;	 /* its stations on the other addresses */
 	struct api_eq *eq;
 	pid_t opener;
 	bool wildcard; /* it was asked for all addresses */
@@ -99,9 +99,9 @@ static struct fi_ops connreq_fid_ops = OBJECT_OPS(connreq_close, UNSUPPORTED, UN
 
 static const struct network *network_at(const struct passive *passive, const struct address *name)
 {
-	const struct network *outpost = outposts_find(&passive->outposts, name);
+	const struct network *other = wildcard_find(&passive->others, name);
 
-	return outpost ? outpost : &passive->network;
+	return other ? other : &passive->network;
 }
 
 static bool open_connreq(struct passive *passive, struct event *event)
@@ -296,10 +296,10 @@ static int passive_listen(struct fid_pep *pep)
 	if (passive->wildcard) {
 		struct station_attributes attributes = attributes_of(passive);
 
-		error = outposts_open(&passive->outposts, &attributes);
+		error = wildcard_open(&passive->others, &attributes);
 		if (error)
 			return error;
-		outposts_listen(&passive->outposts, &passive->eq->queue, &pep->fid);
+		wildcard_listen(&passive->others, &passive->eq->queue, &pep->fid);
 	}
 	station_listen(passive->station, &passive->eq->queue, &pep->fid);
 	passive->listening = true;
@@ -337,10 +337,10 @@ static int passive_close(struct fid *fid)
 	unlock_handles();
 	if (passive->station)
 		station_close(passive->station);
-	outposts_stop(&passive->outposts);
+	wildcard_stop(&passive->others);
 	if (passive->eq)
 		eq_withdraw(passive->eq, fid);
-	outposts_free(&passive->outposts);
+	wildcard_free(&passive->others);
 	eq_release(passive->eq);
 	fi_freeinfo(passive->info);
 	passive->fabric->users--;

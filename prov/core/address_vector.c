@@ -10,7 +10,7 @@
 #define FIRST_CAPACITY 16
 
 /* Equal entries form a ring. Each number is an index plus 1. */
-struct twins {
+struct duplicates {
 	uint32_t next; /* 0 in an entry that has no equal */
 	uint32_t previous;
 };
@@ -19,8 +19,8 @@ struct twins {
  * Another process may write a shared table, so no number in it is trusted as an index.
  *
  * Three arrays follow the entries. Twice as many slots each hold 0, or the index plus 1 of the
- * first of some equal entries. Then come each entry's twins, and a heap of the holes' indices with
- * the lowest on top. Only duplicates and removals make the pages of those two resident.
+ * first of some equal entries. Then come each entry's duplicates, and a heap of the holes' indices
+ * with the lowest on top. Only equal entries and removals make the pages of those two resident.
  */
 struct address_table {
 	uint32_t used;	/* no entry from this one on has ever been filled */
@@ -31,7 +31,8 @@ struct address_table {
 size_t address_table_size(size_t capacity)
 {
 	return sizeof(struct address_table) +
-	       capacity * (sizeof(struct address) + 3 * sizeof(uint32_t) + sizeof(struct twins));
+	       capacity *
+		       (sizeof(struct address) + 3 * sizeof(uint32_t) + sizeof(struct duplicates));
 }
 
 static uint32_t *slot_at(struct address_vector *vector, size_t position)
@@ -41,16 +42,16 @@ static uint32_t *slot_at(struct address_vector *vector, size_t position)
 	return &slots[position & (2 * vector->capacity - 1)];
 }
 
-static struct twins *twins_of(struct address_vector *vector, uint32_t number)
+static struct duplicates *duplicates_of(struct address_vector *vector, uint32_t number)
 {
-	struct twins *twins = (void *)(slot_at(vector, 0) + 2 * vector->capacity);
+	struct duplicates *duplicates = (void *)(slot_at(vector, 0) + 2 * vector->capacity);
 
-	return &twins[(number - 1) & (vector->capacity - 1)];
+	return &duplicates[(number - 1) & (vector->capacity - 1)];
 }
 
 static uint32_t *hole_at(struct address_vector *vector, size_t position)
 {
-	uint32_t *holes = (void *)(twins_of(vector, 1) + vector->capacity);
+	uint32_t *holes = (void *)(duplicates_of(vector, 1) + vector->capacity);
 
 	return &holes[position & (vector->capacity - 1)];
 }
@@ -111,26 +112,27 @@ static void index_entry(struct address_vector *vector, size_t index)
 		return;
 	}
 
-	uint32_t last = twins_of(vector, first)->next ? twins_of(vector, first)->previous : first;
+	uint32_t last =
+		duplicates_of(vector, first)->next ? duplicates_of(vector, first)->previous : first;
 
-	*twins_of(vector, number) = (struct twins){first, last};
-	twins_of(vector, last)->next = number;
-	twins_of(vector, first)->previous = number;
+	*duplicates_of(vector, number) = (struct duplicates){first, last};
+	duplicates_of(vector, last)->next = number;
+	duplicates_of(vector, first)->previous = number;
 }
 
 /* Takes an entry out of its ring. Returns the number of the next one there, or 0. */
-static uint32_t leave_twins(struct address_vector *vector, uint32_t number)
+static uint32_t leave_duplicates(struct address_vector *vector, uint32_t number)
 {
-	struct twins twins = *twins_of(vector, number);
+	struct duplicates duplicates = *duplicates_of(vector, number);
 
-	if (!twins.next)
+	if (!duplicates.next)
 		return 0;
-	*twins_of(vector, number) = (struct twins){0};
-	if (twins.next == number)
+	*duplicates_of(vector, number) = (struct duplicates){0};
+	if (duplicates.next == number)
 		return 0;
-	twins_of(vector, twins.previous)->next = twins.next;
-	twins_of(vector, twins.next)->previous = twins.previous;
-	return twins.next;
+	duplicates_of(vector, duplicates.previous)->next = duplicates.next;
+	duplicates_of(vector, duplicates.next)->previous = duplicates.previous;
+	return duplicates.next;
 }
 
 /* Empties a slot, and places anew those behind it that a search would no longer reach. */
@@ -225,14 +227,14 @@ void address_vector_remove(struct address_vector *vector, size_t index)
 
 	size_t position = probe(vector, &vector->table->entries[index]);
 	uint32_t *slot = slot_at(vector, position);
-	uint32_t heir = leave_twins(vector, (uint32_t)index + 1);
+	uint32_t successor = leave_duplicates(vector, (uint32_t)index + 1);
 
 	vector->table->entries[index] = (struct address){0};
 	add_hole(vector, (uint32_t)index);
-	if (!heir)
+	if (!successor)
 		vacate(vector, position);
 	else if (*slot == index + 1)
-		*slot = heir;
+		*slot = successor;
 	pthread_mutex_unlock(&vector->mutex);
 }
 

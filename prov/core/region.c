@@ -7,8 +7,8 @@
 
 /* A region that is used only a few times is not worth learning. */
 #define MISSES_AT_FIRST 16
-/* Where nothing can be learnt, or asking is slow, it is rarely tried. */
-#define MISSES_PER_LESSON 1024
+/* Where no mapping can be kept, or the kernel is slow to name one, look-ups are rare. */
+#define MISSES_PER_LOOKUP 1024
 
 void region_view_open(struct region_view *view, const struct region *region)
 {
@@ -82,9 +82,9 @@ static void learn(struct region_view *view, const struct iovec *piece, uintptr_t
 	view->extents[0] = extent;
 }
 
-static bool is_lesson_due(uint64_t misses)
+static bool is_lookup_due(uint64_t misses)
 {
-	return !(misses % MISSES_PER_LESSON) ||
+	return !(misses % MISSES_PER_LOOKUP) ||
 	       (misses - MISSES_AT_FIRST < VIEW_EXTENTS && mapping_find_is_quick());
 }
 
@@ -103,7 +103,7 @@ int region_view_reach_slowly(struct region_view *view, uint64_t address, size_t 
 	if (!known) {
 		if (!probe_range(start, length, write))
 			return -EFAULT;
-		if (is_lesson_due(++view->misses))
+		if (is_lookup_due(++view->misses))
 			learn(view, whole, start);
 	}
 	*piece = (struct iovec){(void *)start, length};

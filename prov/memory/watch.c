@@ -140,7 +140,7 @@ static void take_changes(struct task *task, bool readable)
 	unlock();
 }
 
-static bool light_beacon(void)
+static bool map_beacon(void)
 {
 	if (!watches.beacon) {
 		void *page = mmap(NULL, sizeof(*watches.beacon), PROT_READ | PROT_WRITE,
@@ -155,7 +155,7 @@ static void start_reader(void)
 {
 	int *faults = &watches.watched.faults;
 
-	if (!light_beacon())
+	if (!map_beacon())
 		return;
 	watches.notifier = descriptor_mark_private(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (watches.notifier < 0)
@@ -298,7 +298,7 @@ _Atomic uint64_t *watch_beacon(void)
 {
 	lock();
 
-	_Atomic uint64_t *beacon = light_beacon() ? watches.beacon : NULL;
+	_Atomic uint64_t *beacon = map_beacon() ? watches.beacon : NULL;
 
 	unlock();
 	return beacon;

@@ -233,9 +233,9 @@ static int welcome(struct shm_connection *connection, struct shm_connreq *connre
 				     1);
 }
 
-int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer)
+int shm_accept(struct connection *base, struct link_connreq *request, const void *answer)
 {
-	struct shm_connreq *connreq = container_of(stranger, struct shm_connreq, base);
+	struct shm_connreq *connreq = container_of(request, struct shm_connreq, base);
 	int error = attach(shm_of(base), connreq->socket);
 
 	if (!error)

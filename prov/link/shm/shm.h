@@ -115,7 +115,7 @@ int shm_connection_open(struct link *link, void *owner, struct trace_subject sub
 void shm_connection_close(struct connection *base);
 int shm_dial(struct connection *base, const struct address *from, const struct address *to,
 	     const void *words);
-int shm_accept(struct connection *base, struct link_connreq *stranger, const void *answer);
+int shm_accept(struct connection *base, struct link_connreq *request, const void *answer);
 int shm_loop(struct connection *base);
 void shm_await_room(struct connection *base);
 /* When this returns, the peer passes no gate any more, even if it was stopped. */

@@ -26,7 +26,7 @@
 struct gate {
 	uint64_t address; /* its own */
 	uint64_t zero;
-	uint64_t knocker; /* for writes, whose value means nothing */
+	uint64_t scratch; /* for writes, whose value means nothing */
 };
 
 static int give_up(struct shm_connection *connection, int error)
@@ -95,10 +95,10 @@ static ssize_t write_through(struct shm_connection *connection, uint64_t gate, s
 {
 	uint64_t zero = 0;
 	struct iovec mark = {&gate, sizeof(gate)};
-	struct iovec knocker = word_at(gate + offsetof(struct gate, knocker));
+	struct iovec scratch = word_at(gate + offsetof(struct gate, scratch));
 	struct iovec passed = word_at(load_relaxed(&connection->out.control->passed_address));
 	struct iovec from[] = {mark, mark, mark, local, {&zero, sizeof(zero)}};
-	struct iovec to[] = {knocker, passed, knocker, remote, passed};
+	struct iovec to[] = {scratch, passed, scratch, remote, passed};
 
 	return process_vm_writev(connection->peer_process, from, ARRAY_SIZE(from), to,
 				 ARRAY_SIZE(to), 0);

@@ -35,7 +35,8 @@ int tcp_connection_open(struct link *link, void *owner, struct trace_subject sub
 					  .link = tcp_link_of(link),
 					  .socket = -1,
 					  .holding_node = LIST_INITIALIZER(opened->holding_node),
-					  .laden_node = LIST_INITIALIZER(opened->laden_node),
+					  .reclaimable_node =
+						  LIST_INITIALIZER(opened->reclaimable_node),
 					  .ended_node = LIST_INITIALIZER(opened->ended_node)};
 	*connection = &opened->base;
 	return 0;
@@ -120,7 +121,7 @@ void tcp_connection_close(struct connection *base)
 	struct tcp_connection *connection = tcp_of(base);
 
 	tcp_abandon(connection);
-	list_remove(&connection->laden_node);
+	list_remove(&connection->reclaimable_node);
 	backlog_clear(&connection->backlog, &connection->link->stock);
 	free(connection->stash);
 	free(connection);

@@ -45,7 +45,7 @@ int tcp_link_open(struct link_device *device, struct trace_subject subject, stru
 	link->device = container_of(device, struct tcp_device, base);
 	link->streams = link->waker = -1;
 	list_init(&link->holding);
-	list_init(&link->laden);
+	list_init(&link->reclaimable);
 	list_init(&link->ended);
 
 	int error = open_descriptors(link) ? 0 : log_errno("open the TCP link");
@@ -83,7 +83,7 @@ static void ask_epoll(struct tcp_link *link)
 		if (events[i].events & EPOLLOUT)
 			tcp_transmit(connection);
 	}
-	intake->fruitful = count > 0;
+	intake->had_traffic = count > 0;
 }
 
 /* In the middle of a payload only epoll can tell whether there is anything to place. */
@@ -113,14 +113,14 @@ bool tcp_poll(struct link *base)
 			return false;
 	}
 	intake->next = intake->count = 0;
-	intake->fruitful = false;
+	intake->had_traffic = false;
 	if (is_worth_a_guess(link)) {
 		intake->ready[intake->count++] = link->hot;
 		tcp_read_next(link);
 	} else {
 		ask_epoll(link);
 	}
-	if (intake->fruitful) {
+	if (intake->had_traffic) {
 		tcp_note_traffic(link);
 		return true;
 	}

@@ -37,7 +37,7 @@ static size_t receive(struct tcp_connection *connection, struct iovec first, str
 		*allowance = 0;
 	if (length < 0 && (errno == EAGAIN || errno == EINTR))
 		return 0;
-	link->intake.fruitful = true;
+	link->intake.had_traffic = true;
 	if (length <= 0) {
 		if (length < 0 && errno == EFAULT)
 			tcp_end(connection,
@@ -64,7 +64,7 @@ static void read_buffer(struct intake *intake)
 {
 	struct tcp_connection *connection = intake->reading;
 	uint8_t *start = intake->buffer + BULK_HEAD_MAX;
-	size_t room = max_size(connection->appetite, READ_MIN);
+	size_t room = max_size(connection->read_size, READ_MIN);
 
 	if (!can_stash(intake)) {
 		intake->allowance = 0;
@@ -77,7 +77,7 @@ static void read_buffer(struct intake *intake)
 	if (!length)
 		return;
 	if (length == room)
-		connection->appetite = READ_MAX;
+		connection->read_size = READ_MAX;
 	intake->at = start;
 	intake->end = start + connection->stashed + length;
 	if (!connection->stash)
@@ -156,7 +156,7 @@ static bool begin_bulk(struct intake *intake, size_t head_length)
 	connection->payload.head_length = head_length;
 	connection->payload.left = record.length;
 	if (record.length >= PLACED_MIN)
-		connection->appetite = 0;
+		connection->read_size = 0;
 	intake->at += sizeof(record) + head_length;
 	return true;
 }
@@ -233,7 +233,7 @@ size_t tcp_fill(struct link *base, struct iovec place)
 
 	intake->gap = false;
 	if (!place.iov_len) {
-		connection->appetite = READ_MAX;
+		connection->read_size = READ_MAX;
 		read_buffer(intake);
 		return 0;
 	}
@@ -249,7 +249,7 @@ size_t tcp_fill(struct link *base, struct iovec place)
 	size_t placed = min_size(length, place.iov_len);
 
 	connection->payload.left -= placed;
-	/* A read in vain takes the socket's lock from the kernel, which has much to deliver. */
+	/* An empty read takes the socket's lock from the kernel, which has much to deliver. */
 	connection->link->hot = connection->link->last = NULL;
 	intake->at = ahead.iov_base;
 	intake->end = intake->at + (length - placed);

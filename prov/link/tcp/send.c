@@ -76,9 +76,9 @@ void tcp_check_arrival(struct tcp_connection *connection)
 		connection->arrived = backlog->sent - (unsigned int)outstanding;
 	connection->checked_at = backlog->end;
 	backlog_release(backlog, &connection->link->stock, connection->arrived);
-	list_detach(&connection->laden_node);
+	list_detach(&connection->reclaimable_node);
 	if (backlog->oldest != backlog->newest)
-		list_append(&connection->link->laden, &connection->laden_node);
+		list_append(&connection->link->reclaimable, &connection->reclaimable_node);
 }
 
 /* Before memory grows far, the connection that was asked longest ago gives back what it can. */
@@ -89,10 +89,11 @@ static NOINLINE bool provide_chunks(struct tcp_connection *connection, size_t co
 	if (connection->backlog.end - connection->checked_at >= CHECK_INTERVAL)
 		tcp_check_arrival(connection);
 	if (link->stock.count < count && link->stock.taken > CHUNKS_FREELY &&
-	    !list_empty(&link->laden))
-		tcp_check_arrival(list_first(&link->laden, struct tcp_connection, laden_node));
-	if (list_empty(&connection->laden_node))
-		list_append(&link->laden, &connection->laden_node);
+	    !list_empty(&link->reclaimable))
+		tcp_check_arrival(
+			list_first(&link->reclaimable, struct tcp_connection, reclaimable_node));
+	if (list_empty(&connection->reclaimable_node))
+		list_append(&link->reclaimable, &connection->reclaimable_node);
 	if (stock_fill(&link->stock, count))
 		return true;
 	/* Nothing reports that there is memory again. */

@@ -51,12 +51,12 @@ struct tcp_connection {
 	uint64_t checked_at; /* the backlog's end when it was */
 	uint64_t nudged_at;  /* the backlog's end behind the last nudge */
 	struct list holding_node;
-	struct list laden_node;
+	struct list reclaimable_node;
 	struct replay replay;
 
 	uint64_t received;
-	size_t appetite; /* large from a full read on, until a long payload comes */
-	uint8_t *stash;	 /* the beginning of a record, between reads */
+	size_t read_size; /* large from a full read on, until a long payload comes */
+	uint8_t *stash;	  /* the beginning of a record, between reads */
 	size_t stashed;
 	struct bulk_rest payload;
 
@@ -74,7 +74,7 @@ struct intake {
 	size_t peeked;	  /* the bytes at "at" that consume() passes */
 	size_t allowance; /* further bytes that "reading" may read in this poll */
 	bool gap;
-	bool fruitful;
+	bool had_traffic;
 	unsigned int next;
 	unsigned int count;
 	struct tcp_connection *ready[READY_MAX]; /* NULL for one that has closed */
@@ -97,7 +97,7 @@ struct tcp_link {
 	struct tcp_connection *last; /* that was heard from */
 	struct tcp_connection *hot;  /* the same, if it was heard twice running */
 	struct list holding;
-	struct list laden; /* connections that may have chunks to give back */
+	struct list reclaimable; /* connections that may have chunks to give back */
 	struct list ended;
 	struct stock stock;
 	struct intake intake;

@@ -30,7 +30,7 @@ static int oddness(const struct node *node)
 	return (node->miss > MISS_SOURCE ? 8
 		: node->miss		 ? 2
 					 : 0) +
-	       (node->deserted ? 3 : 0) +
+	       (node->missed_by ? 3 : 0) +
 	       (!in_collective(node) && in_collective(node->next) ? 2 : 0);
 }
 
@@ -65,11 +65,11 @@ static void describe_wait(FILE *text, const struct hang *hang, const struct node
 	free(what);
 }
 
-static void describe_desertion(FILE *text, const struct node *node)
+static void describe_missed_collective(FILE *text, const struct node *node)
 {
-	if (node->deserted)
+	if (node->missed_by)
 		print(text, " It has not joined the %s, in which %s waits for it.",
-		      tag_text(&node->deserted->operation->tag).text, label(node->deserted));
+		      tag_text(&node->missed_by->operation->tag).text, label(node->missed_by));
 }
 
 static void describe_cycle(FILE *text, const struct node *root)
@@ -156,12 +156,12 @@ static void report(struct hang *hang, const struct node *end)
 		      end->waiting, end->waiting == 1 ? "" : "es");
 	if (root != waiter) {
 		describe_absence(text, hang, root);
-		describe_desertion(text, root);
+		describe_missed_collective(text, root);
 		print(text, " %s ", label(waiter));
 	}
 	describe_wait(text, hang, waiter);
 	if (root == waiter && !waiter->miss && !cycle)
-		describe_desertion(text, root);
+		describe_missed_collective(text, root);
 	if (root == waiter && !end->operation) {
 		print(text, " %s ", label(end));
 		describe_absence(text, hang, end);

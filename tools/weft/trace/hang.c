@@ -93,8 +93,8 @@ static uint64_t collective_key(const struct node *node)
 	       node->operation->tag.communicator;
 }
 
-/* Where two collectives wait for each other, the smaller company has gone astray. */
-static void find_deserters(struct hang *hang)
+/* Where two collectives wait for each other, the one with fewer members is taken as wrong. */
+static void find_absentees(struct hang *hang)
 {
 	struct node *limit = hang->nodes + hang->count;
 	struct hash firsts = {0};
@@ -104,15 +104,15 @@ static void find_deserters(struct hang *hang)
 			continue;
 		if (!hash_find(&firsts, collective_key(node)))
 			hash_put(&firsts, collective_key(node), node);
-		((struct node *)hash_find(&firsts, collective_key(node)))->company++;
+		((struct node *)hash_find(&firsts, collective_key(node)))->members++;
 	}
 	for (struct node *node = hang->nodes; node < limit; node++)
 		if (in_collective(node))
-			node->company =
-				((struct node *)hash_find(&firsts, collective_key(node)))->company;
+			node->members =
+				((struct node *)hash_find(&firsts, collective_key(node)))->members;
 	for (struct node *node = hang->nodes; node < limit; node++)
-		if (node->next && node->company > node->next->company)
-			node->next->deserted = node;
+		if (node->next && node->members > node->next->members)
+			node->next->missed_by = node;
 	hash_clear(&firsts);
 }
 
@@ -143,7 +143,7 @@ void hang_open(struct hang *hang, struct summary *summary)
 	for (size_t i = 0; i < count; i++)
 		hang->nodes[i].waiter = &summary->waits.waiters[i];
 	find_operations(hang);
-	find_deserters(hang);
+	find_absentees(hang);
 	for (size_t i = 0; i < count; i++)
 		follow(&hang->nodes[i]);
 }

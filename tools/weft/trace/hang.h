@@ -26,11 +26,11 @@ struct node {
 	bool finished;
 
 	struct node *visitor;
-	struct node *end;	     /* of its chain of waits: the last node, or one in the cycle */
-	size_t waiting;		     /* in an end: how many chains have it */
-	bool lasting;		     /* in an end: one of those has waited for long */
-	size_t company;		     /* how many wait in the same collective */
-	const struct node *deserted; /* waits for this one in a collective that it is not in */
+	struct node *end; /* of its chain of waits: the last node, or one in the cycle */
+	size_t waiting;	  /* in an end: how many chains have it */
+	bool lasting;	  /* in an end: one of those has waited for long */
+	size_t members;	  /* how many wait in the same collective */
+	const struct node *missed_by; /* waits for this one in a collective that it is not in */
 };
 
 struct hang {
