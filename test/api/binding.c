@@ -177,11 +177,6 @@ parts_test(binding, a_receive_may_be_posted_before_the_endpoint_is_enabled)
 	check_equal(received, sent);
 }
 
-static void ask_for_connections(struct fi_info *hints)
-{
-	hints->ep_attr->type = FI_EP_MSG;
-}
-
 parts_test(binding, an_endpoint_that_never_connected_may_be_shut_down)
 {
 	struct node *node = node_open(NULL);

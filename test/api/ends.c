@@ -2,11 +2,6 @@
 /* Opens, connects and uses FI_EP_MSG endpoints. */
 #include "ends.h"
 
-void ask_for_connections(struct fi_info *hints)
-{
-	hints->ep_attr->type = FI_EP_MSG;
-}
-
 struct fi_info *connection_info(void)
 {
 	return info_get(&(struct options){.caps = DEFAULT_CAPS & ~FI_DIRECTED_RECV,

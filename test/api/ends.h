@@ -23,7 +23,6 @@ struct event {
 	char data[DATA_SIZE];
 };
 
-void ask_for_connections(struct fi_info *hints);
 struct fi_info *connection_info(void);
 struct end end_open(void);
 void open_active(struct end *end, struct fi_info *info);

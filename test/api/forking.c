@@ -120,11 +120,6 @@ api_test(forking, a_surviving_child_neither_hides_a_death_nor_keeps_the_address)
 	check_ok(close(channel));
 }
 
-static void ask_for_connections(struct fi_info *hints)
-{
-	hints->ep_attr->type = FI_EP_MSG;
-}
-
 static struct fid_pep *open_passive(struct node *node)
 {
 	struct fi_info *info =

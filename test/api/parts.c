@@ -97,3 +97,8 @@ bool is_readable(int fd, int timeout)
 {
 	return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout) == 1;
 }
+
+void ask_for_connections(struct fi_info *hints)
+{
+	hints->ep_attr->type = FI_EP_MSG;
+}

@@ -31,3 +31,6 @@ struct fid_ep *part_endpoint(struct node *node, struct fi_info *info, struct fid
 /* Inserts the name of an endpoint. */
 fi_addr_t insert_name(struct fid_av *av, struct fid *endpoint);
 bool is_readable(int fd, int timeout);
+
+/* An "adjust" for struct options. */
+void ask_for_connections(struct fi_info *hints);
