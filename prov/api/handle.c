@@ -4,8 +4,8 @@
 
 #include <rdma/fi_collective.h>
 
-#include "api/descriptor.h"
 #include "api/endpoint.h"
+#include "api/mr_desc.h"
 #include "api/trigger.h"
 
 static struct fi_ops_collective collective_ops = {
@@ -71,8 +71,7 @@ static void derive_receive(struct handle *handle)
 		handle->inbox = shared_receive_of(handle)->inbox;
 	}
 	handle->any_source = directed ? 0 : FI_ADDR_UNSPEC;
-	handle->receive_limit =
-		descriptors_are_read(handle->domain) ? LINK_COPIED_MAX + 1 : SIZE_MAX;
+	handle->receive_limit = mr_descs_are_read(handle->domain) ? LINK_COPIED_MAX + 1 : SIZE_MAX;
 	if (!enabled || defaults & ~FI_COMPLETION)
 		handle->receive_limit = 0;
 }

@@ -51,8 +51,8 @@ struct handle {
 	struct context *context;   /* NULL there too, and in a scalable endpoint */
 	struct handle *original;   /* itself, unless it is an alias */
 	struct list aliases;	   /* a ring, with the original */
-	struct fi_deferred_work
-		*work; /* only in a temporary copy that deferred work is posted to */
+	/* Only in the temporary copy that deferred work is posted to. */
+	struct fi_deferred_work *work;
 };
 
 void handle_open(struct handle *handle, struct api_domain *domain, size_t class, struct fi_ops *ops,

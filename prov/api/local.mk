@@ -11,7 +11,6 @@ libweft_fi_la_SOURCES = \
 	prov/api/cntr.c prov/api/cntr.h \
 	prov/api/connection.c \
 	prov/api/cq.c prov/api/cq.h \
-	prov/api/descriptor.c prov/api/descriptor.h \
 	prov/api/domain.c prov/api/domain.h \
 	prov/api/endpoint.c prov/api/endpoint.h \
 	prov/api/engine_set.c prov/api/engine_set.h \
@@ -21,6 +20,7 @@ libweft_fi_la_SOURCES = \
 	prov/api/handle.c prov/api/handle.h \
 	prov/api/message.c \
 	prov/api/mr.c \
+	prov/api/mr_desc.c prov/api/mr_desc.h \
 	prov/api/network.c prov/api/network.h \
 	prov/api/network_choice.c prov/api/network_choice.h \
 	prov/api/nic.c prov/api/nic.h \

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_msg(3) and fi_tagged(3). One buffer with plain flags goes straight into the protocol. */
-#include "api/descriptor.h"
+#include "api/mr_desc.h"
 #include "proto/message/receive_post.h"
 #include "proto/post.h"
 
@@ -46,7 +46,7 @@ ALWAYS_INLINE ssize_t send_buffer(struct fid_ep *ep, const void *buffer, size_t 
 	struct handle *handle = handle_of(ep);
 	uint64_t flags = (load_relaxed(&handle->send_flags) & TRANSMIT_DEFAULTS) | kind;
 
-	if (unlikely(descriptor) && descriptor_flag(descriptor, length))
+	if (unlikely(descriptor) && mr_desc_flag(descriptor, length))
 		return send_checked(handle, buffer, length, address, tag, data,
 				    flags | FLAG_DESCRIBED, context);
 	return send_below(handle->send_limit, handle, buffer, length, address, tag, data, flags,
@@ -72,9 +72,9 @@ ALWAYS_INLINE ssize_t send_message(struct fid_ep *ep, const struct iovec *iov, v
 
 	flags = handle_transmit_flags(handle, flags);
 	if (unlikely(count != 1 || !iov || flags & ~(PLAIN_SEND_FLAGS | FI_INJECT) ||
-		     descriptor_matters(descriptors, iov->iov_len)))
+		     mr_desc_matters(descriptors, iov->iov_len)))
 		return send_vector(handle, iov, count, address, tag, data,
-				   flags | kind | descriptors_flag(handle, iov, descriptors, count),
+				   flags | kind | mr_descs_flag(handle, iov, descriptors, count),
 				   context);
 	return send_below(flags & FI_INJECT ? handle->inject_limit : handle->send_limit, handle,
 			  iov->iov_base, iov->iov_len, address, tag, data, flags | kind, context);
@@ -119,7 +119,7 @@ ALWAYS_INLINE ssize_t receive_buffer(struct fid_ep *ep, void *buffer, size_t len
 	if (unlikely(length >= handle->receive_limit))
 		return receive_checked(handle, buffer, length, address, tag, ignore,
 				       default_receive_flags(handle, kind) |
-					       descriptor_flag(descriptor, length),
+					       mr_desc_flag(descriptor, length),
 				       context);
 	return inbox_receive_buffer(
 		handle->inbox, buffer, length, address | handle->any_source, tag, ignore,
@@ -135,9 +135,9 @@ ALWAYS_INLINE ssize_t receive_message(struct fid_ep *ep, const struct iovec *iov
 
 	flags = handle_receive_flags(handle, flags);
 	if (count != 1 || !iov || flags & ~FI_COMPLETION || iov->iov_len >= handle->receive_limit)
-		return receive_vector(
-			handle, iov, count, address, tag, ignore,
-			flags | kind | descriptors_flag(handle, iov, descriptors, count), context);
+		return receive_vector(handle, iov, count, address, tag, ignore,
+				      flags | kind | mr_descs_flag(handle, iov, descriptors, count),
+				      context);
 	return inbox_receive_buffer(handle->inbox, iov->iov_base, iov->iov_len,
 				    address | handle->any_source, tag, ignore, flags | kind,
 				    context);
@@ -155,7 +155,7 @@ static ssize_t message_receive_vector(struct fid_ep *ep, const struct iovec *iov
 {
 	return receive_vector(handle_of(ep), iov, count, from, 0, 0,
 			      default_receive_flags(handle_of(ep), FI_MSG) |
-				      descriptors_flag(handle_of(ep), iov, descriptors, count),
+				      mr_descs_flag(handle_of(ep), iov, descriptors, count),
 			      context);
 }
 
@@ -179,7 +179,7 @@ static ssize_t message_send_vector(struct fid_ep *ep, const struct iovec *iov, v
 {
 	return send_vector(handle_of(ep), iov, count, to, 0, 0,
 			   load_relaxed(&handle_of(ep)->send_flags) | FI_MSG |
-				   descriptors_flag(handle_of(ep), iov, descriptors, count),
+				   mr_descs_flag(handle_of(ep), iov, descriptors, count),
 			   context);
 }
 
@@ -235,7 +235,7 @@ static ssize_t tagged_receive_vector(struct fid_ep *ep, const struct iovec *iov,
 {
 	return receive_vector(handle_of(ep), iov, count, from, tag, ignore,
 			      default_receive_flags(handle_of(ep), FI_TAGGED) |
-				      descriptors_flag(handle_of(ep), iov, descriptors, count),
+				      mr_descs_flag(handle_of(ep), iov, descriptors, count),
 			      context);
 }
 
@@ -260,7 +260,7 @@ static ssize_t tagged_send_vector(struct fid_ep *ep, const struct iovec *iov, vo
 {
 	return send_vector(handle_of(ep), iov, count, to, tag, 0,
 			   load_relaxed(&handle_of(ep)->send_flags) | FI_TAGGED |
-				   descriptors_flag(handle_of(ep), iov, descriptors, count),
+				   mr_descs_flag(handle_of(ep), iov, descriptors, count),
 			   context);
 }
 

@@ -2,8 +2,8 @@
 /* fi_mr(3): registers memory for peers. A local buffer is known by its address, not its descriptor.
  */
 #include "api/cntr.h"
-#include "api/descriptor.h"
 #include "api/eq.h"
+#include "api/mr_desc.h"
 #include "api/versions.h"
 #include "core/region.h"
 
@@ -153,7 +153,7 @@ static int register_vector(struct fid *fid, const struct iovec *iov, size_t coun
 		return error;
 	}
 	mr->mr = (struct fid_mr){{FI_CLASS_MR, context, &mr_fid_ops},
-				 basic ? (void *)&basic_descriptor : mr,
+				 basic ? (void *)&basic_mr_desc : mr,
 				 mr->region ? mr->region->key : key};
 	mr->base = basic ? (uintptr_t)iov->iov_base : 0;
 	mr->domain = domain;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* fi_rma(3). */
-#include "api/descriptor.h"
+#include "api/mr_desc.h"
 #include "base/iov.h"
 #include "proto/rma/rdma.h"
 
@@ -32,7 +32,7 @@ static NOINLINE ssize_t post_message(struct handle *handle, const struct fi_msg_
 			    .remote_count = message->rma_iov_count};
 
 	if (!plain) {
-		post.flags |= descriptors_flag(handle, post.iov, message->desc, post.iov_count);
+		post.flags |= mr_descs_flag(handle, post.iov, message->desc, post.iov_count);
 		return handle_transmit(handle, &post);
 	}
 	post.length = post.remote->len;
@@ -79,7 +79,7 @@ ALWAYS_INLINE ssize_t access_buffer(struct fid_ep *ep, const void *buffer, size_
 	struct iovec iov = {(void *)buffer, length};
 
 	return access_vector(ep, &iov, NULL, 1, peer, address, key, data,
-			     flags | descriptor_flag(descriptor, length), context);
+			     flags | mr_desc_flag(descriptor, length), context);
 }
 
 static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
