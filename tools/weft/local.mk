@@ -17,7 +17,10 @@ weft_SOURCES = \
 	tools/weft/secret.c tools/weft/secret.h \
 	tools/weft/suggestion.c tools/weft/suggestion.h \
 	tools/weft/top.c \
+	tools/weft/top/json.c \
+	tools/weft/top/names.c tools/weft/top/names.h \
 	tools/weft/top/sample.c tools/weft/top/sample.h \
+	tools/weft/top/tables.c tools/weft/top/views.h \
 	tools/weft/trace.c
 include tools/weft/bench/local.mk
 weft_SOURCES += \
@@ -27,6 +30,7 @@ weft_SOURCES += \
 	tools/weft/doctor/conversation.c tools/weft/doctor/conversation.h \
 	tools/weft/doctor/environment.c \
 	tools/weft/doctor/finding.c tools/weft/doctor/finding.h \
+	tools/weft/doctor/meeting.c tools/weft/doctor/meeting.h \
 	tools/weft/doctor/messages.c \
 	tools/weft/doctor/paths.c \
 	tools/weft/doctor/provider.c \
@@ -34,8 +38,7 @@ weft_SOURCES += \
 	tools/weft/doctor/errand.c tools/weft/doctor/errand.h
 weft_SOURCES += \
 	tools/weft/qualify.c \
-	tools/weft/qualify/checks.c tools/weft/qualify/checks.h \
-	tools/weft/doctor/meeting.c tools/weft/doctor/meeting.h
+	tools/weft/qualify/checks.c tools/weft/qualify/checks.h
 weft_SOURCES += \
 	tools/weft/stat.c \
 	tools/weft/stat/catalogue.c tools/weft/stat/catalogue.h \

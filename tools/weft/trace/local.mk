@@ -1,4 +1,4 @@
-# The trace reader, which tests link too, and the subcommands that show what a job does.
+# The trace reader, which tests link too.
 noinst_LTLIBRARIES += libreader.la
 libreader_la_SOURCES = \
 	tools/weft/trace/charts.c tools/weft/trace/charts.h \
@@ -31,8 +31,3 @@ libreader_la_SOURCES = \
 	tools/weft/collections.c tools/weft/collections.h \
 	tools/weft/table.c tools/weft/table.h \
 	tools/weft/units.c tools/weft/units.h
-
-weft_SOURCES += \
-	tools/weft/top/json.c \
-	tools/weft/top/names.c tools/weft/top/names.h \
-	tools/weft/top/tables.c tools/weft/top/views.h
