@@ -103,16 +103,13 @@ run_faults() {
 }
 
 mixed_stream() {
-	launch openmpi 2 --host "$first,$second" env MALLOC_ARENA_MAX=1 "${humbly[@]}" "$programs/openmpi" mixed-stream
+	launch openmpi 2 --host "$first,$second" "${humbly[@]}" "$programs/openmpi" mixed-stream
 }
 
 # faults COUNT SEED: the accesses need the secret, which weft run would give them, for TCP.
 faults() {
 	local seed=$2 drawn kind status=0
 	export FI_WEFT_SECRET=rails FI_WEFT_TRACE=$PWD/trace
-	# librdmacm 44 sorts its devices by 32 bits of their addresses. With one that has come back in
-	# another thread's arena, it can lose them all at the next removal, and then hangs.
-	export MALLOC_ARENA_MAX=1
 	: >faults.log
 	open_shell "$first" && open_shell "$second" || return
 	{

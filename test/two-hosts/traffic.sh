@@ -69,7 +69,7 @@ stream_start() {
 # traffic_start COMMAND...: that stream, and beside it writes, reads and atomics in both directions.
 traffic_start() {
 	local name program=(env -C "$PWD")
-	for name in "${!FI_WEFT_@}" "${!MALLOC_@}"; do
+	for name in "${!FI_WEFT_@}"; do
 		program+=("$name=${!name}")
 	done
 	program+=(timeout "$patience" "${humbly[@]}" "$build/test/two-hosts/accesses")
