@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 
+#include "base/compiler.h"
 #include "ends.h"
 #include "instructions.h"
 #include "trouble.h"
@@ -171,6 +172,9 @@ static void show_polls(struct process *parent, long count)
 
 api_test(many_connections, a_poll_of_their_queue_does_not_grow_with_their_number)
 {
+	if (THREAD_SANITIZER)
+		cr_skip_test("ThreadSanitizer's own instructions vary from one access to the next");
+
 	size_t count = rounds_of(200, 40, CONNECTIONS_MAX, 500);
 	struct crowd *client = crowd_of_client(show_polls, count);
 
