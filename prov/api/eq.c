@@ -39,16 +39,14 @@ static ssize_t eq_read(struct fid_eq *fid, uint32_t *type, void *buffer, size_t 
 
 	pthread_mutex_lock(&eq->reading);
 
-	struct event *event = event_queue_take(&eq->queue, false);
+	struct event *event = event_queue_find(&eq->queue, false);
 
 	if (event) {
 		result = event->error ? -FI_EAVAIL : copy_event(event, buffer, size);
 		if (result >= 0 && type)
 			*type = event->type;
-		if (result < 0 || flags & FI_PEEK)
-			event_queue_put_back(&eq->queue, event);
-		else
-			free(event);
+		if (result >= 0 && !(flags & FI_PEEK))
+			event_queue_drop(&eq->queue, event);
 	}
 	pthread_mutex_unlock(&eq->reading);
 	return result;
@@ -76,15 +74,13 @@ static ssize_t eq_read_error(struct fid_eq *fid, struct fi_eq_err_entry *entry, 
 		return log_error(-FI_EINVAL, "fi_eq_readerr() needs an entry");
 	pthread_mutex_lock(&eq->reading);
 
-	struct event *event = event_queue_take(&eq->queue, true);
+	struct event *event = event_queue_find(&eq->queue, true);
 	ssize_t result = event ? (ssize_t)sizeof(*entry) : -FI_EAGAIN;
 
 	if (event) {
 		copy_error(eq, event, entry);
-		if (flags & FI_PEEK)
-			event_queue_put_back(&eq->queue, event);
-		else
-			free(event);
+		if (!(flags & FI_PEEK))
+			event_queue_drop(&eq->queue, event);
 	}
 	pthread_mutex_unlock(&eq->reading);
 	return result;

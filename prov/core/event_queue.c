@@ -23,14 +23,6 @@ void event_queue_close(struct event_queue *queue)
 	pthread_mutex_destroy(&queue->mutex);
 }
 
-static void insert(struct event_queue *queue, struct event *event, bool first)
-{
-	pthread_mutex_lock(&queue->mutex);
-	list_append(first ? queue->events.next : &queue->events, &event->node);
-	waker_wake(&queue->waker);
-	pthread_mutex_unlock(&queue->mutex);
-}
-
 bool event_queue_write(struct event_queue *queue, const struct event *event, const void *data)
 {
 	struct event *copy = event->length < GIB ? malloc(sizeof(*copy) + event->length) : NULL;
@@ -40,7 +32,10 @@ bool event_queue_write(struct event_queue *queue, const struct event *event, con
 	*copy = *event;
 	if (event->length)
 		memcpy(copy->data, data, event->length);
-	insert(queue, copy, false);
+	pthread_mutex_lock(&queue->mutex);
+	list_append(&queue->events, &copy->node);
+	waker_wake(&queue->waker);
+	pthread_mutex_unlock(&queue->mutex);
 	return true;
 }
 
@@ -74,14 +69,13 @@ bool event_queue_write_connreq(struct event_queue *queue, struct fid *fid, void 
 	return written;
 }
 
-struct event *event_queue_take(struct event_queue *queue, bool error)
+struct event *event_queue_find(struct event_queue *queue, bool error)
 {
 	struct event *found = NULL;
 
 	pthread_mutex_lock(&queue->mutex);
 	list_for_each (&queue->events, struct event, event, node) {
 		if (!error || event->error) {
-			list_remove(&event->node);
 			found = event;
 			break;
 		}
@@ -90,9 +84,12 @@ struct event *event_queue_take(struct event_queue *queue, bool error)
 	return found;
 }
 
-void event_queue_put_back(struct event_queue *queue, struct event *event)
+void event_queue_drop(struct event_queue *queue, struct event *event)
 {
-	insert(queue, event, true);
+	pthread_mutex_lock(&queue->mutex);
+	list_remove(&event->node);
+	pthread_mutex_unlock(&queue->mutex);
+	free(event);
 }
 
 void event_queue_withdraw(struct event_queue *queue, struct fid *fid, struct list *events)

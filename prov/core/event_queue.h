@@ -49,10 +49,12 @@ void event_queue_write_error(struct event_queue *queue, struct fid *fid, int err
 bool event_queue_write_connreq(struct event_queue *queue, struct fid *fid, void *caller,
 			       const struct address *from, const void *data, size_t length);
 
-/* The oldest event, or with "error" the oldest error; NULL if none. The caller frees it. */
-struct event *event_queue_take(struct event_queue *queue, bool error);
-/* Makes an event that was taken the oldest again. */
-void event_queue_put_back(struct event_queue *queue, struct event *event);
+/*
+ * The oldest event, or with "error" the oldest error; NULL if none. It stays queued. The caller
+ * serialises this call and the next two.
+ */
+struct event *event_queue_find(struct event_queue *queue, bool error);
+void event_queue_drop(struct event_queue *queue, struct event *event);
 /* Moves the events about an object that is closing to a list of the caller's. */
 void event_queue_withdraw(struct event_queue *queue, struct fid *fid, struct list *events);
 /* Returns whether the queue is empty; if so, "descriptor" arms that. Every write wakes the waiters.

@@ -93,6 +93,25 @@ parts_test(connections, a_connection_carries_messages_rma_and_atomics_beyond_its
 	check(old == 41 && words[0] == 42);
 }
 
+parts_test(connections, a_peek_at_an_error_leaves_the_order_of_events)
+{
+	struct end server = server_open(), client = end_open();
+	struct fi_eq_err_entry error = {0};
+	struct fi_eq_entry note = {0};
+	uint32_t type;
+
+	check_equal(fi_eq_write(client.eq, FI_NOTIFY, &note, sizeof(note), 0), sizeof(note));
+	open_active(&client, connection_info());
+
+	struct fi_info *request = end_dial(&client, &server);
+
+	check_ok(fi_reject(server.listener, request->handle, NULL, 0));
+	fi_freeinfo(request);
+	wait_until(fi_eq_readerr(client.eq, &error, FI_PEEK) > 0);
+	check_equal(fi_eq_read(client.eq, &type, &note, sizeof(note), 0), sizeof(note));
+	await_refusal(&client);
+}
+
 parts_test(connections, a_request_that_is_rejected_or_dropped_is_refused)
 {
 	struct end server = server_open(), client = end_open();

@@ -105,13 +105,13 @@ static void answer(int *own)
 static void take_events(bool accepting)
 {
 	for (int error = 0; error < 2; error++) {
-		for (struct event *event; (event = event_queue_take(&subject.events, error));) {
+		for (struct event *event; (event = event_queue_find(&subject.events, error));) {
 			require(event->length <= CONNECTION_DATA_SIZE);
 			if (event->caller && accepting)
 				engine_accept(subject.engine, event->caller, "yes", 3);
 			else if (event->caller)
 				caller_reject(event->caller, "no", 2);
-			free(event);
+			event_queue_drop(&subject.events, event);
 		}
 	}
 }

@@ -19,19 +19,18 @@ Test(event_queue, events_keep_their_order_and_leave_with_their_object)
 	event_queue_write_error(&queue, &first, -FI_ECONNRESET, NULL, 0);
 	cr_assert(!event_queue_arm(&queue, false));
 
-	struct event *event = event_queue_take(&queue, true);
+	struct event *event = event_queue_find(&queue, true);
 
 	cr_assert(event->error == FI_ECONNRESET && event->context == &first);
-	free(event);
-	cr_assert(!event_queue_take(&queue, true));
-	event_queue_put_back(&queue, event_queue_take(&queue, false));
+	event_queue_drop(&queue, event);
+	cr_assert(!event_queue_find(&queue, true));
 	event_queue_withdraw(&queue, &second, &withdrawn);
 	event = list_first(&withdrawn, struct event, node);
 	cr_assert(event->type == FI_SHUTDOWN && event->node.next == &withdrawn);
 	free(event);
-	event = event_queue_take(&queue, false);
+	event = event_queue_find(&queue, false);
 	cr_assert(event->type == FI_CONNECTED && !strcmp((char *)event->data, "data"));
-	free(event);
-	cr_assert(!event_queue_take(&queue, false));
+	event_queue_drop(&queue, event);
+	cr_assert(!event_queue_find(&queue, false));
 	event_queue_close(&queue);
 }
