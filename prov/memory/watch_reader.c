@@ -3,13 +3,12 @@
 #include "memory/watch_reader.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -83,20 +82,15 @@ static void *read_events(void *unused)
 
 static int open_faults(void)
 {
-	struct uffdio_api api = {.api = UFFD_API,
-				 .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
-					     UFFD_FEATURE_EVENT_REMAP};
-
 	if (under_valgrind())
 		return -1;
 
-	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+	int faults = watched_open_faults();
 
-	if (faults >= 0 && !ioctl(faults, UFFDIO_API, &api) && watched_is_supported(faults))
-		return descriptor_mark_private(faults);
-	log_info("userfaultfd is not available (%m): registrations will not be cached");
 	if (faults >= 0)
-		close(faults);
+		return descriptor_mark_private(faults);
+	log_info("userfaultfd is not available (%s): registrations will not be cached",
+		 strerror(-faults));
 	return -1;
 }
 

@@ -3,9 +3,11 @@
 #include "memory/watched.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define REFUSALS_PER_SEARCH 1024
@@ -34,9 +36,20 @@ bool watched_holds(int faults, struct range pages)
 	return !error || error == EINVAL || error == EFAULT || error == EEXIST;
 }
 
-bool watched_is_supported(int faults)
+int watched_open_faults(void)
 {
-	return look_up(faults, range_pages(range_of(&faults, 1))) == ENOENT;
+	struct uffdio_api api = {.api = UFFD_API,
+				 .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
+					     UFFD_FEATURE_EVENT_REMAP};
+	int faults = (int)syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | UFFD_USER_MODE_ONLY);
+
+	if (faults < 0)
+		return -errno;
+	if (!ioctl(faults, UFFDIO_API, &api) && api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP &&
+	    look_up(faults, range_pages(range_of(&faults, 1))) == ENOENT)
+		return faults;
+	close(faults);
+	return -EOPNOTSUPP;
 }
 
 static bool register_pages(int faults, struct range pages)

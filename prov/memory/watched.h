@@ -19,14 +19,14 @@ struct watched {
 	unsigned int refusals; /* before the next search for those that have */
 };
 
+/* A userfaultfd that can do all of the following, or a negative errno. Logs nothing. */
+int watched_open_faults(void);
 /*
  * Whether the pages all lie in one mapping that some userfaultfd has. Waits for any change that is
  * under way: the kernel unmaps pages before it reports that, and meanwhile another thread may map
  * new ones there.
  */
 bool watched_holds(int faults, struct range pages);
-/* Whether the kernel gives watched_holds() an answer. */
-bool watched_is_supported(int faults);
 /* For pages of which watched_holds() is true: whether it is this userfaultfd that has them. */
 bool watched_owns(int faults, struct range pages);
 /* Registers a whole mapping. The caller serialises. */

@@ -2,7 +2,7 @@
 bin_PROGRAMS += weft
 weft_CPPFLAGS = $(AM_CPPFLAGS) -DCOMMAND_DIRECTORY='"$(bindir)"' \
 	-DPROVIDER_DIRECTORY='"$(libdir)/libfabric"'
-weft_LDADD = libreader.la libtrace.la libbase.la $(FABRIC_LIBS) -lm
+weft_LDADD = libreader.la libmemory.la libtrace.la libbase.la $(FABRIC_LIBS) -lm
 weft_SOURCES = \
 	tools/weft/command.h \
 	tools/weft/complete.c \

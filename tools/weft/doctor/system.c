@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Checks the limits and the permissions that weft's speed depends on. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/userfaultfd.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/memlock.h"
 #include "base/settings.h"
+#include "memory/watched.h"
 #include "trace/pmu_event.h"
 #include "weft/doctor/checks.h"
 #include "weft/doctor/errand.h"
@@ -82,34 +79,20 @@ static void check_single_copy(uint64_t timeout)
 			errand.said);
 }
 
-static int try_userfaultfd(void)
-{
-	struct uffdio_api api = {.api = UFFD_API,
-				 .features = UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE |
-					     UFFD_FEATURE_EVENT_REMAP};
-	int fd = (int)syscall(SYS_userfaultfd, O_CLOEXEC | UFFD_USER_MODE_ONLY);
-
-	if (fd < 0)
-		return errno;
-
-	int error = ioctl(fd, UFFDIO_API, &api) ? errno : 0;
-
-	close(fd);
-	return error || api.features & UFFD_FEATURE_PAGEFAULT_FLAG_WP ? error : EOPNOTSUPP;
-}
-
 static void check_userfaultfd(bool rdma)
 {
-	int error = try_userfaultfd();
+	int faults = watched_open_faults();
 
-	if (!error)
-		finding_ok("userfaultfd", "it is available, so registrations can be cached");
-	else
+	if (faults < 0) {
 		finding(rdma ? FINDING_WARNING : FINDING_NOTE, "userfaultfd",
-			"use Linux 5.12 or later with CONFIG_USERFAULTFD, and let a container's "
+			"use Linux 5.13 or later with CONFIG_USERFAULTFD, and let a container's "
 			"seccomp policy allow the call",
 			"it is not available (%s), so RDMA registrations are not cached",
-			strerror(error));
+			strerror(-faults));
+		return;
+	}
+	close(faults);
+	finding_ok("userfaultfd", "it is available, so registrations can be cached");
 }
 
 static void check_counters(void)
