@@ -13,6 +13,7 @@ libbase_la_SOURCES = \
 	prov/base/log.c prov/base/log.h \
 	prov/base/memcheck.h \
 	prov/base/memlock.c prov/base/memlock.h \
+	prov/base/mman.h \
 	prov/base/parse.c prov/base/parse.h \
 	prov/base/path.c prov/base/path.h \
 	prov/base/pool.c prov/base/pool.h \

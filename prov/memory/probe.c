@@ -3,15 +3,10 @@
 #include "memory/probe.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/mman.h"
 #include "memory/mapping.h"
-
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
-#define MADV_POPULATE_WRITE 23
-#endif
 
 #define PAGES_AT_ONCE 1024
 

@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/log.h"
+#include "base/mman.h"
 #include "trace/file.h"
 
 #define SIZE_LEAST (4 * FLIGHT_BLOCK_SIZE)
