@@ -183,11 +183,11 @@ size_t networks_beside(struct network *networks, size_t count, const struct netw
 	size_t kept = 0;
 	size_t rails = 1;
 
-	for (size_t i = 0; i < count && kept - (rails - 1) < INTERFACES_MAX - RAILS_MAX; i++) {
+	for (size_t i = 0; i < count && kept - (rails - 1) < INTERFACES_MAX - LINK_RAILS_MAX; i++) {
 		const struct network *network = &networks[i];
 		bool keep = !address_is_loopback(&network->address) && !share_port(network, own) &&
 			    !address_same_ip(&network->address, &own->address) &&
-			    (!network->rdma || rails < RAILS_MAX);
+			    (!network->rdma || rails < LINK_RAILS_MAX);
 
 		for (size_t earlier = 0; keep && earlier < kept; earlier++)
 			keep = !share_port(&networks[earlier], network);

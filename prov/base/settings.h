@@ -28,7 +28,7 @@
 	X(unexpected_limit, SIZE, "256M", "",                                                      \
 	  "Memory for the payloads of an endpoint's unmatched messages")                           \
 	X(single_copy, BOOL, "yes", "",                                                            \
-	  "Copy large same-host messages straight between processes")                              \
+	  "Copy large same-host transfers straight between processes")                             \
 	X(pin_cache, SIZE, "1G", "",                                                               \
 	  "The most idle memory to keep registered; 0 turns the cache off")                        \
 	X(trace, TEXT, "", "", "A directory to write a trace into")                                \

@@ -16,14 +16,14 @@
 #include <rdma/fi_rma.h>
 
 #include "base/address.h"
+#include "link/remote_memory.h"
 
 #define IOV_LIMIT 4 /* of local, remote, compare and result vectors, and of a region */
 #define INJECT_SIZE 4096
 #define ATOMIC_SIZE 4096 /* the bytes of one atomic operation's operands */
 #define QUEUE_SIZE 1024	 /* the least that each peer accepts without -FI_EAGAIN */
 #define CONTEXT_LIMIT 256
-#define RAILS_MAX 8
-#define INTERFACES_MAX (RAILS_MAX + 4)
+#define INTERFACES_MAX (LINK_RAILS_MAX + 4)
 #define CONNECTION_DATA_SIZE 96
 
 #define ORDERS_FREE                                                                       \
@@ -59,7 +59,7 @@ struct interface_attributes {
 
 /*
  * The first interface is the domain's own. Only if that has RDMA may others follow: up to
- * RAILS_MAX in all with RDMA, and then those without. FI_WEFT_LINKS is applied here.
+ * LINK_RAILS_MAX in all with RDMA, and then those without. FI_WEFT_LINKS is applied here.
  */
 int domain_open(const struct interface_attributes *interfaces, size_t count, bool manual_progress,
 		struct domain **domain);

@@ -73,7 +73,8 @@ static void complete(struct verbs_link *link, const struct ibv_wc *completion)
 		complete_send(connection, completion);
 }
 
-int cq_reap(struct verbs_link *link)
+/* Returns the number of completions that it has handled. */
+static int cq_reap(struct verbs_link *link)
 {
 	struct ibv_wc completions[POLL_BATCH];
 	int count = ibv_poll_cq(link->cq, POLL_BATCH, completions);

@@ -47,9 +47,7 @@ static inline void buffer_give(struct verbs_connection *connection, struct buffe
 	connection->pinned_buffers--;
 }
 
-/* cq.c. Returns the number of completions that it has handled. */
-int cq_reap(struct verbs_link *link);
-/* Handles all that is there at the start. */
+/* cq.c. Handles all that is there at the start. */
 void cq_reap_all(struct verbs_link *link);
 /* Takes note that the requests up to this count have left the send queue. */
 void cq_finish_wrs(struct verbs_connection *connection, uint32_t finished);

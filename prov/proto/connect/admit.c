@@ -227,7 +227,7 @@ static struct peer *find_session(struct engine *engine, const struct hello *hell
 static bool is_possible(struct engine *engine, const struct hello *hello, struct way way)
 {
 	return hello->nonce && engine_has_lanes_on(engine, way.own, way.kind) &&
-	       way.remote < (way_has_rdma(way) ? RAILS_MAX : INTERFACES_MAX);
+	       way.remote < (way_has_rdma(way) ? LINK_RAILS_MAX : INTERFACES_MAX);
 }
 
 bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struct hello *hello,

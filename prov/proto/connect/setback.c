@@ -46,9 +46,8 @@ void setback_on_refusal(struct peer *peer)
 		setback_give_up(
 			peer, FI_EHOSTUNREACH,
 			"it is not on this host, and this endpoint has no link to others (it needs "
-			"an RDMA device and verbs in FI_WEFT_LINKS, or tcp there, which \"weft "
-			"run\" "
-			"or an auth key also turns on)");
+			"an RDMA device and verbs in FI_WEFT_LINKS, or tcp there, which "
+			"\"weft run\" or an auth key also turns on)");
 }
 
 uint64_t setback_deadline(const struct peer *peer)
@@ -91,8 +90,7 @@ void setback_on_failure(struct peer *peer, int error)
 		setback_give_up(
 			peer, FI_EACCES,
 			"it belongs to another user, so shared memory is closed to it, and no "
-			"other "
-			"link that both allow leads there");
+			"other link that both allow leads there");
 	else
 		setback_give_up(peer, -error, fi_strerror(-error));
 }

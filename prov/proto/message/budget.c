@@ -80,8 +80,8 @@ void budget_charge(struct peer *peer, size_t bytes)
 		return;
 	if (throttle == THROTTLE_PAUSE && inbox->warned < throttle)
 		log_alert("unmatched messages take %zu MiB, far past FI_WEFT_UNEXPECTED_LIMIT: the "
-			  "next "
-			  "ones from %s, and from other such senders, wait until some are received",
+			  "next ones from %s, and from other such senders, wait until some are "
+			  "received",
 			  inbox->unexpected_bytes / MIB, peer_name(peer).text);
 	else if (inbox->warned < throttle)
 		log_warn(

@@ -6,8 +6,6 @@
 #include "base/service.h"
 #include "proto/state/rma.h"
 
-_Static_assert(RAILS_MAX == LINK_RAILS_MAX, "each rail has a device");
-
 /* Where all of a domain's sessions can be dialled on an interface other than its own. */
 struct gate {
 	struct task task;
