@@ -91,9 +91,10 @@ static void access_whole(struct pair pair, enum transfer_kind kind, size_t size)
 	check_equal(fi_cntr_read(counter), counted + 1);
 }
 
-static struct pair counted_pair(void)
+static struct pair counted_pair(uint64_t order)
 {
-	return pair_open(&(struct options){.extra_caps = FI_RMA_EVENT, .counters = true});
+	return pair_open(
+		&(struct options){.extra_caps = FI_RMA_EVENT, .counters = true, .order = order});
 }
 
 api_test(single_copy, each_byte_of_a_large_access_is_copied_once)
@@ -102,7 +103,7 @@ api_test(single_copy, each_byte_of_a_large_access_is_copied_once)
 
 	copies_begin();
 
-	struct pair pair = counted_pair();
+	struct pair pair = counted_pair(0);
 
 	for_each_of(size, sizes, COUNT_OF(sizes))
 	{
@@ -122,14 +123,14 @@ static int refuse_in_time(void)
 	return copies_allowed-- > 0 ? 0 : EPERM;
 }
 
-api_test(single_copy, an_access_goes_on_in_frames_from_where_copies_are_refused)
+static void go_on_in_frames(uint64_t order)
 {
 	copies_begin();
 	before_copy = refuse_in_time;
 	for (int allowed = 0; allowed < 3; allowed++) {
 		for_both_kinds(kind)
 		{
-			struct pair pair = counted_pair();
+			struct pair pair = counted_pair(order);
 
 			copies_allowed = allowed;
 			access_whole(pair, kind, 5 * MIB);
@@ -140,6 +141,16 @@ api_test(single_copy, an_access_goes_on_in_frames_from_where_copies_are_refused)
 			fixture_reset();
 		}
 	}
+}
+
+api_test(single_copy, an_access_goes_on_in_frames_from_where_copies_are_refused)
+{
+	go_on_in_frames(0);
+}
+
+api_test(single_copy, so_does_one_that_keeps_an_order)
+{
+	go_on_in_frames(FI_ORDER_RMA_RAW);
 }
 
 api_test(single_copy, a_hole_on_either_side_fails_only_its_access)

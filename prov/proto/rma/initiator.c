@@ -277,12 +277,15 @@ int initiator_on_copied(struct peer *peer, const struct wire_copied *frame, stru
 	} else {
 		request->sent = frame->done;
 	}
-	if (!(frame->answer.head.flags & WIRE_LAST)) {
-		peer->rma.copies_refused = true;
-		peer_wake(peer);
-		return 0;
-	}
-	if (request->state == REQUEST_SENDING)
+
+	bool last = frame->answer.head.flags & WIRE_LAST;
+
+	/* The results of the rest of a read may be the very next frames. */
+	if (request->state == REQUEST_SENDING && (last || flags_are_rma_read(request->flags)))
 		request_enter(request, REQUEST_SENT);
-	return request_on_ack(peer, &frame->answer, payload);
+	if (last)
+		return request_on_ack(peer, &frame->answer, payload);
+	peer->rma.copies_refused = true;
+	peer_wake(peer);
+	return 0;
 }
