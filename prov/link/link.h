@@ -141,7 +141,7 @@ struct link_type {
 	const char *(*excuse)(void);
 	/* Whether only endpoints that have a key may use the link. NULL if any may. */
 	bool (*needs_key)(void);
-	/* -EADDRINUSE, not logged, if the name is taken. It outlasts an absence of its adapter. */
+	/* -EADDRINUSE, not logged, if the name is taken. Its adapter or address may be away. */
 	int (*listener_open)(const struct address *name, struct link_listener **listener);
 	/* Connection requests that were handed out stay valid. */
 	void (*listener_close)(struct link_listener *listener);

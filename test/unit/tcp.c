@@ -259,6 +259,15 @@ Test(tcp, a_copied_payload_may_be_cut_at_the_edge_of_a_chunk)
 	}
 }
 
+Test(tcp, a_listener_opens_while_its_address_is_away)
+{
+	struct address away = {.family = AF_INET, .ip = {192, 0, 2, 254}, .port = 20000};
+	struct link_listener *listener;
+
+	cr_assert_eq(type->listener_open(&away, &listener), 0);
+	type->listener_close(listener);
+}
+
 Test(tcp, a_cursor_that_no_peer_can_have_is_refused)
 {
 	const size_t frame = RECORD_PREFIX + 10, payload = frame + sizeof(struct bulk_record) + 4;

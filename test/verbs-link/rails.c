@@ -187,19 +187,23 @@ static void remove_adapter(void)
 	run_command("rdma link delete rxe0");
 }
 
+/* After its next attempt, it has the name. */
+static void check_listens(struct link_listener *waiting, const struct address *name)
+{
+	char adapter[ADAPTER_NAME_MAX];
+	struct link_listener *rival;
+
+	await(adapter_find(name, adapter) && verbs_rdma.beacon_rkey(device));
+	for (int i = 0; i < 2; i++)
+		if (poll(&(struct pollfd){waiting->descriptor, POLLIN, 0}, 1, 250))
+			cr_assert_null(verbs_listener_next(waiting));
+	cr_assert_eq(verbs_listener_open(name, &rival), -EADDRINUSE);
+}
+
 static void restore_adapter(void)
 {
-	struct link_listener *rival;
-	struct address name = listening_at;
-	char adapter[ADAPTER_NAME_MAX];
-
 	run_command("rdma link add rxe0 type rxe netdev $WEFT_RIG_INTERFACE");
-	await(adapter_find(&name, adapter) && verbs_rdma.beacon_rkey(device));
-	/* Its next attempt, after which the name is taken again. */
-	for (int i = 0; i < 2; i++)
-		if (poll(&(struct pollfd){listener->descriptor, POLLIN, 0}, 1, 250))
-			cr_assert_null(verbs_listener_next(listener));
-	cr_assert_eq(verbs_listener_open(&name, &rival), -EADDRINUSE);
+	check_listens(listener, &listening_at);
 }
 
 static void set_up_removal(void)
@@ -211,6 +215,18 @@ static void set_up_removal(void)
 }
 
 TestSuite(removal, .init = set_up_removal, .fini = tear_down);
+
+Test(removal, a_listener_that_opens_while_its_address_is_away_waits_for_it)
+{
+	struct address away = {.family = AF_INET, .ip = {192, 0, 2, 254}, .port = 20000};
+	struct link_listener *waiting;
+
+	cr_assert_eq(verbs_listener_open(&away, &waiting), 0);
+	run_command("ip address add 192.0.2.254/24 dev $WEFT_RIG_INTERFACE");
+	check_listens(waiting, &away);
+	verbs_listener_close(waiting);
+	run_command("ip address delete 192.0.2.254/24 dev $WEFT_RIG_INTERFACE");
+}
 
 static void outlast_removals(void)
 {

@@ -25,8 +25,8 @@ int socket_open(const struct address *address)
 	 */
 	socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-	if (!address->port)
-		socket_set(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+	/* A listener may open while its interface is away. */
+	socket_set(fd, IPPROTO_IP, address->port ? IP_FREEBIND : IP_BIND_ADDRESS_NO_PORT, 1);
 	if (!bind(fd, &name.any, length))
 		return fd;
 

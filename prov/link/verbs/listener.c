@@ -90,7 +90,7 @@ static int start_listening(struct verbs_listener *listener)
 	if (error)
 		return error;
 	error = try_listening(listener);
-	if (error == -ENODEV) {
+	if (error == -ENODEV || error == -EADDRNOTAVAIL) {
 		device_forget_removed();
 		return 0;
 	}

@@ -44,9 +44,7 @@ static int open_listener(const struct station *station, enum link_kind kind,
 			 const struct address *address, bool fixed, struct link_listener **listener)
 {
 	int error = link_types[kind]->listener_open(address, listener);
-	bool unfit = error == -EADDRINUSE
-			     ? fixed
-			     : error == -EACCES || error == -EINVAL || error == -EADDRNOTAVAIL;
+	bool unfit = error == -EADDRINUSE ? fixed : error == -EACCES || error == -EINVAL;
 
 	if (!unfit || !comes_with_key(kind) || station->allowed_kinds == 1U << kind)
 		return error;
