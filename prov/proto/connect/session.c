@@ -115,7 +115,7 @@ void session_move(struct lane *lane)
 	lane_promote(lane);
 	session->connection = lane->connection;
 	session->link = lane->link;
-	session->rail = lane->way.remote;
+	session->rail = way_has_rdma(lane->way) ? lane->way.remote : 0;
 	lanes_review(peer);
 	peer_note_link(peer);
 	add_unshared(&peer->statistics->reconnects, 1);

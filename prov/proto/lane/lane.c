@@ -57,7 +57,13 @@ int lane_open(struct peer *peer, struct way way, uint64_t id, struct lane **lane
 
 struct lane *lane_open_unknown(struct peer *peer, uint64_t id)
 {
-	return create(peer, (struct way){.kind = peer_link(peer)->kind}, id, LANE_SETTLED);
+	struct lane *lane =
+		create(peer, (struct way){.kind = peer_link(peer)->kind}, id, LANE_SETTLED);
+
+	/* Its way is made up, so its failure must not count against that path. */
+	if (lane)
+		lane->failure_noted = true;
+	return lane;
 }
 
 static void drop_connection(struct lane *lane)

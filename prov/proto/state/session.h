@@ -42,7 +42,7 @@ struct proof {
 struct session {
 	struct connection *connection; /* its main lane's, where it has lanes */
 	struct worker_link *link;      /* of that connection */
-	uint8_t rail;		       /* the peer's interface there */
+	uint8_t rail;		       /* the peer's interface there, or 0 without RDMA */
 	enum session_state state;
 	bool parting; /* it may be about to be ended on purpose */
 	uint64_t nonce;
