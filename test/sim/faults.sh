@@ -54,3 +54,8 @@ cursor_is_not_awaited() {
 end_is_not_told() {
 	change lane/lane.c 'lane->told = false;' '(void)lane;'
 }
+
+# Nothing looks after what was sent on the slower link, unless an operation waits for it.
+socket_is_not_watched() {
+	change connect/failover.c '(watched && !main->type->drained(main))' false
+}

@@ -8,6 +8,8 @@
 
 /* A descriptor is a side's number, and a position among its links and then its listeners. */
 #define DESCRIPTORS 16
+/* They come once a second, and TCP needs 1.4 s of silence. */
+#define SLOW_PROBES 3
 
 struct script script;
 static struct link_rdma rdma;
@@ -282,17 +284,25 @@ static void disconnect(struct connection *connection, bool gently)
 
 static void probe(struct connection *connection)
 {
-	end_of(connection)->probed = true;
+	end_of(connection)->probes++;
 }
 
-/* Only an end that has something under way can notice silence. */
+/* An adapter gives up by itself on what it has under way. A socket only when it is probed. */
+static bool is_impatient(const struct end *end)
+{
+	if (end->wire->stage != WIRE_ESTABLISHED)
+		return true;
+	if (end->connection.type == &slow_type)
+		return end->probes >= SLOW_PROBES;
+	return end->probes || !list_empty(&end->out) || !list_empty(&end->run);
+}
+
 static bool step_in_silence(struct end *end)
 {
 	bool removed = end->connection.type == &fast_type &&
 		       script.sides[end->side].health[end->link->device.rail] == REMOVED;
 
-	if (!removed && end->wire->stage == WIRE_ESTABLISHED && !end->probed &&
-	    list_empty(&end->out) && list_empty(&end->run))
+	if (!removed && !is_impatient(end))
 		return false;
 	notice_cut(end, removed ? -ENODEV : -ETIMEDOUT);
 	return true;
@@ -306,7 +316,7 @@ static bool step(struct end *end)
 		return false;
 	if (!is_passable(wire))
 		return step_in_silence(end);
-	end->probed = false;
+	end->probes = 0;
 	if (!end->open) {
 		if (wire->stage != WIRE_ANSWERED)
 			return false;

@@ -41,12 +41,12 @@ struct end {
 	struct scripted_link *link;
 	int side;
 	struct wire *wire;
-	bool open; /* accepted, by either side */
-	int error; /* it has noticed a cut */
-	bool probed;
-	bool over;	    /* its last event has been taken */
-	bool refused;	    /* the cut came of its own transfer */
-	uint64_t delivered; /* frames and writes */
+	bool open;	     /* accepted, by either side */
+	int error;	     /* it has noticed a cut */
+	unsigned int probes; /* since its path was last passable */
+	bool over;	     /* its last event has been taken */
+	bool refused;	     /* the cut came of its own transfer */
+	uint64_t delivered;  /* frames and writes */
 	uint64_t arrivals;
 	unsigned int frames_out; /* committed, and not yet consumed */
 	unsigned int transfers;	 /* started, with their results not yet taken */

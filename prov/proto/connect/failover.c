@@ -28,7 +28,7 @@
 #define REFUSAL_GRACE (2 * SECOND)
 #define NEWS_RETRY (50 * MILLISECOND)
 #define TICK SECOND
-#define TICK_IDLE (4 * SECOND)
+#define TICK_IDLE (3 * SECOND)
 
 struct review {
 	struct peer *peer;
@@ -174,19 +174,38 @@ static void probe(struct review *review)
 	is_due(review, review->lanes->probed_at + TICK);
 }
 
+/*
+ * Whether there has been traffic just now. A link without RDMA tries for many minutes to deliver
+ * what was sent, and nobody need be waiting for that. So where there are other paths, it is
+ * watched.
+ */
+static bool watch_traffic(struct review *review)
+{
+	struct lanes *lanes = review->lanes;
+	struct connection *main = lanes->main->connection;
+	bool watched = lanes->path_count > 1 && !way_has_rdma(lanes->main->way);
+
+	if (lanes->steps != review->peer->tx.steps || (watched && !main->type->drained(main)))
+		lanes->active_at = review->now;
+	lanes->steps = review->peer->tx.steps;
+
+	bool active = review->now - lanes->active_at < 2 * TICK;
+
+	if (watched && active)
+		probe(review);
+	else if (watched)
+		is_due(review, review->now + TICK_IDLE);
+	return active;
+}
+
 /* While the main lane works: dials better paths, and the rails that stripes want. */
 static void improve(struct review *review)
 {
 	struct peer *peer = review->peer;
 	struct lanes *lanes = review->lanes;
 	uint32_t rank = way_rank(peer, lanes->main->way);
+	bool active = watch_traffic(review);
 	unsigned int rails = 0;
-
-	if (lanes->steps != peer->tx.steps)
-		lanes->active_at = review->now;
-	lanes->steps = peer->tx.steps;
-
-	bool active = review->now - lanes->active_at < 2 * TICK;
 
 	for_each_path (lanes, path) {
 		bool better = way_rank(peer, path->way) < rank;
@@ -201,9 +220,6 @@ static void improve(struct review *review)
 			else
 				lanes->wants_rails = false;
 		}
-		/* A lane that is only sent on would not notice that its path has gone. */
-		if (better && active)
-			probe(review);
 		rails += rail && !path->error;
 	}
 }
