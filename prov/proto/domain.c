@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "proto/connect/gate.h"
+#include "proto/connect/lane_listener.h"
 #include "proto/connect/listen.h"
 #include "proto/message/arrival.h"
 #include "proto/message/receive.h"
@@ -56,8 +56,8 @@ int domain_open(const struct interface_attributes *interfaces, size_t count, boo
 				  .engines = LIST_INITIALIZER(opened->engines),
 				  .inboxes = LIST_INITIALIZER(opened->inboxes),
 				  .stations = LIST_INITIALIZER(opened->stations),
-				  .gates_mutex = PTHREAD_MUTEX_INITIALIZER,
-				  .serve_gate = listen_at_gate};
+				  .listeners_mutex = PTHREAD_MUTEX_INITIALIZER,
+				  .serve_lanes = listen_for_lanes};
 	lock_open(&opened->shared_lock);
 	domain_rma_init(&opened->rma);
 	for (size_t i = 0; !error && i < count; i++)
@@ -82,7 +82,7 @@ void domain_set_dscp(struct domain *domain, uint8_t dscp)
 
 void domain_close(struct domain *domain)
 {
-	gates_close(domain);
+	lane_listeners_close(domain);
 	for (unsigned int i = domain->interface_count; i--;)
 		for_each_link_kind (kind)
 			if (own_device(domain, i, kind))

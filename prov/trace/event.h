@@ -49,8 +49,8 @@
 	X(PREEMPTED, "", "within", "nanoseconds", "")                    \
 	X(SENT, "tagged", "tag", "bytes", "ordinal")                     \
 	X(RECEIVED, "id", "tag", "bytes", "ordinal")                     \
-	X(PATH_OPEN, "lane", "interfaces", "door", "")                   \
-	X(PATH_END, "lane", "interfaces", "door", "errno")               \
+	X(PATH_OPEN, "lane", "interfaces", "to", "")                     \
+	X(PATH_END, "lane", "interfaces", "to", "errno")                 \
 	X(ACCESS_STREAM, "id", "", "bytes", "")
 
 enum trace_idle_state {

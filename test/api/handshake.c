@@ -19,7 +19,7 @@
 #define ANSWER_VERDICT 2
 /* On TCP the words follow so many bytes. On shm they end a greeting, which has its own version. */
 #define OPENING_HEAD 8
-/* A record has its length first. This frame has a head, one door and one record. */
+/* A record has its length first. This frame has a head, one listener and one record. */
 #define RECORD_PREFIX 2
 #define FRAME_PATHS 13
 #define PATHS_SIZE (16 + 27 + 18)

@@ -202,13 +202,13 @@ tap_match "large accesses in frames are a finding, and each counts once" \
 # ---- Paths ----
 
 # Rail 1, to the peer's rail 2 at 10.1.0.2.
-door=0x150000200010a
-lanes=("PATH_OPEN 2$ms 2 7 0 0" "PATH_OPEN 2$ms 2 8 0x201 $door")
-tap_equal "a lane that merely ends is no finding" '' "$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $door")"
+listener=0x150000200010a
+lanes=("PATH_OPEN 2$ms 2 7 0 0" "PATH_OPEN 2$ms 2 8 0x201 $listener")
+tap_equal "a lane that merely ends is no finding" '' "$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $listener")"
 tap_match "a lost rail is one, with its first cause" \
 	'^rail 0: rank 0 lost rail 1 to rank 1 at 10.1.0.2 after .*: a device failed.* 2 such losses.*weft doctor HOST[^|]*$' \
-	"$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $door 19" "PATH_OPEN 4$ms 2 9 0x201 $door" \
-		"PATH_END 5$ms 2 9 0x201 $door 110")"
+	"$(detour beta 2 "${lanes[@]}" "PATH_END 3$ms 2 8 0x201 $listener 19" "PATH_OPEN 4$ms 2 9 0x201 $listener" \
+		"PATH_END 5$ms 2 9 0x201 $listener 110")"
 tap_equal "JSON has each path" '[["verbs",0,0,null,1,0],["verbs",1,2,"10.1.0.2",2,2]]' \
 	"$(summary found '.paths | map([.link, .interface, .peer_interface, .peer_address, .lanes, .losses])')"
 tap_match "and so has a table" '^ +rank 0 +rank 1 +verbs +1 to 2 +10.1.0.2 +2 +2 +at .*: a device' \

@@ -231,7 +231,7 @@ static bool is_possible(struct engine *engine, const struct hello *hello, struct
 }
 
 bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struct hello *hello,
-		unsigned int interface, const struct address *door)
+		unsigned int interface, const struct address *listener)
 {
 	struct way way = {connreq->type->kind, interface, hello->interface};
 
@@ -240,10 +240,10 @@ bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struc
 		return false;
 	engine_lock(engine);
 
-	bool passes =
-		find_session(engine, hello) && is_possible(engine, hello, way) &&
-		auth_check_lane(&engine->station->key,
-				(struct hello_route){connreq->type, &connreq->from, door}, hello);
+	bool passes = find_session(engine, hello) && is_possible(engine, hello, way) &&
+		      auth_check_lane(&engine->station->key,
+				      (struct hello_route){connreq->type, &connreq->from, listener},
+				      hello);
 
 	if (passes)
 		take_answers(engine);

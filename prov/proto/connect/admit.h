@@ -19,4 +19,4 @@ void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error)
  * Returns false, and leaves the connreq, unless the engine has the session.
  */
 bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struct hello *hello,
-		unsigned int interface, const struct address *door);
+		unsigned int interface, const struct address *listener);

@@ -19,7 +19,7 @@ void join_dial(struct peer *peer, const struct path *path)
 	const struct station *station = peer->engine->station;
 	struct session *session = &peer->session;
 	struct hello_route route = {link_types[path->way.kind], path_source(peer, path->way),
-				    &path->door};
+				    &path->to};
 	struct hello hello = {.version = WIRE_VERSION,
 			      .kind = HELLO_LANE,
 			      .endpoint_type = station->type,
@@ -69,7 +69,7 @@ static int error_of(const struct link_event *event, const struct answer *answer)
 	return -ECONNREFUSED;
 }
 
-/* A gate's address may be some other host's too, as that of a bridge for containers is. */
+/* Another address than the name may be some other host's too, in a private network of its own. */
 bool join_take_answer(struct lane *lane, const struct link_event *event,
 		      const struct answer *answer)
 {

@@ -113,30 +113,30 @@ static void answer(struct station *station, struct link_connreq *connreq)
 	pthread_mutex_unlock(&station->mutex);
 }
 
-static bool pass_through_gate(struct gate *gate, struct link_connreq *connreq,
-			      const struct hello *hello)
+static bool pass_to_domain(struct lane_listener *own, struct link_connreq *connreq,
+			   const struct hello *hello)
 {
 	bool admitted = false;
 
-	pthread_mutex_lock(&gate->domain->mutex);
-	list_for_each (&gate->domain->engines, struct engine, engine, domain_node)
+	pthread_mutex_lock(&own->domain->mutex);
+	list_for_each (&own->domain->engines, struct engine, engine, domain_node)
 		admitted = admitted ||
-			   admit_lane(engine, connreq, hello, gate->interface, &gate->address);
-	pthread_mutex_unlock(&gate->domain->mutex);
+			   admit_lane(engine, connreq, hello, own->interface, &own->address);
+	pthread_mutex_unlock(&own->domain->mutex);
 	return admitted;
 }
 
-void listen_at_gate(struct task *task, bool readable)
+void listen_for_lanes(struct task *task, bool readable)
 {
-	struct gate *gate = container_of(task, struct gate, task);
-	struct link_listener *listener = gate->listener;
+	struct lane_listener *own = container_of(task, struct lane_listener, task);
+	struct link_listener *listener = own->listener;
 	struct link_connreq *connreq;
 	struct hello hello;
 
 	for (int i = 0; i < CONNREQS_AT_ONCE && (connreq = listener->type->next_connreq(listener));
 	     i++)
 		if (read_hello(connreq, &hello) &&
-		    (hello.kind != HELLO_LANE || !pass_through_gate(gate, connreq, &hello)))
+		    (hello.kind != HELLO_LANE || !pass_to_domain(own, connreq, &hello)))
 			admit_refuse(connreq, VERDICT_GONE, 0);
 }
 

@@ -12,5 +12,5 @@ struct listener_task {
 
 /* For a struct listener_task. */
 void listen_at_name(struct task *task, bool readable);
-/* For a struct gate. */
-void listen_at_gate(struct task *task, bool readable);
+/* For a struct lane_listener. */
+void listen_for_lanes(struct task *task, bool readable);

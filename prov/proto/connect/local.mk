@@ -5,7 +5,7 @@ libproto_la_SOURCES += \
 	prov/proto/connect/caller.h \
 	prov/proto/connect/dial.c prov/proto/connect/dial.h \
 	prov/proto/connect/failover.c prov/proto/connect/failover.h \
-	prov/proto/connect/gate.c prov/proto/connect/gate.h \
+	prov/proto/connect/lane_listener.c prov/proto/connect/lane_listener.h \
 	prov/proto/connect/join.c prov/proto/connect/join.h \
 	prov/proto/connect/linger.c prov/proto/connect/linger.h \
 	prov/proto/connect/listen.c prov/proto/connect/listen.h \

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "core/event_queue.h"
-#include "proto/connect/gate.h"
+#include "proto/connect/lane_listener.h"
 #include "proto/connect/search.h"
 #include "proto/lane/lane.h"
 #include "proto/message/arrival.h"
@@ -49,7 +49,7 @@ int session_open_connection(struct peer *peer, enum link_kind kind)
 
 static bool open_lanes(struct peer *peer, const struct beginning *beginning)
 {
-	gates_open(peer->engine);
+	lane_listeners_open(peer->engine);
 	if (!lanes_open(peer, beginning->lane, beginning->beacon_rkey))
 		return false;
 	rdma_meet(peer, peer->lanes->main->beacon_rkey);

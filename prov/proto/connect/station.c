@@ -8,7 +8,7 @@
 #include "base/settings.h"
 #include "proto/connect/auth.h"
 #include "proto/connect/call.h"
-#include "proto/connect/gate.h"
+#include "proto/connect/lane_listener.h"
 #include "proto/connect/listen.h"
 
 /* A shared station remembers its callees for as long as it lives, so it takes only so many. */
@@ -90,7 +90,7 @@ int station_move(struct station *station, const struct address *address)
 		return 0;
 	for (int i = address->port ? 1 : PORT_ATTEMPTS; i && error == -EADDRINUSE; i--) {
 		if (!address->port)
-			chosen.port = gate_draw_port();
+			chosen.port = listener_draw_port();
 		error = open_listeners(station, &chosen, address->port, &listeners);
 	}
 	if (error == -EADDRINUSE)

@@ -89,7 +89,7 @@ static void trace_path(const struct lane *lane, enum trace_type type)
 	subject.link = lane->way.kind;
 	if (tracing())
 		trace_record(type, subject, lane->id, lane->way.own | lane->way.remote << 8,
-			     path ? source_of(&path->door) : 0, lane->error);
+			     path ? source_of(&path->to) : 0, lane->error);
 }
 
 void lanes_review(struct peer *peer)
@@ -209,9 +209,10 @@ bool lanes_open(struct peer *peer, uint64_t id, uint32_t beacon_rkey)
 	lane->connection = peer->session.connection;
 	lane->link = peer->session.link;
 	lane->beacon_rkey = way_has_rdma(way) ? beacon_rkey : 0;
-	/* The handshake has said all, but for other doors, or a beacon that did not fit. */
-	lane->told = doors_list(peer->engine, (struct wire_door[DOORS_MAX]){0}) < 2 &&
-		     (beacon_rkey || !way_has_rdma(way));
+	/* The handshake has said all, but for other listeners, or a beacon that did not fit. */
+	lane->told =
+		paths_list_listeners(peer->engine, (struct wire_listener[LISTENERS_MAX]){0}) < 2 &&
+		(beacon_rkey || !way_has_rdma(way));
 	lane_promote(lane);
 	lane_enter(lane, LANE_OPEN);
 	return true;

@@ -18,7 +18,7 @@ struct path {
 	struct way way;
 	bool proven; /* it is known to lead to the peer */
 	int error;   /* negative, of its last dial or lane; 0 while there is hope for it */
-	struct address door;
+	struct address to;
 	uint32_t speed;
 	uint64_t refused_at; /* since when all its dials have been refused */
 	uint64_t backoff;    /* while no path works */
@@ -86,7 +86,7 @@ struct lanes {
 
 	struct path *paths; /* the best first */
 	unsigned int path_count;
-	bool paired;	 /* the peer's doors are known */
+	bool paired;	 /* the peer's listeners are known */
 	bool was_silent; /* some path has been, since a main lane was last open */
 
 	struct list striped;

@@ -12,9 +12,9 @@
 #define RECORDS_MAX (4 * WIRE_LANES_MAX)
 
 struct news {
-	size_t door_count;
+	size_t listener_count;
 	size_t record_count;
-	struct wire_door doors[DOORS_MAX];
+	struct wire_listener listeners[LISTENERS_MAX];
 	struct wire_record records[RECORDS_MAX];
 };
 
@@ -28,7 +28,7 @@ static bool is_final(const struct lane *lane)
 
 static void compose(struct peer *peer, struct news *news)
 {
-	news->door_count = doors_list(peer->engine, news->doors);
+	news->listener_count = paths_list_listeners(peer->engine, news->listeners);
 	news->record_count = 0;
 	for_each_lane (peer->lanes, lane) {
 		uint8_t flags = (lane->has_peer_cursor ? RECORD_HAS_CURSOR : 0) |
@@ -43,32 +43,32 @@ static void compose(struct peer *peer, struct news *news)
 static void tell(struct lane *lane, const struct news *news)
 {
 	const struct link_type *type = lane->connection->type;
-	struct wire_paths head = {{WIRE_PATHS, 0, news->door_count},
+	struct wire_paths head = {{WIRE_PATHS, 0, news->listener_count},
 				  lane->id,
 				  device_beacon_rkey(lane->link->device)};
-	size_t doors = news->door_count * sizeof(*news->doors);
+	size_t listeners = news->listener_count * sizeof(*news->listeners);
 	size_t records = news->record_count * sizeof(*news->records);
-	uint8_t *frame = type->reserve(lane->connection, sizeof(head) + doors + records);
+	uint8_t *frame = type->reserve(lane->connection, sizeof(head) + listeners + records);
 
 	if (!frame)
 		return;
 	frame = mempcpy(frame, &head, sizeof(head));
-	memcpy(mempcpy(frame, news->doors, doors), news->records, records);
-	if (type->commit(lane->connection, sizeof(head) + doors + records, false))
+	memcpy(mempcpy(frame, news->listeners, listeners), news->records, records);
+	if (type->commit(lane->connection, sizeof(head) + listeners + records, false))
 		type->push(lane->link->link);
 	lane->spoken = lane->told = true;
 }
 
 bool news_tell(struct peer *peer)
 {
-	struct news news = {.door_count = SIZE_MAX};
+	struct news news = {.listener_count = SIZE_MAX};
 	bool open_told = true;
 	bool all_told = true;
 
 	for_each_lane (peer->lanes, lane) {
 		if (!lane_carries(lane) || lane->told)
 			continue;
-		if (news.door_count == SIZE_MAX)
+		if (news.listener_count == SIZE_MAX)
 			compose(peer, &news);
 		tell(lane, &news);
 		all_told &= lane->told;
@@ -133,19 +133,19 @@ static void hear_on(struct lane *lane, uint32_t beacon_rkey)
 int news_on_paths(struct peer *peer, const struct wire_paths *frame, struct payload payload)
 {
 	struct lanes *lanes = peer->lanes;
-	size_t doors = frame->head.number * sizeof(struct wire_door);
+	size_t listeners = frame->head.number * sizeof(struct wire_listener);
 
-	if (!lanes || frame->head.number > DOORS_MAX || payload.length < doors ||
-	    (payload.length - doors) % sizeof(struct wire_record))
+	if (!lanes || frame->head.number > LISTENERS_MAX || payload.length < listeners ||
+	    (payload.length - listeners) % sizeof(struct wire_record))
 		return -EPROTO;
 
 	int error = 0;
 
 	if (!lanes->paired)
-		error = paths_pair(peer, (const struct wire_door *)payload.bytes,
+		error = paths_pair(peer, (const struct wire_listener *)payload.bytes,
 				   frame->head.number);
 	lanes->paired = !error;
-	for (size_t at = doors; !error && at < payload.length; at += sizeof(struct wire_record))
+	for (size_t at = listeners; !error && at < payload.length; at += sizeof(struct wire_record))
 		error = take_record(peer, (const struct wire_record *)(payload.bytes + at));
 
 	struct lane *lane = lane_by_id(lanes, frame->lane);

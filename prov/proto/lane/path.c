@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Pairs the two sides' doors, and decides how long a path that has failed is left alone. */
+/* Pairs the two sides' listeners, and decides how long a path that has failed is left alone. */
 #include "proto/lane/path.h"
 
 #include <stdlib.h>
@@ -14,25 +14,25 @@
 /* A management port must not carry a share of the job beside the fabric's. */
 #define SLOWER_MAX 5
 
-size_t doors_list(struct engine *engine, struct wire_door doors[DOORS_MAX])
+size_t paths_list_listeners(struct engine *engine, struct wire_listener listeners[LISTENERS_MAX])
 {
 	struct domain *domain = engine->domain;
 	size_t count = 0;
 
-	pthread_mutex_lock(&domain->gates_mutex);
+	pthread_mutex_lock(&domain->listeners_mutex);
 	for_each_link_kind (kind) {
 		for (unsigned int i = 0; i < domain->interface_count; i++) {
 			const struct interface *interface = &domain->interfaces[i];
-			const struct gate *gate = &interface->gates[kind];
+			const struct lane_listener *own = &interface->listeners[kind];
 
-			if (engine_has_lanes_on(engine, i, kind) && (!i || gate->listener))
-				doors[count++] = (struct wire_door){
+			if (engine_has_lanes_on(engine, i, kind) && (!i || own->listener))
+				listeners[count++] = (struct wire_listener){
 					kind, i, interface->attributes.prefix_length,
 					interface->attributes.speed,
-					i ? gate->address : engine->station->address};
+					i ? own->address : engine->station->address};
 		}
 	}
-	pthread_mutex_unlock(&domain->gates_mutex);
+	pthread_mutex_unlock(&domain->listeners_mutex);
 	return count;
 }
 
@@ -43,7 +43,7 @@ bool paths_open(struct peer *peer, enum link_kind kind)
 	lanes->paths = malloc(sizeof(*lanes->paths));
 	if (!lanes->paths)
 		return false;
-	*lanes->paths = (struct path){.way.kind = kind, .proven = true, .door = peer->address};
+	*lanes->paths = (struct path){.way.kind = kind, .proven = true, .to = peer->address};
 	lanes->path_count = 1;
 	return true;
 }
@@ -56,14 +56,14 @@ struct path *path_find(const struct lanes *lanes, struct way way)
 	return NULL;
 }
 
-/* One side's doors, and how many paths each has. */
-struct porch {
-	const struct wire_door *doors;
+/* One side's listeners, and how many paths each has. */
+struct side {
+	const struct wire_listener *listeners;
 	size_t count;
-	uint8_t uses[DOORS_MAX];
+	uint8_t uses[LISTENERS_MAX];
 };
 
-static bool are_neighbours(const struct wire_door *a, const struct wire_door *b)
+static bool are_neighbours(const struct wire_listener *a, const struct wire_listener *b)
 {
 	struct address one = a->address;
 	struct address other = b->address;
@@ -72,26 +72,26 @@ static bool are_neighbours(const struct wire_door *a, const struct wire_door *b)
 	       address_same_subnet(&one, &other, max_size(a->prefix_length, b->prefix_length));
 }
 
-static bool has_neighbour(const struct wire_door *door, const struct porch *other)
+static bool has_neighbour(const struct wire_listener *listener, const struct side *other)
 {
 	for (size_t i = 0; i < other->count; i++)
-		if (are_neighbours(door, &other->doors[i]))
+		if (are_neighbours(listener, &other->listeners[i]))
 			return true;
 	return false;
 }
 
-/* The position of the other side's door that suits this one, or that side's count. */
-static size_t find_partner(const struct porch *own, size_t index, const struct porch *other)
+/* The position of the other side's listener that suits this one, or that side's count. */
+static size_t find_partner(const struct side *own, size_t index, const struct side *other)
 {
-	const struct wire_door *door = &own->doors[index];
-	bool routed = !has_neighbour(door, other);
+	const struct wire_listener *listener = &own->listeners[index];
+	bool routed = !has_neighbour(listener, other);
 	size_t best = other->count;
 
 	for (size_t i = 0; i < other->count; i++) {
-		const struct wire_door *candidate = &other->doors[i];
+		const struct wire_listener *candidate = &other->listeners[i];
 		bool suits =
-			routed ? candidate->kind == door->kind && !has_neighbour(candidate, own)
-			       : are_neighbours(door, candidate);
+			routed ? candidate->kind == listener->kind && !has_neighbour(candidate, own)
+			       : are_neighbours(listener, candidate);
 
 		if (suits && (best == other->count || other->uses[i] < other->uses[best]))
 			best = i;
@@ -100,82 +100,83 @@ static size_t find_partner(const struct porch *own, size_t index, const struct p
 }
 
 /* Keeps the paths in the order of their rank. There is room for one more. */
-static void add(struct peer *peer, struct porch porches[2], size_t own, size_t remote)
+static void add(struct peer *peer, struct side sides[2], size_t own, size_t remote)
 {
 	struct lanes *lanes = peer->lanes;
-	const struct wire_door *near = &porches[0].doors[own];
-	const struct wire_door *far = &porches[1].doors[remote];
+	const struct wire_listener *near = &sides[0].listeners[own];
+	const struct wire_listener *far = &sides[1].listeners[remote];
 	struct way way = {near->kind, near->interface, far->interface};
 	struct path *path = path_find(lanes, way);
 
-	porches[0].uses[own]++;
-	porches[1].uses[remote]++;
+	sides[0].uses[own]++;
+	sides[1].uses[remote]++;
 	if (!path) {
 		path = &lanes->paths[lanes->path_count++];
 		for (; path > lanes->paths && way_rank(peer, path[-1].way) > way_rank(peer, way);
 		     path--)
 			*path = path[-1];
-		*path = (struct path){.way = way,
-				      .door = way.remote ? far->address : peer->address};
+		*path = (struct path){.way = way, .to = way.remote ? far->address : peer->address};
 	}
 	path->speed = min_size(near->speed, far->speed);
 }
 
-static bool is_valid(const struct peer *peer, const struct wire_door *door)
+static bool is_valid(const struct peer *peer, const struct wire_listener *listener)
 {
-	struct address address = door->address;
+	struct address address = listener->address;
 
-	if (door->kind == LINK_NONE || door->kind >= LINK_KINDS || !link_types[door->kind] ||
-	    !link_types[door->kind]->traits.resumes || door->prefix_length > 8 * sizeof(address.ip))
+	if (listener->kind == LINK_NONE || listener->kind >= LINK_KINDS ||
+	    !link_types[listener->kind] || !link_types[listener->kind]->traits.resumes ||
+	    listener->prefix_length > 8 * sizeof(address.ip))
 		return false;
-	return !door->interface ||
-	       (door->interface <
-			(link_types[door->kind]->rdma ? LINK_RAILS_MAX : INTERFACES_MAX) &&
+	return !listener->interface ||
+	       (listener->interface <
+			(link_types[listener->kind]->rdma ? LINK_RAILS_MAX : INTERFACES_MAX) &&
 		address.family == peer->address.family && !address_is_loopback(&address) &&
 		!address_is_wildcard(&address));
 }
 
-static void pair_names(struct peer *peer, struct porch porches[2])
+static void pair_names(struct peer *peer, struct side sides[2])
 {
-	for (size_t own = 0; own < porches[0].count; own++) {
-		for (size_t remote = 0; remote < porches[1].count; remote++) {
-			const struct wire_door *near = &porches[0].doors[own];
-			const struct wire_door *far = &porches[1].doors[remote];
+	for (size_t own = 0; own < sides[0].count; own++) {
+		for (size_t remote = 0; remote < sides[1].count; remote++) {
+			const struct wire_listener *near = &sides[0].listeners[own];
+			const struct wire_listener *far = &sides[1].listeners[remote];
 
 			if (!near->interface && !far->interface && near->kind == far->kind &&
-			    !porches[0].uses[own])
-				add(peer, porches, own, remote);
+			    !sides[0].uses[own])
+				add(peer, sides, own, remote);
 		}
 	}
 }
 
-/* Both sides take the same steps, beginning with the doors of the greater nonce. */
-int paths_pair(struct peer *peer, const struct wire_door *doors, size_t count)
+/* Both sides take the same steps, beginning with the listeners of the greater nonce. */
+int paths_pair(struct peer *peer, const struct wire_listener *listeners, size_t count)
 {
 	struct lanes *lanes = peer->lanes;
-	struct wire_door own[DOORS_MAX];
-	struct porch porches[2] = {{.doors = own, .count = doors_list(peer->engine, own)},
-				   {.doors = doors, .count = count}};
+	struct wire_listener own[LISTENERS_MAX];
+	struct side sides[2] = {
+		{.listeners = own, .count = paths_list_listeners(peer->engine, own)},
+		{.listeners = listeners, .count = count}};
 
 	for (size_t i = 0; i < count; i++)
-		if (!is_valid(peer, &doors[i]))
+		if (!is_valid(peer, &listeners[i]))
 			return -EPROTO;
 
-	struct path *paths = reallocarray(
-		lanes->paths, lanes->path_count + porches[0].count + count, sizeof(*paths));
+	struct path *paths = reallocarray(lanes->paths, lanes->path_count + sides[0].count + count,
+					  sizeof(*paths));
 
 	if (!paths)
 		return -ENOMEM;
 	lanes->paths = paths;
-	pair_names(peer, porches);
+	pair_names(peer, sides);
 	for (int turn = 0; turn < 2; turn++) {
 		int side = turn ^ (peer->session.nonce < peer->session.peer_nonce);
 
-		for (size_t i = 0; i < porches[side].count; i++) {
-			size_t partner = find_partner(&porches[side], i, &porches[!side]);
+		for (size_t i = 0; i < sides[side].count; i++) {
+			size_t partner = find_partner(&sides[side], i, &sides[!side]);
 
-			if (!porches[side].uses[i] && partner < porches[!side].count)
-				add(peer, porches, side ? partner : i, side ? i : partner);
+			if (!sides[side].uses[i] && partner < sides[!side].count)
+				add(peer, sides, side ? partner : i, side ? i : partner);
 		}
 	}
 	return 0;

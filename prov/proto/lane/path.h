@@ -4,14 +4,14 @@
 
 #include "proto/lane/lanes.h"
 
-#define DOORS_MAX (LINK_RAILS_MAX + INTERFACES_MAX)
+#define LISTENERS_MAX (LINK_RAILS_MAX + INTERFACES_MAX)
 
 /* This side's listeners, for that engine. Returns how many. */
-size_t doors_list(struct engine *engine, struct wire_door doors[DOORS_MAX]);
+size_t paths_list_listeners(struct engine *engine, struct wire_listener listeners[LISTENERS_MAX]);
 /* Gives a new session the path between the two names. False when memory has run out. */
 bool paths_open(struct peer *peer, enum link_kind kind);
-/* Adds the paths to the peer's doors. -EPROTO or -ENOMEM, with nothing changed. */
-int paths_pair(struct peer *peer, const struct wire_door *doors, size_t count);
+/* Adds the paths to the peer's listeners. -EPROTO or -ENOMEM, with nothing changed. */
+int paths_pair(struct peer *peer, const struct wire_listener *listeners, size_t count);
 /* NULL if this side has not made that pair. */
 struct path *path_find(const struct lanes *lanes, struct way way);
 /* Whether it is fast enough, beside the main lane, to take stripes. */

@@ -31,7 +31,7 @@ static uint64_t path_digest(const struct lane *lane)
 {
 	const struct path *path = path_find(lane->peer->lanes, lane->way);
 
-	return path ? digest(interface_digest(lane), &path->door) : 0;
+	return path ? digest(interface_digest(lane), &path->to) : 0;
 }
 
 void silence_report(const struct lane *lane)

@@ -7,7 +7,7 @@
 #include "proto/state/rma.h"
 
 /* Where all of a domain's sessions can be dialled on an interface other than its own. */
-struct gate {
+struct lane_listener {
 	struct task task;
 	struct link_listener *listener; /* NULL until it is open */
 	struct address address;
@@ -19,7 +19,7 @@ struct gate {
 struct interface {
 	struct interface_attributes attributes;
 	struct link_device *devices[LINK_KINDS]; /* NULL for a link that it may not use */
-	struct gate gates[LINK_KINDS];
+	struct lane_listener listeners[LINK_KINDS];
 	atomic_bool lost; /* the user has been told so, and no lane has opened on it since */
 };
 
@@ -35,8 +35,8 @@ struct domain {
 	struct list stations;	      /* those that accepted connections share */
 	struct worker *shared_worker; /* of its FI_EP_MSG engines */
 
-	pthread_mutex_t gates_mutex; /* comes after any engine's lock */
-	void (*serve_gate)(struct task *task, bool readable);
+	pthread_mutex_t listeners_mutex; /* comes after any engine's lock */
+	void (*serve_lanes)(struct task *task, bool readable);
 	unsigned int interface_count;
 	struct interface interfaces[];
 };

@@ -9,7 +9,7 @@
 #define WIRE_LANES_MAX 64
 
 /* A listener of the sender's. */
-struct PACKED wire_door {
+struct PACKED wire_listener {
 	uint8_t kind;
 	uint8_t interface;
 	uint8_t prefix_length;
@@ -30,7 +30,7 @@ struct PACKED wire_record {
 	uint8_t error; /* ETIMEDOUT or ENODEV if its path has failed there, or else 0 */
 };
 
-/* It is never sent again. Behind it are "number" doors, and then the records. */
+/* It is never sent again. Behind it are "number" listeners, and then the records. */
 struct PACKED wire_paths {
 	struct wire_head head;
 	uint64_t lane; /* on which it travels */

@@ -26,7 +26,7 @@ static void merge(struct path_use *into, const struct path_use *from)
 		into->first_loss = from->first_loss;
 		into->error = from->error;
 	}
-	into->door = into->door ? into->door : from->door;
+	into->to = into->to ? into->to : from->to;
 	into->lanes += from->lanes;
 	into->losses += from->losses;
 }
@@ -73,7 +73,7 @@ void paths_add(struct paths *paths, const struct step *step)
 		hash_put(&paths->index, key, path);
 		vector_add(&paths->rows, path);
 	}
-	merge(path, &(struct path_use){.door = event->size,
+	merge(path, &(struct path_use){.to = event->size,
 				       .lanes = event->type == TRACE_PATH_OPEN,
 				       .losses = event->type == TRACE_PATH_END && event->number,
 				       .first_loss = event->time,
@@ -85,7 +85,7 @@ struct address_text path_address(const struct path_use *path)
 	struct address_text result = {""};
 	struct address address;
 
-	if (source_address(path->door, &address))
+	if (source_address(path->to, &address))
 		inet_ntop(address.family, address.ip, result.text, sizeof(result.text));
 	return result;
 }

@@ -11,7 +11,7 @@ struct path_use {
 	uint8_t link;
 	uint8_t interface;
 	uint8_t peer_interface;
-	uint64_t door; /* as in base/source.h */
+	uint64_t to; /* as in base/source.h */
 	uint64_t lanes;
 	uint64_t losses;
 	uint64_t first_loss; /* its time */

@@ -6,9 +6,9 @@
 
 #define PORT_ATTEMPTS 1000
 
-/* For a gate or a name. */
-uint16_t gate_draw_port(void);
+/* For one of these, or a name. */
+uint16_t listener_draw_port(void);
 /* Opens those that the engine's sessions can use, as far as that can be done now. */
-void gates_open(struct engine *engine);
+void lane_listeners_open(struct engine *engine);
 /* Without any lock. */
-void gates_close(struct domain *domain);
+void lane_listeners_close(struct domain *domain);
