@@ -59,3 +59,8 @@ end_is_not_told() {
 socket_is_not_watched() {
 	change connect/failover.c '(watched && !main->type->drained(main))' false
 }
+
+# An address that both hosts have makes a path.
+bridges_are_paired() {
+	change lane/path.c '	drop_shared_addresses(peer, sides);' ''
+}

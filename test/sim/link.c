@@ -49,6 +49,13 @@ static struct scripted_listener *listener_at(const struct link_type *type,
 static int open_listener(const struct link_type *type, const struct address *name,
 			 struct link_listener **listener)
 {
+	static struct scripted_listener deaf = {.listener = {&slow_type, -1}};
+
+	if (network_is_bridge(name)) {
+		*listener = &deaf.listener;
+		return 0;
+	}
+
 	struct scripted_listener *opened = listener_at(type, name);
 	int side = network_side_at(name);
 	int descriptor = DESCRIPTORS * side + LINKS + (int)(opened - script.sides[side].listeners);
@@ -238,6 +245,8 @@ static int dial(struct connection *connection, const struct address *from, const
 {
 	struct end *end = end_of(connection);
 
+	if (network_is_bridge(to))
+		fail("contract", "a hello goes to an address of the dialler's own host");
 	if (!address_equal(&listener_at(connection->type, to)->address, to))
 		return -ECONNREFUSED;
 

@@ -4,9 +4,18 @@
 
 #define MANAGEMENT_SUBNET 9
 
+/* Both hosts may have it, last. It leads nowhere. */
+static const struct address bridge = {{10, 8, 0, 0}, 0, AF_INET};
+
+bool network_is_bridge(const struct address *address)
+{
+	return address_same_ip(address, &bridge);
+}
+
 void network_draw(void)
 {
 	script.one_subnet = one_in(2);
+	script.bridges = one_in(4);
 	for (int i = 0; i < SIDES; i++) {
 		struct side *side = &script.sides[i];
 
@@ -32,7 +41,9 @@ size_t network_describe(int side, struct interface_attributes interfaces[SIM_INT
 			.prefix_length = 16,
 			.rdma = i < own->rails,
 			.speed = i < own->rails ? 100 * (1 + i) : 0};
-	return own->interfaces;
+	interfaces[own->interfaces] =
+		(struct interface_attributes){.address = bridge, .prefix_length = 16};
+	return own->interfaces + script.bridges;
 }
 
 int network_interface_at(const struct address *address)

@@ -95,6 +95,7 @@ struct script {
 	struct side sides[SIDES];
 	unsigned int kinds;
 	bool one_subnet;
+	bool bridges;
 	struct list wires;
 	unsigned int frames_max;
 	unsigned int transfers_max;
@@ -121,6 +122,7 @@ static inline int side_of(struct link_device *device)
 
 /* network.c */
 void network_draw(void);
+bool network_is_bridge(const struct address *address);
 int network_interface_at(const struct address *address);
 int network_side_at(const struct address *address);
 

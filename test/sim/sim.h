@@ -11,7 +11,7 @@
 
 #define SIDES 2
 #define SIM_RAILS 3
-#define SIM_INTERFACES (SIM_RAILS + 1)
+#define SIM_INTERFACES (SIM_RAILS + 2)
 
 /* ---- The seed, the clock and the service thread (world.c) ---- */
 

@@ -58,7 +58,7 @@ struct path *path_find(const struct lanes *lanes, struct way way)
 
 /* One side's listeners, and how many paths each has. */
 struct side {
-	const struct wire_listener *listeners;
+	struct wire_listener listeners[LISTENERS_MAX];
 	size_t count;
 	uint8_t uses[LISTENERS_MAX];
 };
@@ -135,6 +135,35 @@ static bool is_valid(const struct peer *peer, const struct wire_listener *listen
 		!address_is_wildcard(&address));
 }
 
+static bool has_ip(const struct side *side, struct address address)
+{
+	for (size_t i = 0; i < side->count; i++)
+		if (!memcmp(side->listeners[i].address.ip, address.ip, sizeof(address.ip)))
+			return true;
+	return false;
+}
+
+/*
+ * An address that two hosts both have, as of a bridge for containers, leads each to itself. Whoever
+ * listens there would get a signed hello, and could take it to the peer's host.
+ */
+static void drop_shared_addresses(const struct peer *peer, struct side sides[2])
+{
+	const struct side whole[2] = {sides[0], sides[1]};
+
+	if (has_ip(&whole[0], peer->address) && has_ip(&whole[1], peer->engine->station->address))
+		return;
+	for (int side = 0; side < 2; side++) {
+		sides[side].count = 0;
+		for (size_t i = 0; i < whole[side].count; i++) {
+			const struct wire_listener *listener = &whole[side].listeners[i];
+
+			if (!listener->interface || !has_ip(&whole[!side], listener->address))
+				sides[side].listeners[sides[side].count++] = *listener;
+		}
+	}
+}
+
 static void pair_names(struct peer *peer, struct side sides[2])
 {
 	for (size_t own = 0; own < sides[0].count; own++) {
@@ -153,14 +182,15 @@ static void pair_names(struct peer *peer, struct side sides[2])
 int paths_pair(struct peer *peer, const struct wire_listener *listeners, size_t count)
 {
 	struct lanes *lanes = peer->lanes;
-	struct wire_listener own[LISTENERS_MAX];
-	struct side sides[2] = {
-		{.listeners = own, .count = paths_list_listeners(peer->engine, own)},
-		{.listeners = listeners, .count = count}};
+	struct side sides[2] = {{.count = 0}, {.count = count}};
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (!is_valid(peer, &listeners[i]))
 			return -EPROTO;
+		sides[1].listeners[i] = listeners[i];
+	}
+	sides[0].count = paths_list_listeners(peer->engine, sides[0].listeners);
+	drop_shared_addresses(peer, sides);
 
 	struct path *paths = reallocarray(lanes->paths, lanes->path_count + sides[0].count + count,
 					  sizeof(*paths));
