@@ -161,15 +161,17 @@ ssize_t network_interfaces(const struct network *own,
 			   struct interface_attributes interfaces[INTERFACES_MAX])
 {
 	struct network *found = NULL;
-	ssize_t count =
-		own->rdma ? network_find(&(struct network_filter){.family = own->address.family},
-					 &found)
-			  : 0;
 
-	if (count < 0)
-		return count;
-	count = (ssize_t)networks_beside(found, count, own);
 	interfaces[0] = interface_of(own);
+	if (!own->rdma)
+		return 1;
+
+	ssize_t count =
+		network_find(&(struct network_filter){.family = own->address.family}, &found);
+
+	if (!found)
+		return count < 0 ? count : 1;
+	count = (ssize_t)networks_beside(found, count, own);
 	for (ssize_t i = 0; i < count; i++)
 		interfaces[1 + i] = interface_of(&found[i]);
 	free(found);

@@ -39,12 +39,10 @@ static void end_binding(struct memory_window *window)
 
 static void free_windows(struct list *windows)
 {
-	struct list *next;
+	struct list doomed = LIST_INITIALIZER(doomed);
 
-	for (struct list *node = windows->next; node != windows; node = next) {
-		struct memory_window *window = container_of(node, struct memory_window, node);
-
-		next = node->next;
+	list_splice(&doomed, windows);
+	list_for_each_safe (&doomed, struct memory_window, window, node) {
 		end_binding(window);
 		ibv_dealloc_mw(window->mw);
 		free(window);
@@ -61,8 +59,6 @@ static void clear(struct binder *binder)
 	binder->cq = NULL;
 	free_windows(&binder->free);
 	free_windows(&binder->bound);
-	list_init(&binder->free);
-	list_init(&binder->bound);
 }
 
 void binder_clear(struct binder *binder)
