@@ -212,6 +212,9 @@ __attribute__((visibility("default"))) int main(int argc, char **argv)
 	/* The PSM libraries that libfabric may load would leave a file for each crash. */
 	setenv("IPATH_NO_BACKTRACE", "1", 1);
 	setenv("HFI_NO_BACKTRACE", "1", 1);
+	/* libfabric's own provider would make a hundred queue pairs in each test, to probe them. */
+	if (!getenv("WEFT_TEST_PROVIDER"))
+		setenv("FI_VERBS_DEVICE_NAME", "none", 1);
 	setenv("FI_PROVIDER", setting("WEFT_TEST_PROVIDER", "weft"), 1);
 
 	tests = criterion_initialize();
