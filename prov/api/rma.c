@@ -6,8 +6,6 @@
 
 #define WRITE (FI_RMA | FI_WRITE)
 #define READ (FI_RMA | FI_READ)
-/* A read has no source buffer to give back, and no data for the target. */
-#define NOT_FOR_READS (FI_INJECT | FI_REMOTE_CQ_DATA)
 #define PLAIN_FLAGS (WRITE | READ | FI_COMPLETION | COMPLETION_LEVELS | FI_MORE | FI_INJECT)
 
 /* Whether it is short, in one piece at each end, and so would pass all of handle_transmit(). */
@@ -46,8 +44,6 @@ ALWAYS_INLINE ssize_t access_message(struct fid_ep *ep, const struct fi_msg_rma 
 
 	if (unlikely(!message))
 		return handle_refuse_missing_message();
-	if (flags & FI_READ)
-		flags &= ~NOT_FOR_READS;
 
 	bool plain = is_plain(handle, message, flags);
 
@@ -82,11 +78,17 @@ ALWAYS_INLINE ssize_t access_buffer(struct fid_ep *ep, const void *buffer, size_
 			     flags | mr_desc_flag(descriptor, length), context);
 }
 
+/* A read has no source buffer to give back, and no data for the target. */
+static uint64_t read_flags(uint64_t flags)
+{
+	return (flags & ~(FI_INJECT | FI_REMOTE_CQ_DATA)) | READ;
+}
+
 static ssize_t rma_read(struct fid_ep *ep, void *buffer, size_t length, void *descriptor,
 			fi_addr_t peer, uint64_t address, uint64_t key, void *context)
 {
 	return access_buffer(ep, buffer, length, descriptor, peer, address, key, 0,
-			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
+			     read_flags(load_relaxed(&handle_of(ep)->send_flags)), context);
 }
 
 static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void **descriptors,
@@ -94,12 +96,12 @@ static ssize_t rma_read_vector(struct fid_ep *ep, const struct iovec *iov, void 
 			       void *context)
 {
 	return access_vector(ep, iov, descriptors, count, peer, address, key, 0,
-			     load_relaxed(&handle_of(ep)->send_flags) | READ, context);
+			     read_flags(load_relaxed(&handle_of(ep)->send_flags)), context);
 }
 
 static ssize_t rma_read_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
 {
-	return access_message(ep, message, handle_transmit_flags(handle_of(ep), flags) | READ);
+	return access_message(ep, message, read_flags(handle_transmit_flags(handle_of(ep), flags)));
 }
 
 static ssize_t rma_write(struct fid_ep *ep, const void *buffer, size_t length, void *descriptor,

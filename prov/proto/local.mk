@@ -28,7 +28,7 @@ libproto_la_SOURCES = \
 	prov/proto/state/peer.c prov/proto/state/peer.h \
 	prov/proto/state/reply.c prov/proto/state/reply.h \
 	prov/proto/state/report.h \
-	prov/proto/state/request.c prov/proto/state/request.h \
+	prov/proto/state/request.c prov/proto/state/request.h prov/proto/state/request_ends.h \
 	prov/proto/state/rma.h \
 	prov/proto/state/session.h \
 	prov/proto/state/station.h \

@@ -14,12 +14,7 @@ static uint64_t words[2][WINDOW];
 
 OPAQUE static void counted_post(const struct fi_msg_rma *message, uint64_t flags)
 {
-	ssize_t result;
-
-	/* Only until the two are connected. */
-	while ((result = fi_writemsg(initiator->endpoint, message, flags)) == -FI_EAGAIN)
-		tester_idle(initiator);
-	tester_check(initiator, result, "write");
+	tester_post(initiator, "write", fi_writemsg(initiator->endpoint, message, flags));
 }
 
 static void post_window(void)

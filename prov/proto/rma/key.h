@@ -32,7 +32,7 @@ static inline uint64_t key_make(const struct link_mr *mr, uint32_t terms)
 /* 0 for a key that holds no rkey. */
 static inline uint32_t key_terms(uint64_t key)
 {
-	return key_seal(key) == key ? key >> KEY_TERMS_SHIFT : 0;
+	return likely(key_seal(key) == key) ? key >> KEY_TERMS_SHIFT : 0;
 }
 
 static inline uint16_t key_tag(uint64_t key)

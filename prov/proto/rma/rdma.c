@@ -9,6 +9,7 @@
 #include "base/iov.h"
 #include "proto/lane/stripe.h"
 #include "proto/state/reply.h"
+#include "proto/state/request_ends.h"
 
 /* Beyond this the target is not keeping up, and frames make the application wait for it. */
 #define NOTICES_MAX 1024
@@ -292,7 +293,7 @@ ALWAYS_INLINE bool start_at_once(struct peer *peer, const struct access *access,
 
 	bool guarded = route->granted && route->terms & TERM_GUARDED;
 	bool flushed = needs_flush(flags, guarded);
-	struct request *request = request_open_access(peer, access);
+	struct request *request = request_open_access(peer, access, flags & FI_READ);
 	struct transfer transfer = {.write = flags & FI_WRITE,
 				    .more = flags & FI_MORE,
 				    .local = request->iov[0].iov_base,
@@ -302,13 +303,14 @@ ALWAYS_INLINE bool start_at_once(struct peer *peer, const struct access *access,
 				    .token = request};
 
 	round_begin_first(request, false);
+	request->rma.plain = flags & FI_WRITE && !flushed && !route->granted;
 	if (route->granted) {
 		request->rma.guarded = guarded;
 		hold(request, route->granted, length);
 		attach(request, route->granted, length);
 	}
 	transfer.more |= flushed && flush_follows(request);
-	peer_expect(peer);
+	wake_keep_probing(peer->engine->worker);
 	note_more(peer->engine->worker, flags);
 	request->transfers = 1;
 	request->sent = peer_start_transfer(peer, &transfer);
@@ -329,47 +331,43 @@ static NOINLINE bool start_any_at_once(struct peer *peer, const struct access *a
 {
 	struct route route;
 
-	return rkeys_find(peer, access->key, access->address,
+	return peer->rma.notices < NOTICES_MAX &&
+	       rkeys_find(peer, access->key, access->address,
 			  access->flags & FI_WRITE ? TERM_WRITE : TERM_READ, &route) &&
 	       start_at_once(peer, access, access->flags, &route);
 }
 
-static NOINLINE bool start_plain_write(struct peer *peer, const struct access *access,
-				       uint64_t address)
-{
-	return start_at_once(
-		peer, access, FI_WRITE | FI_TRANSMIT_COMPLETE | (access->flags & FI_MORE),
-		&(struct route){NULL, address, UINT64_MAX, (uint32_t)access->key, TERM_WRITE});
-}
-
 ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 {
+	const struct rkeys *rkeys = &peer->rma.rkeys;
 	uint64_t flags = access->flags;
 	struct route route;
 
-	if (unlikely(!peer->tx.direct || !peer->rma.flush.rkey || peer->engine->ordered ||
-		     peer->rma.notices >= NOTICES_MAX || !request_is_at_hand(peer->engine)))
+	if (unlikely(!peer->tx.direct) || unlikely(!peer->rma.flush.rkey) ||
+	    unlikely(peer->engine->ordered) || unlikely(!request_is_at_hand(peer->engine)))
 		return false;
-	if (flags & FI_WRITE && !needs_flush(flags, false) && !peer->rma.rkeys.by_key.count &&
-	    !peer->rma.rkeys.refused.count &&
-	    rkeys_find(peer, access->key, access->address, TERM_WRITE, &route) &&
-	    !is_noticed(flags, route.terms))
-		return start_plain_write(peer, access, route.address);
-	return start_any_at_once(peer, access);
+	if (unlikely(!(flags & FI_WRITE) || needs_flush(flags, false)) ||
+	    unlikely(rkeys->by_key.count | rkeys->refused.count) ||
+	    unlikely(!key_route(peer, access->key, access->address, TERM_WRITE, &route)) ||
+	    unlikely(route.terms & TERM_NOTICE_WRITES))
+		return start_any_at_once(peer, access);
+	route.terms = TERM_WRITE;
+	return start_at_once(peer, access, FI_WRITE | FI_TRANSMIT_COMPLETE | (flags & FI_MORE),
+			     &route);
 }
 
 bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct access *access)
 {
 	size_t last = access->local.iov_len - 1;
 
-	if (!load_relaxed(&engine->rma.knows_adapters) ||
+	if (unlikely(!load_relaxed(&engine->rma.knows_adapters)) ||
 	    (unlikely(last >= REQUEST_COPY_SIZE) &&
 	     (access->flags & FI_INJECT || last >= CHUNK_SIZE)))
 		return false;
 	engine_lock(engine);
 
 	struct peer *peer = routes_peek(&engine->routes, address);
-	bool posted = peer && post_at_once(peer, access);
+	bool posted = likely(peer) && post_at_once(peer, access);
 
 	engine_unlock(engine);
 	return posted;

@@ -58,6 +58,19 @@ static inline bool granted_route(const struct peer *peer, struct granted *grante
 	       route->rkey;
 }
 
+/*
+ * The same for a basic key, which has the rkey of the first rail. The adapter checks the range, and
+ * the tag must survive in the address.
+ */
+ALWAYS_INLINE bool key_route(const struct peer *peer, uint64_t key, uint64_t address,
+			     uint32_t right, struct route *route)
+{
+	*route = (struct route){NULL, link_address(key_tag(key), address), UINT64_MAX,
+				(uint32_t)key, key_terms(key)};
+	return likely(route->terms & right) && likely(key_tag(key)) &&
+	       likely(!(address >> LINK_TAG_SHIFT)) && likely(!peer->session.rail);
+}
+
 ALWAYS_INLINE bool rkeys_find(const struct peer *peer, uint64_t key, uint64_t address,
 			      uint32_t right, struct route *route)
 {
@@ -75,10 +88,5 @@ ALWAYS_INLINE bool rkeys_find(const struct peer *peer, uint64_t key, uint64_t ad
 		return node && granted_route(peer, container_of(node, struct granted, node),
 					     address, right, route);
 	}
-	/* A key has the rkey of the first rail. The adapter checks the range, and the tag must
-	 * survive in the address. */
-	*route = (struct route){NULL, link_address(key_tag(key), address), UINT64_MAX,
-				(uint32_t)key, key_terms(key)};
-	return route->terms & right && key_tag(key) && !(address >> LINK_TAG_SHIFT) &&
-	       !peer->session.rail && !hash_find(&rkeys->refused, key);
+	return key_route(peer, key, address, right, route) && !hash_find(&rkeys->refused, key);
 }

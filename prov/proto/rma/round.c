@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/memcheck.h"
 #include "proto/state/reply.h"
-#include "proto/state/report.h"
+#include "proto/state/request_ends.h"
 
 ALWAYS_INLINE void end(struct request *request)
 {
@@ -107,6 +107,7 @@ static void settle(struct request *request)
 
 void round_drain(struct request *request)
 {
+	request->rma.plain = false;
 	if (request->state != REQUEST_DRAINING)
 		request_enter(request, REQUEST_DRAINING);
 	settle(request);
@@ -138,22 +139,12 @@ static COLD void take_failure(struct request *request, enum transfer_status stat
 	round_drain(request);
 }
 
-/* The usual outcome, which settle() would reach too. */
-static bool is_plainly_done(const struct request *request)
+static NOINLINE void take_any_result(struct request *request, const struct transfer_result *result)
 {
-	return request->state == REQUEST_POSTED && !request->transfers && !request->flush &&
-	       !request->rma.owes_notice && !request->rma.guarded && !request->rma.stale;
-}
-
-static NOINLINE void finish_round(struct request *request)
-{
-	finish(request, 0);
-}
-
-static NOINLINE void take_other_result(struct request *request, enum transfer_status status)
-{
-	if (status != TRANSFER_DONE)
-		take_failure(request, status);
+	request->transfers--;
+	request->moved += result->length;
+	if (result->status != TRANSFER_DONE)
+		take_failure(request, result->status);
 	else if (request->state == REQUEST_POSTING)
 		let_go_of_finished(request);
 	else
@@ -162,14 +153,9 @@ static NOINLINE void take_other_result(struct request *request, enum transfer_st
 
 void rdma_take_result(struct request *request, const struct transfer_result *result)
 {
-	request->transfers--;
-	request->moved += result->length;
-	if (unlikely(result->status != TRANSFER_DONE || !is_plainly_done(request)))
-		take_other_result(request, result->status);
-	else if (request->rma.hold_count || request->rma.blocking || request->flags & FI_READ)
-		finish_round(request);
-	else
-		request_finish_write(request);
+	if (!request->rma.plain || unlikely(result->status != TRANSFER_DONE) ||
+	    !request_finish_write(request))
+		take_any_result(request, result);
 }
 
 int round_on_noted(struct peer *peer, const struct wire_noted *frame, struct payload payload)

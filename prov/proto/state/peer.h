@@ -256,12 +256,10 @@ static inline void peer_expect(struct peer *peer)
 {
 	struct worker *worker = peer->engine->worker;
 
-	if (peer_is_remote(peer)) {
-		if (worker->probe_at == CLOCK_NEVER)
-			wake_start_probing(worker);
-	} else if (list_empty(&peer->awaited_node)) {
+	if (peer_is_remote(peer))
+		wake_keep_probing(worker);
+	else if (list_empty(&peer->awaited_node))
 		list_append(&worker->awaited, &peer->awaited_node);
-	}
 }
 
 /* On a connected peer. After NULL its output is tried again when there may be room. */

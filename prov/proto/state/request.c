@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-
-#include "proto/state/report.h"
+#include "proto/state/request_ends.h"
 
 #define TO(name) (1U << REQUEST_##name)
 #define WAITING (TO(QUEUED) | TO(PARKED) | TO(SENDING) | TO(POSTING))
@@ -39,23 +38,6 @@ static bool grow_ids(struct id_table *ids)
 	ids->entries = entries;
 	ids->capacity = capacity;
 	return true;
-}
-
-/* From now on the peer and the application can name it. */
-static void name_request(struct engine *engine, struct request *request)
-{
-	struct id_table *ids = &engine->ids;
-
-	context_index_add(&engine->contexts, &request->by_context, request->context);
-	request->id = ids->first_free;
-	ids->first_free = ids->entries[request->id] >> 1;
-	ids->entries[request->id] = (uintptr_t)request;
-}
-
-static void return_id(struct id_table *ids, uint32_t id)
-{
-	ids->entries[id] = (uintptr_t)ids->first_free << 1 | 1;
-	ids->first_free = id;
 }
 
 struct request *request_by_id(struct peer *peer, uint32_t id)
@@ -120,22 +102,6 @@ static void fill(struct request *request, const struct post *post)
 		request->result[request->result_count++] = post->result[i];
 }
 
-ALWAYS_INLINE void count_access(const struct request *request, struct peer *peer, bool read,
-				uint64_t key, size_t length)
-{
-	struct peer_statistics *statistics = peer->statistics;
-
-	if (read) {
-		add_unshared(&statistics->reads, 1);
-		add_unshared(&statistics->bytes_read, length);
-		trace_event(READ_POST, peer->subject, (uintptr_t)request, key, length, 0);
-	} else {
-		add_unshared(&statistics->writes, 1);
-		add_unshared(&statistics->bytes_written, length);
-		trace_event(WRITE_POST, peer->subject, (uintptr_t)request, key, length, 0);
-	}
-}
-
 static void count_post(const struct request *request)
 {
 	struct peer_statistics *statistics = request->peer->statistics;
@@ -150,8 +116,8 @@ static void count_post(const struct request *request)
 		add_unshared(&statistics->atomics, 1);
 		trace_event(ATOMIC_POST, subject, id, key, request->length, 0);
 	} else {
-		count_access(request, request->peer, request->flags & FI_READ, key,
-			     request->length);
+		request_count_access(request, request->peer, request->flags & FI_READ, key,
+				     request->length);
 	}
 }
 
@@ -283,28 +249,6 @@ static bool reserve(struct engine *engine)
 	       pool_reserve(&engine->requests);
 }
 
-ALWAYS_INLINE struct request *take(struct peer *peer, const struct post *post)
-{
-	struct request *request = pool_take(&peer->engine->requests);
-
-	request->token = TOKEN_REQUEST;
-	request->peer = peer;
-	request->serial = ++peer->tx.last_serial;
-	request->flags = post->flags;
-	request->context = post->context;
-	request->counter = post->counter;
-	request->error = 0;
-	request->cancelled = false;
-	request->transfers = request->returns = 0;
-	request->length = post->length;
-	request->sent = request->moved = request->flush = 0;
-	request->tag = post->tag;
-	request->data = post->data;
-	request->mr = request->copy = NULL;
-	request->result_count = 0;
-	return request;
-}
-
 int request_open(struct peer *peer, const struct post *post)
 {
 	struct engine *engine = peer->engine;
@@ -312,7 +256,7 @@ int request_open(struct peer *peer, const struct post *post)
 	if (unlikely(!reserve(engine)))
 		return log_error(-FI_ENOMEM, "out of memory for an operation");
 
-	struct request *request = take(peer, post);
+	struct request *request = request_take(peer, post);
 
 	fill(request, post);
 	if (flags_are_rma_read(request->flags))
@@ -321,45 +265,20 @@ int request_open(struct peer *peer, const struct post *post)
 		pool_put(&engine->requests, request);
 		return log_error(-FI_ENOMEM, "out of memory for the copy of an inject");
 	}
-	name_request(engine, request);
+	request_name(engine, request);
 	join(request, REQUEST_QUEUED, &peer->tx.requests[REQUESTS_QUEUED]);
 	peer_review(peer);
 	count_post(request);
 	return 0;
 }
 
-FLATTEN struct request *request_open_access(struct peer *peer, const struct access *access)
-{
-	struct request *request = take(peer, &(struct post){.flags = access->flags,
-							    .context = access->context,
-							    .length = access->local.iov_len});
-
-	request->iov_count = request->remote_count = 1;
-	request->iov[0] = access->local;
-	request->remote[0] =
-		(struct fi_rma_iov){access->address, access->local.iov_len, access->key};
-	name_request(peer->engine, request);
-	/* As join() would, without its questions. */
-	request->state = REQUEST_POSTED;
-	list_append(&peer->tx.requests[REQUESTS_STARTED], &request->node);
-	peer->tx.tally.rdma++;
-	if (unlikely(access->flags & FI_READ))
-		peer->tx.tally.reads++;
-	count_access(request, peer, access->flags & FI_READ, access->key, access->local.iov_len);
-	if (access->flags & FI_INJECT) {
-		request->iov[0].iov_base = request->small;
-		copy_bytes(request->small, access->local.iov_base, access->local.iov_len);
-	}
-	return request;
-}
-
 void request_open_sent(struct peer *peer, const struct post *post)
 {
-	struct request *request = take(peer, post);
+	struct request *request = request_take(peer, post);
 
 	fill(request, post);
 	request->sent = post->length;
-	name_request(peer->engine, request);
+	request_name(peer->engine, request);
 	join(request, REQUEST_SENT, &peer->tx.requests[REQUESTS_STARTED]);
 	if (unlikely(peer->engine->ordered))
 		peer_review(peer);
@@ -403,13 +322,6 @@ void request_release_mr(struct request *request)
 	request->mr = NULL;
 }
 
-ALWAYS_INLINE void give_back(struct engine *engine, struct request *request)
-{
-	context_index_remove(&engine->contexts, &request->by_context);
-	return_id(&engine->ids, request->id);
-	pool_put(&engine->requests, request);
-}
-
 void request_finish(struct request *request, int error)
 {
 	struct peer *peer = request->peer;
@@ -433,29 +345,7 @@ void request_finish(struct request *request, int error)
 		peer_review(peer);
 	if (unlikely(request->copy))
 		free(request->copy); /* NOLINT(*.Malloc): it misses that the list has shrunk */
-	give_back(engine, request);
-}
-
-void request_finish_write(struct request *request)
-{
-	struct peer *peer = request->peer;
-	struct engine *engine = peer->engine;
-
-	assert(request->state == REQUEST_POSTED && request->flags & FI_WRITE && !request->mr);
-	if (unlikely(request->copy || request->counter || engine->closing || engine->ordered)) {
-		request_finish(request, 0);
-		return;
-	}
-	trace_event(COMPLETE, peer->subject, (uintptr_t)request, 0, request->length, 0);
-	report_success(engine->bindings.transmit_queue, engine->bindings.counters[COUNT_WRITE],
-		       request->flags,
-		       &(struct completion){.context = request->context,
-					    .flags = FI_RMA | FI_WRITE,
-					    .source = FI_ADDR_NOTAVAIL});
-	peer->tx.tally.rdma--;
-	list_remove(&request->node);
-	retry_queue(peer);
-	give_back(engine, request);
+	request_give_back(engine, request);
 }
 
 void request_withdraw(struct request *request)

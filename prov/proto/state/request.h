@@ -48,26 +48,28 @@ struct request {
 	uint64_t flags;
 	void *context;
 	struct context_entry by_context; /* until it is cancelled */
-	struct counter *counter;
 	uint32_t id;
-	int error;
-	bool cancelled; /* so any failure is FI_ECANCELED */
 	uint8_t datatype;
 	uint8_t operation;
+	size_t length;
+
+	/* From here to iov_count, all begin as zeros. */
+	struct counter *counter;
+	int error;
 	uint16_t transfers; /* under way */
 	uint16_t returns;   /* how often it has come back to the queue from RDMA */
-	size_t length;
-	size_t sent;	/* handed to the link */
-	size_t moved;	/* by finished transfers, or by results */
-	uint64_t flush; /* the number of the flush that it waits for, or 0 */
+	size_t sent;	    /* handed to the link */
+	size_t moved;	    /* by finished transfers, or by results */
+	uint64_t flush;	    /* the number of the flush that it waits for, or 0 */
 	uint64_t tag;
 	uint64_t data;
 	struct link_mr *mr;
-	void *copy; /* allocated for an inject that is too long for "small" */
+	void *copy;	/* allocated for an inject that is too long for "small" */
+	bool cancelled; /* so any failure is FI_ECANCELED */
+	uint8_t result_count;
 
-	size_t iov_count; /* for an atomic, of operands and then of compare values */
-	size_t remote_count;
-	size_t result_count;
+	uint8_t iov_count; /* for an atomic, of operands and then of compare values */
+	uint8_t remote_count;
 	struct iovec iov[2 * IOV_LIMIT];
 	struct fi_rma_iov remote[IOV_LIMIT];
 	struct iovec result[IOV_LIMIT];
@@ -123,19 +125,12 @@ static inline struct request *request_first(const struct peer *peer, enum reques
 int request_open(struct peer *peer, const struct post *post);
 /* For an access whose one frame has just gone out. A request is at hand. */
 void request_open_sent(struct peer *peer, const struct post *post);
-/*
- * For an access whose one transfer is about to start, without an order. A request is at hand, and
- * an inject fits into it.
- */
-struct request *request_open_access(struct peer *peer, const struct access *access);
 /* The only way to another state. */
 void request_enter(struct request *request, enum request_state state);
 /* Reports it, with a positive error or 0, and frees it. */
 void request_finish(struct request *request, int error);
 /* Ends one that has not begun. Those behind it still wait for any fence that it had. */
 void request_withdraw(struct request *request);
-/* request_finish() without its questions, for a POSTED write that has succeeded. */
-void request_finish_write(struct request *request);
 void requests_fail(struct peer *peer, int error);
 /* That peer's request with this id, in any state; or NULL. */
 struct request *request_by_id(struct peer *peer, uint32_t id);

@@ -135,6 +135,7 @@ struct request_rma {
 	bool announced;	   /* the target has taken it as whole */
 	bool stale;	   /* it has met replaced pages */
 	bool striped;
+	bool plain;    /* a write that its one transfer ends */
 	bool blocking; /* it is among the peer's "repeatable" */
 	uint8_t hold_count;
 	struct hold holds[WIRE_HOLDS_MAX];

@@ -33,10 +33,16 @@ static inline void wake_if_armed(struct worker *worker)
 		wake_rouse(worker);
 }
 
+static inline void wake_keep_probing(struct worker *worker)
+{
+	if (unlikely(worker->probe_at == CLOCK_NEVER))
+		wake_start_probing(worker);
+}
+
 static inline void wake_plan_trim(struct worker *worker)
 {
-	if (link_may_trim(worker_inlined(worker)) && worker->probe_at == CLOCK_NEVER)
-		wake_start_probing(worker);
+	if (link_may_trim(worker_inlined(worker)))
+		wake_keep_probing(worker);
 }
 
 /* A link holds a frame or a transfer, which must go within a millisecond. */
