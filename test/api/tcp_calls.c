@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Counts the TCP link's system calls, and the bytes that it moves without a copy of its own. */
+#include <poll.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
 
@@ -69,6 +70,12 @@ static int count_epoll_wait(int set, struct epoll_event *events, int count, int 
 	return epoll_wait(set, events, count, timeout);
 }
 
+static int count_poll(struct pollfd *asked, nfds_t count, int timeout)
+{
+	looks += !timeout;
+	return poll(asked, count, timeout);
+}
+
 static struct pair begin_counting(void)
 {
 	if (!on_tcp())
@@ -78,6 +85,7 @@ static struct pair begin_counting(void)
 	divert("recv", count_recv);
 	divert("recvmsg", count_recvmsg);
 	divert("epoll_wait", count_epoll_wait);
+	divert("poll", count_poll);
 
 	struct pair pair = pair_open(NULL);
 
@@ -121,7 +129,7 @@ api_test(tcp, a_burst_shares_its_calls)
 
 api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 {
-	static const size_t sizes[] = {32 * KIB, 256 * KIB, 8 * MIB};
+	static const size_t sizes[] = {32 * KIB, 512 * KIB, 8 * MIB};
 	struct pair pair = begin_counting();
 
 	for_each_of(size, sizes, COUNT_OF(sizes))
@@ -139,7 +147,7 @@ api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 		in_case("of %zu bytes, %zu and %zu in place", size, (size_t)sent_in_place,
 			(size_t)read_in_place);
 		/* What a full socket leaves of an eager message goes out of the link's copy. */
-		check(sent_in_place >= (size > 256 * KIB ? size : 1));
+		check(sent_in_place >= (size > 512 * KIB ? size : 1));
 		check(read_in_place >= size / 2);
 	}
 }
@@ -182,4 +190,33 @@ api_test(tcp, idle_connections_cost_a_poll_next_to_nothing)
 	in_case("%zu calls in 50,000 polls", (size_t)looks);
 	check(looks < 2500);
 	pair_settle(&pair);
+}
+
+static void keep_busy(struct pair pair)
+{
+	uint64_t word = 0;
+
+	for (int i = 0; i < 200; i++) {
+		start(RECEIVE, pair.b, ANY, &word, 8);
+		post(fi_inject(pair.a->ep, &word, 8, pair.to_b));
+		await(pair.b->receive_cq, NULL);
+	}
+}
+
+api_test(tcp, a_busy_connection_hides_no_other_and_still_wakes_a_sleeper)
+{
+	struct node *hub = node_open(&(struct options){.wait = FI_WAIT_FD});
+	struct pair pairs[] = {pair_join(begin_counting().a, hub), pair_join(node_open(NULL), hub)};
+	struct fid *cq = &hub->receive_cq->fid;
+	struct pollfd descriptor = {.events = POLLIN};
+	uint64_t word = 0;
+
+	check_ok(fi_control(cq, FI_GETWAIT, &descriptor.fd));
+	for (int turn = 0; turn < 4; turn++)
+		keep_busy(pairs[turn % 2]);
+	start(RECEIVE, hub, ANY, &word, 8);
+	wait_until(!fi_trywait(hub->fabric, &cq, 1));
+	post(fi_inject(pairs[1].a->ep, &word, 8, pairs[1].to_b));
+	check_equal(poll(&descriptor, 1, PATIENCE_MS), 1);
+	await(hub->receive_cq, NULL);
 }

@@ -8,7 +8,7 @@
 /* ---- A peer in another process (trouble_server.c) ---- */
 
 /* Too long to be sent before a receive has matched it. */
-#define RENDEZVOUS_SIZE (on_verbs() ? 40 * KIB : 260 * KIB)
+#define RENDEZVOUS_SIZE (on_verbs() ? 40 * KIB : on_tcp() ? 516 * KIB : 260 * KIB)
 #define SERVER_SIZE RENDEZVOUS_SIZE
 
 /* The server's node, as one client node sees it. Its region has SERVER_SIZE bytes. */

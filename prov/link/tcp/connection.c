@@ -19,6 +19,8 @@ void tcp_set_waking(struct tcp_link *link, bool set)
 	struct epoll_event event = {.events = set ? EPOLLIN | EPOLLONESHOT : 0,
 				    .data.ptr = &link->streams};
 
+	if (set)
+		tcp_mute(link, NULL);
 	if (link->waking != set)
 		epoll_ctl(link->base.descriptor, EPOLL_CTL_MOD, link->streams, &event);
 	link->waking = set;
@@ -49,8 +51,22 @@ static int control(struct tcp_connection *connection, int operation)
 
 	if (connection->blocked || connection->state == TCP_CONNECTING)
 		event.events |= EPOLLOUT;
+	if (connection == link->muted)
+		event.events = 0;
 	return epoll_ctl(connection->state == TCP_OPEN ? link->streams : link->base.descriptor,
 			 operation, connection->socket, &event);
+}
+
+void tcp_mute(struct tcp_link *link, struct tcp_connection *connection)
+{
+	struct tcp_connection *previous = link->muted;
+
+	link->muted = connection;
+	link->streak = 0;
+	if (previous)
+		control(previous, EPOLL_CTL_MOD);
+	if (connection)
+		control(connection, EPOLL_CTL_MOD);
 }
 
 void tcp_set_blocked(struct tcp_connection *connection, bool blocked)
@@ -59,7 +75,8 @@ void tcp_set_blocked(struct tcp_connection *connection, bool blocked)
 		return;
 	connection->blocked = blocked;
 	connection->link->blocked_count += blocked ? 1 : -1;
-	control(connection, EPOLL_CTL_MOD);
+	if (connection != connection->link->muted)
+		control(connection, EPOLL_CTL_MOD);
 }
 
 static bool has_socket(enum tcp_state state)
@@ -75,6 +92,8 @@ static void leave_streams(struct tcp_connection *connection)
 	tcp_set_blocked(connection, false);
 	list_detach(&connection->holding_node);
 	link->stream_count--;
+	if (link->muted == connection)
+		link->muted = NULL;
 	if (link->last == connection)
 		link->last = link->hot = NULL;
 	for (unsigned int i = intake->next; i < intake->count; i++)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Polls the sockets with as few system calls as their traffic allows, and reports events. */
+#include <assert.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
@@ -12,6 +14,8 @@
 #define HOT_POLLS 256
 /* Meanwhile the others are looked at in one poll of so many. */
 #define OTHERS_INTERVAL 4
+/* A socket that is read so often in a row is asked directly: epoll would delay each packet. */
+#define MUTE_STREAK 64
 /* After so many polls without traffic, the service thread does most of the looking. */
 #define DORMANT_POLLS 16384
 #define DORMANT_INTERVAL 256
@@ -69,24 +73,51 @@ void tcp_link_close(struct link *base)
 	free(link);
 }
 
-static void ask_epoll(struct tcp_link *link)
+static_assert(POLLOUT == EPOLLOUT, "poll and epoll report room alike");
+
+static void take_events(struct tcp_connection *connection, uint32_t events)
 {
-	struct intake *intake = &link->intake;
-	struct epoll_event events[READY_MAX];
-	int count = epoll_wait(link->streams, events, READY_MAX, 0);
+	struct intake *intake = &connection->link->intake;
 
-	for (int i = 0; i < count; i++) {
-		struct tcp_connection *connection = events[i].data.ptr;
-
-		if (events[i].events & ~EPOLLOUT)
-			intake->ready[intake->count++] = connection;
-		if (events[i].events & EPOLLOUT)
-			tcp_transmit(connection);
-	}
-	intake->had_traffic = count > 0;
+	if (events & ~EPOLLOUT)
+		intake->ready[intake->count++] = connection;
+	if (events & EPOLLOUT)
+		tcp_transmit(connection);
+	intake->had_traffic = true;
 }
 
-/* In the middle of a payload only epoll can tell whether there is anything to place. */
+/* One place in intake->ready is the muted connection's. */
+static void ask_epoll(struct tcp_link *link)
+{
+	struct epoll_event events[READY_MAX - 1];
+	int count = epoll_wait(link->streams, events, READY_MAX - 1, 0);
+
+	for (int i = 0; i < count; i++)
+		take_events(events[i].data.ptr, events[i].events);
+}
+
+static void ask_kernel(struct tcp_link *link)
+{
+	struct tcp_connection *connection = link->muted;
+
+	if (!connection) {
+		ask_epoll(link);
+		return;
+	}
+
+	struct pollfd asked[] = {
+		{.fd = connection->socket, .events = POLLIN | (connection->blocked ? POLLOUT : 0)},
+		{.fd = link->streams, .events = POLLIN},
+	};
+
+	poll(asked, link->stream_count > 1 ? 2 : 1, 0);
+	if (asked[0].revents)
+		take_events(connection, asked[0].revents);
+	if (asked[1].revents)
+		ask_epoll(link);
+}
+
+/* In the middle of a payload only the kernel can tell whether there is anything to place. */
 static bool is_worth_a_guess(struct tcp_link *link)
 {
 	return link->hot && link->quiet < HOT_POLLS && !link->hot->payload.left &&
@@ -114,11 +145,13 @@ bool tcp_poll(struct link *base)
 	}
 	intake->next = intake->count = 0;
 	intake->had_traffic = false;
+	if (unlikely(link->streak >= MUTE_STREAK && link->last != link->muted && !link->waking))
+		tcp_mute(link, link->last);
 	if (is_worth_a_guess(link)) {
 		intake->ready[intake->count++] = link->hot;
 		tcp_read_next(link);
 	} else {
-		ask_epoll(link);
+		ask_kernel(link);
 	}
 	if (intake->had_traffic) {
 		tcp_note_traffic(link);

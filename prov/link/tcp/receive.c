@@ -48,6 +48,7 @@ static size_t receive(struct tcp_connection *connection, struct iovec first, str
 	}
 	connection->received += length;
 	link->hot = link->last == connection ? connection : NULL;
+	link->streak = link->last == connection ? link->streak + 1 : 0;
 	link->last = connection;
 	return length;
 }
@@ -250,7 +251,7 @@ size_t tcp_fill(struct link *base, struct iovec place)
 
 	connection->payload.left -= placed;
 	/* An empty read takes the socket's lock from the kernel, which has much to deliver. */
-	connection->link->hot = connection->link->last = NULL;
+	connection->link->hot = NULL;
 	intake->at = ahead.iov_base;
 	intake->end = intake->at + (length - placed);
 	return placed;

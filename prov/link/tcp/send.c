@@ -18,7 +18,7 @@
 #define UNSENT_LENT_MAX MIB
 #define LOANS_HELD_MAX 30
 #define LOAN_MAX MIB
-#define COPY_MAX (256 * KIB)
+#define COPY_MAX (512 * KIB)
 /* Chunks that are used again soon are still in the cache. */
 #define CHECK_INTERVAL (256 * KIB)
 /* So many cost less than the system calls that would save them. */

@@ -94,8 +94,10 @@ struct tcp_link {
 	uint32_t epoch; /* counts pushes */
 	size_t stream_count;
 	size_t blocked_count;
-	struct tcp_connection *last; /* that was heard from */
-	struct tcp_connection *hot;  /* the same, if it was heard twice running */
+	struct tcp_connection *last;  /* that was heard from */
+	struct tcp_connection *hot;   /* the same, if it was heard twice running */
+	struct tcp_connection *muted; /* whose traffic "streams" does not report */
+	uint32_t streak;	      /* reads from "last" in a row */
 	struct list holding;
 	struct list reclaimable; /* connections that may have chunks to give back */
 	struct list ended;
@@ -137,6 +139,8 @@ bool tcp_next_unarrived(struct connection *base, struct frame *frame);
 /* Makes the link's descriptor readable. */
 void tcp_wake(struct tcp_link *link);
 void tcp_set_waking(struct tcp_link *link, bool set);
+/* Mutes one open connection, or none, in place of the previous one. */
+void tcp_mute(struct tcp_link *link, struct tcp_connection *connection);
 
 /* Polls look at the sockets again. */
 static inline void tcp_note_traffic(struct tcp_link *link)

@@ -6,7 +6,7 @@
 #include "proto/state/wire_rma.h"
 
 /* The longest message that may be sent before it has matched a receive. */
-#define WIRE_EAGER_MAX (256 * KIB)
+#define WIRE_EAGER_MAX (512 * KIB)
 
 /* The longest that a throttled sender still sends so, unless it is injected. */
 #define WIRE_THROTTLED_MAX 256
