@@ -72,7 +72,7 @@ enum transfer_status {
 	TRANSFER_DONE,
 	TRANSFER_REFUSED, /* the peer's adapter refused the rkey or the range */
 	TRANSFER_NOT_RUN, /* safe to repeat: any other read, or a write known not to have run */
-	TRANSFER_UNKNOWN, /* a write that was in flight when the transport failed */
+	TRANSFER_UNKNOWN, /* a write that was in flight to an adapter that is gone */
 };
 
 struct transfer_result {

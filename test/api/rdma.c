@@ -432,33 +432,24 @@ static void write_around(struct pair pair, enum mishap mishap)
 		check_pattern(changing->memory, size, 1);
 }
 
-api_test(rdma, a_region_that_closes_or_is_refreshed_fails_no_write_to_another)
+api_test(rdma, a_region_that_closes_or_changes_fails_no_write_to_another)
 {
-	const char *profile = getenv("WEFT_TEST_PROFILE");
-
 	only_on_verbs();
-	if (profile && !strcmp(profile, "irdma"))
-		cr_skip_test("irdma cannot report how far the writes of a broken queue pair got");
 	for_each_mode (mode) {
 		struct pair pair = open_connected((struct options){.mode = mode});
 
-		for (enum mishap mishap = CLOSE; mishap <= REFRESH; mishap++) {
+		for (enum mishap mishap = CLOSE; mishap <= (mode == BASIC ? REFRESH : REPLACE);
+		     mishap++) {
 			in_case("mode %d, mishap %d", mode, mishap);
+			census_begin(pair.a);
 			write_around(pair, mishap);
+
+			size_t breaks = census_end().breaks;
+
+			check(mishap != REPLACE || !breaks);
 		}
 		fixture_reset();
 	}
-}
-
-api_test(rdma, replacing_a_scalable_regions_pages_breaks_nothing)
-{
-	only_on_verbs();
-
-	struct pair pair = open_connected((struct options){.mode = SCALABLE});
-
-	census_begin(pair.a);
-	write_around(pair, REPLACE);
-	check_equal(census_end().breaks, 0);
 }
 
 api_test(rdma, the_reads_of_many_rendezvous_are_in_flight_together)

@@ -115,7 +115,7 @@ Test(breaks, a_cursor_of_0_says_that_no_write_ran_and_silence_that_the_path_fail
 	verbs_rdma.withdraw(exposed);
 }
 
-/* On irdma a write that is cut has no known fate. The send queue is full at first. */
+/* On irdma a write that is cut would have to start again. The send queue is full at first. */
 Test(breaks, a_gentle_end_cuts_no_write_whichever_side_asks)
 {
 	pair_reopen(traits_of("irdma"));
@@ -163,10 +163,20 @@ Test(breaks, a_write_that_is_cut_short_says_exactly_how_far_it_got)
 	verbs_rdma.withdraw(exposed);
 }
 
-Test(breaks, an_adapter_that_does_not_count_leaves_the_fate_unknown)
+Test(breaks, writes_are_announced_to_an_adapter_that_reports_no_psns)
 {
 	pair_reopen(traits_of("irdma"));
 	prepare();
+	cr_assert(connection_of(acceptor.connection)->announces);
+	lose_answers();
+	settle_sides();
+	check_fates();
+}
+
+Test(breaks, an_adapter_that_is_gone_leaves_the_fate_unknown)
+{
+	prepare();
+	traits.fails_queries = true;
 	lose_answers();
 	settle_sides();
 	await(dialler.result_count == 3);

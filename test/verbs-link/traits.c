@@ -33,11 +33,12 @@ void *traits_find_real(const char *name, const char *version)
 static void inspect(struct ibv_send_wr *wr)
 {
 	uint32_t length = wr->num_sge ? wr->sg_list->length : 0;
+	bool write = wr->opcode == IBV_WR_RDMA_WRITE || wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 
 	census.signalled += !!(wr->send_flags & IBV_SEND_SIGNALED);
 	census.reads += wr->opcode == IBV_WR_RDMA_READ;
-	census.writes += wr->opcode == IBV_WR_RDMA_WRITE && length;
-	if (wr->opcode == IBV_WR_RDMA_READ || wr->opcode == IBV_WR_RDMA_WRITE)
+	census.writes += write && length;
+	if (wr->opcode == IBV_WR_RDMA_READ || write)
 		wr->wr.rdma.rkey = traits_real_rkey(wr->wr.rdma.rkey);
 	if (wr->opcode != IBV_WR_SEND)
 		return;
@@ -162,7 +163,7 @@ INTERPOSED int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int att
 
 	if (traits.repeats_psn)
 		attr->rq_psn = qps[(uint16_t)qp->qp_num].rq_psn;
-	return error;
+	return traits.fails_queries ? EIO : error;
 }
 
 INTERPOSED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)

@@ -31,6 +31,7 @@ struct traits {
 	int resize_error;     /* a completion queue cannot be resized, as on hns and qedr */
 	bool resize_is_fatal; /* a refused one frees the live ring, as on bnxt_re */
 	bool omits_last_wqe;  /* of a queue pair that fails by itself, as on bnxt_re */
+	bool fails_queries;   /* of a queue pair, as when the adapter has been removed */
 	bool repeats_psn;     /* a query gives the rq_psn that was set, as on irdma */
 	bool reuses_keys;     /* a freed rkey is the next of its size class, as on mlx5 */
 	bool purges;	    /* destroying a queue pair drops its completions, as on mlx5 and hns */

@@ -180,7 +180,6 @@ static void recognise(struct verbs_device *device)
 	device->quirks.loses_receives |= device->soft_roce;
 	device->binds_windows = device->quirks.binds_windows &&
 				device->limits.device_cap_flags & IBV_DEVICE_MEM_WINDOW;
-	device->reports_psns = device->quirks.reports_psns;
 }
 
 int device_examine(struct verbs_device *device, const struct ibv_port_attr *port)

@@ -41,8 +41,7 @@ struct verbs_device {
 	int default_class; /* or -1, to leave it to the path */
 
 	struct binder binder;
-	atomic_bool reports_psns; /* as the quirk says, or as it has been seen to */
-	atomic_bool failed;	  /* until its context has closed */
+	atomic_bool failed; /* until its context has closed */
 	atomic_uint qp_count;
 	_Atomic uint64_t short_at; /* when it last had no more queue pairs; 0 if never */
 

@@ -26,6 +26,7 @@
 struct notice {
 	enum rdma_cm_event_type type;
 	int status;
+	bool counts_writes;
 	uint8_t answer[LINK_ANSWER_SIZE + 1];
 };
 
@@ -43,13 +44,17 @@ static int dial_error(int error, const char *what)
 static struct rdma_conn_param parameters_of(const struct verbs_connection *connection,
 					    const void *words, size_t length)
 {
-	const struct ibv_device_attr *limits = &connection->link->device->limits;
+	const struct verbs_device *device = connection->link->device;
+	const struct ibv_device_attr *limits = &device->limits;
 
 	return (struct rdma_conn_param){
 		.private_data = words,
 		.private_data_len = length,
 		.responder_resources = min_size(READS_MAX, limits->max_qp_rd_atom),
 		.initiator_depth = min_size(READS_MAX, limits->max_qp_init_rd_atom),
+		/* The words are full, and the kernel only passes this bit on: "announce your
+		   writes". */
+		.flow_control = !device->quirks.reports_psns,
 		.retry_count = TRANSPORT_RETRIES,
 		.rnr_retry_count = NOT_READY_RETRIES_ENDLESS,
 		.srq = connection->link->srq != NULL,
@@ -218,6 +223,7 @@ int verbs_accept(struct connection *connection, struct link_connreq *stranger, c
 		return error;
 	}
 	self->id = connreq->id;
+	self->announces = connreq->counts_writes;
 	error = answer_connreq(self, answer);
 	if (error) {
 		dial_abandon(self);
@@ -272,6 +278,7 @@ static int advance(struct verbs_connection *connection, const struct notice *not
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		return send_connreq(connection);
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
+		connection->announces = notice->counts_writes;
 		return take_acceptance(connection);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
@@ -313,8 +320,10 @@ static bool handle_dialling(struct verbs_connection *connection, const struct no
 bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 {
 	struct verbs_connection *connection = received->id->context;
-	struct notice notice = {.type = received->event, .status = received->status};
 	const struct rdma_conn_param *words = &received->param.conn;
+	struct notice notice = {.type = received->event,
+				.status = received->status,
+				.counts_writes = words->flow_control};
 
 	if (words->private_data)
 		memcpy(notice.answer, words->private_data,

@@ -156,6 +156,7 @@ static struct verbs_connreq *connreq_open(struct verbs_listener *listener,
 		memcpy(connreq->base.words, words->private_data,
 		       min_size(words->private_data_len, LINK_CONNREQ_SIZE));
 	connreq->id = event->id;
+	connreq->counts_writes = words->flow_control;
 	connreq->listener = listener;
 	listener->references++;
 	return connreq;

@@ -148,5 +148,5 @@ void transfer_complete(struct verbs_connection *connection, uint32_t wr,
 /* The queue pair has gone. If a write was in flight, the results wait for the peer's cursor. */
 void transfer_break(struct verbs_connection *connection);
 /* Gives those their results, from the number of PSNs that the peer's adapter has taken. */
-void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool known);
+void transfer_settle(struct verbs_connection *connection, uint32_t reach, bool known);
 void transfer_discard_results(struct verbs_connection *connection);

@@ -159,7 +159,7 @@ ALWAYS_INLINE void describe_transfer(struct verbs_connection *connection,
 				     struct transfer_work *work, uint64_t id,
 				     struct ibv_send_wr *wr)
 {
-	work->psn = psns_posted(connection);
+	work->start = psns_posted(connection);
 	work->wr = ++connection->wrs_posted;
 	/* Field by field: the rest, which is most of it, is for other operations. */
 	wr->wr_id = id | work->wr;
@@ -178,6 +178,19 @@ ALWAYS_INLINE void describe_transfer(struct verbs_connection *connection,
 	wr->send_flags |= note_transfer(connection, &work->transfer);
 	if (wr->send_flags & IBV_SEND_SIGNALED)
 		ask_for_completion(connection, wr);
+}
+
+/* Immediate data gives each write a completion at the peer, which counts them. */
+static NOINLINE void announce_writes(struct verbs_connection *connection, struct ibv_send_wr *wr)
+{
+	for (struct transfer_work *work = connection->unposted_transfer; wr;
+	     work = work->next, wr = wr->next) {
+		work->start = connection->writes_announced;
+		if (work->transfer.write) {
+			wr->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+			connection->writes_announced++;
+		}
+	}
 }
 
 /* Posts a chain with one doorbell. Its last completion stands for its small writes. */
@@ -206,6 +219,8 @@ static NOINLINE bool post_transfers(struct verbs_connection *connection)
 	if (!((--wr)->wr_id & WR_SIGNALLED))
 		ask_for_completion(connection, wr);
 	wr->next = NULL;
+	if (unlikely(connection->announces))
+		announce_writes(connection, wrs);
 	link->shared_completions = shared - shared_in_use(connection);
 	connection->unposted_transfer = work;
 	connection->transfers_held = 0;

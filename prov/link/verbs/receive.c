@@ -159,7 +159,10 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 		link->arrived_end = &packet->next;
 		return;
 	}
-	if (!credit || packet->length || !take_credit(connection, be32toh(completion->imm_data))) {
+	if (completion->opcode == IBV_WC_RECV_RDMA_WITH_IMM && !link->device->quirks.reports_psns) {
+		connection->reach++;
+	} else if (!credit || packet->length ||
+		   !take_credit(connection, be32toh(completion->imm_data))) {
 		log_warn("a peer sent a malformed packet of %u bytes in the place of number %u",
 			 packet->length, connection->expected);
 		connection_fail(connection, -EPROTO);

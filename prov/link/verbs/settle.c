@@ -1,44 +1,46 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The cursor, by which a broken connection is settled. It says which packet is expected, and how
- * many packet sequence numbers the adapter took, which shows the peer the fate of its writes.
+ * far the peer's writes got: in packet sequence numbers if the adapter reports them, else in
+ * writes.
  */
 #include "link/verbs/parts.h"
 
-/* From the lowest bit: the packet (16), the PSNs (24), and whether the adapter does not tell. */
-#define PSNS_SHIFT 16
-#define PSNS_UNKNOWN (UINT64_C(1) << 40)
+/* From the lowest bit: the packet (16), the PSNs or writes (24), and whether the adapter is gone.
+ */
+#define REACH_SHIFT 16
+#define REACH_UNKNOWN (UINT64_C(1) << 40)
 
 void settle_record_arrival(struct verbs_connection *connection)
 {
-	struct verbs_device *device = connection->link->device;
 	struct ibv_qp_init_attr unused;
-	struct ibv_qp_attr now = {0};
-	bool known = !ibv_query_qp(connection->qp, &now, IBV_QP_RQ_PSN, &unused);
-	uint64_t psns = (now.rq_psn - connection->first_rq_psn) & PSN_MASK;
+	struct ibv_qp_attr now;
 
-	/* Some drivers only repeat what they were told. */
-	if (known && psns)
-		device->reports_psns = true;
-	connection->arrival = known && device->reports_psns ? psns << PSNS_SHIFT : PSNS_UNKNOWN;
+	if (ibv_query_qp(connection->qp, &now, IBV_QP_RQ_PSN, &unused))
+		connection->reach_unknown = true;
+	else if (connection->link->device->quirks.reports_psns)
+		connection->reach = now.rq_psn - connection->first_rq_psn;
 }
 
 uint64_t verbs_cursor(struct connection *connection)
 {
-	return connection_of(connection)->expected | connection_of(connection)->arrival;
+	const struct verbs_connection *self = connection_of(connection);
+	uint64_t reach = self->reach & PSN_MASK;
+
+	return self->expected | (self->reach_unknown ? REACH_UNKNOWN : reach << REACH_SHIFT);
 }
 
 bool verbs_settle(struct connection *connection, uint64_t cursor)
 {
 	struct verbs_connection *self = connection_of(connection);
 
-	if (cursor >= 2 * PSNS_UNKNOWN ||
+	if (cursor >= 2 * REACH_UNKNOWN ||
 	    distance(self->next_to_arrive, cursor) >
 		    distance(self->next_to_arrive, self->next_to_post))
 		return false;
 	cq_finish_packets(self, cursor);
 	if (self->in_doubt)
-		transfer_settle(self, cursor >> PSNS_SHIFT & PSN_MASK, !(cursor & PSNS_UNKNOWN));
+		transfer_settle(self, cursor >> REACH_SHIFT & PSN_MASK, !(cursor & REACH_UNKNOWN));
 	return true;
 }
 

@@ -61,8 +61,8 @@ struct transfer_work {
 	struct transfer transfer;
 	uint16_t after; /* the number of the first packet that comes behind it */
 	enum transfer_status status;
-	uint32_t wr;  /* wrs_posted, with it */
-	uint32_t psn; /* psns_posted(), without it */
+	uint32_t wr;	/* wrs_posted, with it */
+	uint32_t start; /* psns_posted() or writes_announced, without it */
 	struct ibv_sge piece;
 	unsigned int send_flags;
 	/* Where its bytes are: at most one of the first two. */
@@ -94,6 +94,7 @@ struct verbs_connection {
 	bool signal_due;
 	bool reading;	/* on Soft-RoCE: only reads may be posted until the present ones complete */
 	bool fence_due; /* the next write must wait for the reads before it */
+	bool announces; /* its writes, to a peer whose adapter does not report PSNs */
 
 	/* Packet numbers, in the order in which a packet passes them. */
 	uint16_t next_number;
@@ -109,6 +110,7 @@ struct verbs_connection {
 	uint32_t wrs_posted;
 	uint32_t wrs_finished;
 	uint32_t extra_psns; /* beyond the one that each takes */
+	uint32_t writes_announced;
 	uint8_t mtu_shift;
 	uint16_t unsignalled; /* since the last signalled one */
 	uint16_t signals_pending;
@@ -146,7 +148,8 @@ struct verbs_connection {
 	struct transfer_work *in_doubt;
 	uint32_t first_rq_psn;
 	uint32_t unarrived_offset; /* in the oldest packet */
-	uint64_t arrival;	   /* the cursor's upper part */
+	uint32_t reach;		   /* of the peer's writes: PSNs, or announced writes */
+	bool reach_unknown;
 
 	enum connection_state state;
 	struct list node;
@@ -249,6 +252,7 @@ struct verbs_connreq {
 	struct link_connreq base;
 	struct verbs_listener *listener;
 	struct rdma_cm_id *id;
+	bool counts_writes;
 	struct list node;
 };
 

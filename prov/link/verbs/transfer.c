@@ -214,21 +214,24 @@ void transfer_break(struct verbs_connection *connection)
 		transfer_settle(connection, 0, false);
 }
 
-void transfer_settle(struct verbs_connection *connection, uint32_t psns, bool known)
+void transfer_settle(struct verbs_connection *connection, uint32_t reach, bool known)
 {
-	uint32_t posted = psns_posted(connection);
-	uint32_t missed = (posted - psns) & PSN_MASK;
+	uint32_t posted =
+		connection->announces ? connection->writes_announced : psns_posted(connection);
+	uint32_t missed = (posted - reach) & PSN_MASK;
 	uint32_t reached = posted - missed;
 
 	/* The peer's adapter cannot lack what it has acknowledged, nor have more than was sent. */
-	known = known && missed <= posted - connection->in_doubt->psn + PACKET_PSNS_MAX;
+	known = known && missed <= posted - connection->in_doubt->start + PACKET_PSNS_MAX;
 	while (connection->in_doubt) {
 		struct transfer_work *work = connection->in_doubt;
-		int32_t taken = (int32_t)(reached - work->psn);
+		int32_t taken = (int32_t)(reached - work->start);
 		size_t moved = 0;
 
 		if (known && work->status == TRANSFER_UNKNOWN) {
-			if (taken > 0)
+			if (taken > 0 && connection->announces)
+				moved = work->transfer.length;
+			else if (taken > 0)
 				moved = min_size((size_t)taken << connection->mtu_shift,
 						 work->transfer.length);
 			work->status =

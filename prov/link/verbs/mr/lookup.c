@@ -41,10 +41,7 @@ static bool suits(const struct pin *pin, const struct need *need)
 	       is_trusted(pin, need);
 }
 
-/*
- * Any exposed region but the descriptor's may close under a transfer. That breaks the queue pair,
- * which does no harm only where adapters report how far its writes got.
- */
+/* Of several exposed regions on one buffer, any but the descriptor's may close under a transfer. */
 static struct pin *find_usable_region(const struct need *need)
 {
 	struct range first_byte = {need->buffer.start, need->buffer.start + 1};
@@ -63,7 +60,7 @@ static struct pin *find_usable_region(const struct need *need)
 		if (found && !found->base.tag)
 			return found;
 	}
-	return covering == 1 && (need->described || need->device->reports_psns) ? found : NULL;
+	return covering == 1 ? found : NULL;
 }
 
 static struct pin *find_any_region(const struct need *need)
