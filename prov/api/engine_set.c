@@ -2,6 +2,7 @@
 /* Changes the members of a set of engines. */
 #include "api/engine_set.h"
 
+#include <sched.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -77,7 +78,11 @@ bool engine_set_progress_each(struct engine_set *set)
 
 bool engine_set_progress_slowly(struct engine_set *set)
 {
-	lock_acquire_mutex(&set->lock);
+	/* The holder polls for this thread too, and may be waiting for this core. */
+	if (!lock_try_mutex(&set->lock)) {
+		sched_yield();
+		return false;
+	}
 
 	bool worked = engine_set_progress_each(set);
 

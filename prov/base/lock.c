@@ -50,11 +50,10 @@ static void take_mutex(pthread_mutex_t *mutex)
 	pthread_mutex_lock(mutex);
 }
 
-void lock_acquire_mutex(struct lock *lock)
+static void enter(struct lock *lock)
 {
 	uintptr_t self = thread_identity();
 
-	take_mutex(&lock->mutex);
 	if (load_relaxed(&lock->owner))
 		revoke_bias(lock);
 	lock->by_mutex = true;
@@ -68,6 +67,20 @@ void lock_acquire_mutex(struct lock *lock)
 	for (size_t slot = 0; slot < LOCK_SLOTS; slot++)
 		if (lock->slots[slot] == self)
 			lock->slots[slot] = 0;
+}
+
+void lock_acquire_mutex(struct lock *lock)
+{
+	take_mutex(&lock->mutex);
+	enter(lock);
+}
+
+bool lock_try_mutex(struct lock *lock)
+{
+	if (pthread_mutex_trylock(&lock->mutex))
+		return false;
+	enter(lock);
+	return true;
 }
 
 static void grant_bias(struct lock *lock)

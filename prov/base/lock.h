@@ -39,6 +39,7 @@ struct lock {
 void lock_open(struct lock *lock);
 void lock_close(struct lock *lock);
 void lock_acquire_mutex(struct lock *lock);
+bool lock_try_mutex(struct lock *lock);
 void lock_release_mutex(struct lock *lock);
 
 /* Succeeds only for the bias's owner. Pair with lock_release_biased() or lock_release(). */
