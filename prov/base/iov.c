@@ -2,6 +2,29 @@
 /* Walks I/O vectors. */
 #include "base/iov.h"
 
+/*
+ * On AMD's Zen 3, "rep movsb" takes 20 times as long when the destination's offset in its page is 1
+ * to 31 bytes above the source's, as malloc()'s is above a page's. glibc uses it beyond 2 KiB.
+ */
+#define ALIASING_PERIOD (4 * KIB)
+#define ALIASING_DISTANCE 31
+#define VECTOR_COPY_MAX (2 * KIB)
+
+static NOINLINE void copy_in_pieces(char *to, const char *from, size_t length)
+{
+	for (size_t done = 0; done < length; done += VECTOR_COPY_MAX)
+		memcpy(to + done, from + done, min_size(VECTOR_COPY_MAX, length - done));
+}
+
+void copy_long(char *to, const char *from, size_t length)
+{
+	if (length > VECTOR_COPY_MAX &&
+	    ((uintptr_t)to - (uintptr_t)from - 1) % ALIASING_PERIOD < ALIASING_DISTANCE)
+		copy_in_pieces(to, from, length);
+	else
+		memcpy(to, from, length);
+}
+
 struct iovec iov_piece(const struct iovec *iov, size_t count, size_t offset)
 {
 	for (size_t i = 0; i < count; offset -= iov[i++].iov_len)

@@ -7,6 +7,9 @@
 
 #include "base/compiler.h"
 
+/* memcpy(), at its usual speed wherever the two lie in their pages. */
+void copy_long(char *to, const char *from, size_t length);
+
 /* memcpy() without the call for up to 16 bytes. With length 0 the pointers may be NULL. */
 ALWAYS_INLINE void copy_bytes(void *destination, const void *source, size_t length)
 {
@@ -19,7 +22,7 @@ ALWAYS_INLINE void copy_bytes(void *destination, const void *source, size_t leng
 		memcpy(to, from, 8);
 		memcpy(to + length - 8, from + length - 8, 8);
 	} else if (length) {
-		memcpy(to, from, length);
+		copy_long(to, from, length);
 	}
 }
 

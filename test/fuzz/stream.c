@@ -54,8 +54,8 @@ static void compose(struct source *source)
 	uint8_t choice = script_byte();
 	uint16_t prefix =
 		choice < 240 ? script_word() % (LINK_FRAME_MAX + 1) >> choice % 12 : script_word();
-	struct bulk_record bulk = {RECORD_BULK | script_byte() % (BULK_HEAD_MAX + 2),
-				   script_word()};
+	struct bulk_record bulk = {.prefix = RECORD_BULK | script_byte() % (BULK_HEAD_MAX + 2),
+				   .length = script_word()};
 
 	if (choice < 160 || choice >= 240) {
 		add(source, &prefix, sizeof(prefix));

@@ -21,6 +21,21 @@ Test(iov, copies_exactly_at_every_small_length)
 	}
 }
 
+Test(iov, copies_exactly_at_every_distance_within_a_page)
+{
+	static char from[16 * KIB];
+	const size_t length = 5000;
+
+	for (size_t i = 0; i < length; i++)
+		from[i] = (char)(1 + i % 251);
+	for (char *to = from + 8 * KIB - 1; to <= from + 8 * KIB + 32; to++) {
+		memset(from + length, 0, sizeof(from) - length);
+		copy_bytes(to, from, length);
+		cr_assert_arr_eq(to, from, length);
+		cr_assert(!to[-1] && !to[length]);
+	}
+}
+
 Test(iov, scatters_and_gathers_every_range)
 {
 	for (size_t offset = 0; offset <= TOTAL + 1; offset++) {

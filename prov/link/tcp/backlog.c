@@ -4,7 +4,8 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <string.h>
+
+#include "base/iov.h"
 
 /* About what the kernel lets one socket have in flight. */
 #define STOCK_MAX 128
@@ -79,7 +80,7 @@ void backlog_copy(struct backlog *backlog, struct stock *stock, struct bulk_rest
 			backlog->newest->continued = payload;
 		}
 		length = min_size(backlog_room(backlog), payload.left);
-		memcpy(backlog_tail(backlog), (const uint8_t *)bytes + done, length);
+		copy_bytes(backlog_tail(backlog), (const uint8_t *)bytes + done, length);
 		backlog_grow(backlog, length);
 	}
 }

@@ -220,7 +220,8 @@ size_t tcp_send_bulk(struct connection *base, const void *head, size_t head_leng
 	if (copied && connection->loans_held)
 		tcp_transmit(connection);
 
-	struct bulk_record record = {RECORD_BULK | head_length, payload.iov_len};
+	struct bulk_record record = {.prefix = RECORD_BULK | head_length,
+				     .length = payload.iov_len};
 	uint8_t *room =
 		connection->blocked ? NULL : find_room(connection, sizeof(record) + head_length);
 

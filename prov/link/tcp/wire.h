@@ -39,4 +39,6 @@ struct PACKED opening {
 struct PACKED bulk_record {
 	uint16_t prefix;
 	uint32_t length; /* of the payload, not 0 */
+	/* Keeps the kernel's copy of a page's or malloc()'s bytes off the case in copy_long(). */
+	uint8_t padding[42];
 };

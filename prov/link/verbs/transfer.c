@@ -46,7 +46,7 @@ static bool stage(struct verbs_connection *connection, struct transfer_work *wor
 	work->piece = (struct ibv_sge){(uintptr_t)work->buffer->bytes, transfer->length,
 				       work->buffer->key};
 	if (transfer->write) {
-		memcpy(work->buffer->bytes, transfer->local, transfer->length);
+		copy_bytes(work->buffer->bytes, transfer->local, transfer->length);
 		work->send_flags = work->buffer->pinned ? 0 : IBV_SEND_INLINE;
 	}
 	return true;
@@ -136,7 +136,7 @@ static NOINLINE void unstage(struct transfer_work *work)
 		return;
 	}
 	if (!work->transfer.write && work->status == TRANSFER_DONE && !connection->closing)
-		memcpy(work->transfer.local, work->buffer->bytes, work->transfer.length);
+		copy_bytes(work->transfer.local, work->buffer->bytes, work->transfer.length);
 	buffer_give(connection, work->buffer);
 }
 
