@@ -115,6 +115,9 @@ struct link_traits {
 	bool resumes;
 	/* Beyond this length, copying a message twice costs more than a rendezvous. */
 	size_t eager_max;
+	/* And beyond this, a write or read costs more in frames than with one round trip and no
+	 * copy. */
+	size_t framed_max;
 };
 
 struct link_type {

@@ -454,7 +454,7 @@ api_test(rdma, a_region_that_closes_or_changes_fails_no_write_to_another)
 
 api_test(rdma, the_reads_of_many_rendezvous_are_in_flight_together)
 {
-	const size_t count = 16, size = 20 * KIB;
+	const size_t count = 16, size = RENDEZVOUS_SIZE;
 
 	only_on_verbs();
 

@@ -25,7 +25,7 @@ static bool is_drained(struct connection *connection)
 const struct link_type shm_link_type = {
 	.name = "shm",
 	.kind = LINK_SHM,
-	.traits = {.local = true, .eager_max = 128 * KIB},
+	.traits = {.local = true, .eager_max = 128 * KIB, .framed_max = 128 * KIB},
 	.device_open = open_device,
 	.device_close = close_device,
 	.listener_open = shm_listener_open,

@@ -66,7 +66,10 @@ static const struct link_bulk bulk = {tcp_is_in_burst, tcp_send_bulk, tcp_next_g
 const struct link_type tcp_link_type = {
 	.name = "tcp",
 	.kind = LINK_TCP,
-	.traits = {.resumes = true, .loopback = true, .eager_max = 512 * KIB},
+	.traits = {.resumes = true,
+		   .loopback = true,
+		   .eager_max = 512 * KIB,
+		   .framed_max = 512 * KIB},
 	.device_open = open_device,
 	.device_close = close_device,
 	.device_set_dscp = set_dscp,

@@ -5,7 +5,7 @@
 const struct link_type verbs_link_type = {
 	.name = "verbs",
 	.kind = LINK_VERBS,
-	.traits = {.resumes = true, .eager_max = 16 * KIB},
+	.traits = {.resumes = true, .eager_max = 32 * KIB, .framed_max = 16 * KIB},
 	.device_open = verbs_device_open,
 	.device_close = verbs_device_close,
 	.device_set_dscp = verbs_device_set_dscp,

@@ -49,7 +49,7 @@ struct striped {
 /* Below this, a lane's share does not make up for its work requests. */
 static size_t stripe_min(const struct peer *peer)
 {
-	return max_size(4 * peer_link(peer)->traits.eager_max, 1);
+	return max_size(4 * peer_link(peer)->traits.framed_max, 1);
 }
 
 bool stripes_suit(struct peer *peer, size_t length)

@@ -66,7 +66,7 @@ static COLD void trace_copying(const struct request *request)
 	struct peer *peer = request->peer;
 
 	if (request->flags & FI_RMA && peer_reach(peer) == REACH_RDMA &&
-	    request->length > peer_link(peer)->traits.eager_max)
+	    request->length > peer_link(peer)->traits.framed_max)
 		trace_record(TRACE_ACCESS_STREAM, peer->subject, (uintptr_t)request, 0,
 			     request->length - request->moved, 0);
 }

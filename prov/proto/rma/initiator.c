@@ -147,7 +147,7 @@ static bool suits_a_copy(const struct request *request)
 	const struct peer *peer = request->peer;
 
 	return peer_reach(peer) == REACH_COPY && !peer->rma.copies_refused &&
-	       request->length > peer_link(peer)->traits.eager_max &&
+	       request->length > peer_link(peer)->traits.framed_max &&
 	       (request->flags & (FI_RMA | FI_INJECT)) == FI_RMA && !request->moved;
 }
 

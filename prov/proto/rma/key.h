@@ -49,5 +49,5 @@ static inline uint32_t notice_term(uint32_t right)
 /* A shorter access that the target must hear of costs less in its frame. */
 static inline bool is_worth_a_notice(const struct peer *peer, size_t length)
 {
-	return length > peer_link(peer)->traits.eager_max / 2;
+	return length > peer_link(peer)->traits.framed_max / 2;
 }

@@ -16,10 +16,9 @@
 /* In the place of a serial: no request waits for this LOOKUP. */
 #define LOOKUP_UNAWAITED UINT64_MAX
 
-/* As for a message: beyond this, copying costs more than a round trip and a registration. */
 static bool is_worth_a_lookup(const struct request *request)
 {
-	return request->length > peer_link(request->peer)->traits.eager_max;
+	return request->length > peer_link(request->peer)->traits.framed_max;
 }
 
 ALWAYS_INLINE bool is_noticed(uint64_t flags, uint32_t terms)
@@ -36,7 +35,7 @@ static bool is_cheaper_in_frames(const struct request *request, uint32_t terms)
 
 	/* An ordered access that the target may turn down costs the next one a round trip. */
 	if (peer->engine->ordered && (noticed || terms & TERM_GUARDED))
-		return request->length < 4 * peer_link(peer)->traits.eager_max;
+		return request->length < 4 * peer_link(peer)->traits.framed_max;
 	return noticed && !is_worth_a_notice(peer, request->length);
 }
 
