@@ -16,7 +16,7 @@
 #define CLOCK_STEP (10 * MICROSECOND)
 /* Probes tick for ever, so a hang is this long without a completion. */
 #define HANG (20 * SECOND)
-#define STEPS_MAX 1000000
+#define STEPS_MAX 20000
 
 bool verbose;
 
