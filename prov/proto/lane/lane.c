@@ -152,11 +152,11 @@ void lane_enter(struct lane *lane, enum lane_state state)
 		drop_connection(lane);
 	}
 	lanes_review(peer);
-	if (was_open) {
-		/* Lanes that have gone for want of queue pairs must not come back unasked. */
+	/* Lanes that have gone for want of queue pairs must not come back unasked. */
+	if (was_open)
 		peer->lanes->wants_rails = false;
+	if (was_open || state == LANE_ENDED)
 		stripes_leave_lane(lane);
-	}
 }
 
 /* What has silenced one lane may have silenced others: only PATHS clears each of that doubt. */

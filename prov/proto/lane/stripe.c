@@ -285,13 +285,15 @@ static void measure(const struct stripe *stripe)
 }
 
 /*
- * None of its transfers is under way. A write whose lane has gone needs no flush: its bytes were
+ * None of its transfers is under way. A write whose lane has ended needs no flush: its bytes were
  * acknowledged, and the end of a connection takes far longer than they need to land.
  */
 static void conclude(struct stripe *stripe, bool flushed)
 {
 	bool lane_works = stripe->lane->state == LANE_OPEN && stripe->status == TRANSFER_DONE;
 
+	if (stripe->whole->transfer.write && !flushed && stripe->lane->state == LANE_ENDING)
+		return;
 	if (stripe->moved == stripe->end &&
 	    (flushed || !lane_works || !stripe->whole->transfer.write)) {
 		if (lane_works && !stripe->moves)

@@ -26,7 +26,7 @@ bool stripes_next_result(struct peer *peer, struct transfer_result *result);
 /* For a link's result whose token is a TOKEN_STRIPE. Returns its peer. */
 struct peer *stripe_take_result(const struct transfer_result *result);
 
-/* The lane is no longer open. */
+/* The lane is no longer open, or has ended. */
 void stripes_leave_lane(struct lane *lane);
 /* After all connections have closed. */
 void stripes_clear(struct lanes *lanes);

@@ -244,13 +244,20 @@ static void finish_posting(struct request *request)
 	note_more(peer->engine->worker, request->flags);
 }
 
+static bool suits_stripes(const struct request *request)
+{
+	/* A stripe's flush may go on another lane than what an unstriped round has written. */
+	if (request->flags & FI_WRITE && request->moved && !request->rma.striped)
+		return false;
+	return !request->peer->engine->ordered &&
+	       stripes_suit(request->peer, request->length - request->moved);
+}
+
 bool rdma_post(struct request *request)
 {
 	if (request->state == REQUEST_QUEUED) {
 		round_begin(request);
-		request->rma.striped =
-			!request->peer->engine->ordered &&
-			stripes_suit(request->peer, request->length - request->moved);
+		request->rma.striped = suits_stripes(request);
 	}
 
 	struct attachment before = request->rma.attachment;
