@@ -2,24 +2,24 @@
 # The rules of the provider's structure. Each function prints what breaks one, in a tree or a build.
 # shellcheck shell=bash
 
-# The lowest first. Floors on one level are neighbours, and don't use each other.
-floors='base trace memory link core proto/state proto/lane proto/message,proto/rma
+# The lowest first. Layers on one level are neighbours, and don't use each other.
+layers='base trace memory link core proto/state proto/lane proto/message,proto/rma
 	proto/progress proto/connect proto api'
 
-# against_the_floors: of lines "USER USED", which are paths below prov, those that go up or across.
-against_the_floors() {
-	awk -v floors="$floors" '
-		function floor_of(path) {
+# against_the_layers: of lines "USER USED", which are paths below prov, those that go up or across.
+against_the_layers() {
+	awk -v layers="$layers" '
+		function layer_of(path) {
 			while (!(path in level) && sub(/\/[^\/]*$/, "", path))
 				;
 			return path
 		}
 		BEGIN {
-			for (n = split(floors, row); n; n--)
+			for (n = split(layers, row); n; n--)
 				for (i = split(row[n], name, ","); i; i--)
 					level[name[i]] = n
 		}
-		{ user = floor_of($1); used = floor_of($2) }
+		{ user = layer_of($1); used = layer_of($2) }
 		!(user in level) || !(used in level) || (user != used && level[used] >= level[user])'
 }
 
@@ -27,7 +27,7 @@ against_the_floors() {
 upward_includes() {
 	(cd "$1" && grep -rE --include='*.[ch]' '^#include "' .) |
 		sed -E 's,^\./([^:]*):#include "([^"]*)".*,\1 \2,' |
-		grep -vE '^proto/.* proto/proto\.h$' | against_the_floors
+		grep -vE '^proto/.* proto/proto\.h$' | against_the_layers
 }
 
 # uses OBJECT...: a line "USER USED" for each object that needs a symbol of another.
@@ -45,7 +45,7 @@ uses() {
 
 # upward_calls OBJECT..., whose paths are below prov.
 upward_calls() {
-	uses "$@" | against_the_floors
+	uses "$@" | against_the_layers
 }
 
 # circles OBJECT...
