@@ -97,7 +97,7 @@ ALWAYS_INLINE bool request_finish_write(struct request *request)
 	struct peer *peer = request->peer;
 	struct engine *engine = peer->engine;
 
-	assert(request->state == REQUEST_POSTED && flags & FI_WRITE);
+	assert(request->state == REQUEST_POSTED && request->flags & FI_WRITE);
 	if (unlikely(tracing() || engine->contexts.oldest.count ||
 		     request_first(peer, REQUESTS_QUEUED) ||
 		     engine->bindings.counters[COUNT_WRITE]))
