@@ -37,11 +37,12 @@ static void end_binding(struct memory_window *window)
 	window->binding = NULL;
 }
 
-static void free_windows(struct list *windows)
+static void free_windows(struct binder *binder)
 {
 	struct list doomed = LIST_INITIALIZER(doomed);
 
-	list_splice(&doomed, windows);
+	list_splice(&doomed, &binder->free);
+	list_splice(&doomed, &binder->bound);
 	list_for_each_safe (&doomed, struct memory_window, window, node) {
 		end_binding(window);
 		ibv_dealloc_mw(window->mw);
@@ -57,8 +58,7 @@ static void clear(struct binder *binder)
 		ibv_destroy_cq(binder->cq);
 	binder->qp = NULL;
 	binder->cq = NULL;
-	free_windows(&binder->free);
-	free_windows(&binder->bound);
+	free_windows(binder);
 }
 
 void binder_clear(struct binder *binder)
