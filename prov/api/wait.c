@@ -5,9 +5,7 @@
 #include "api/cntr.h"
 #include "api/cq.h"
 #include "api/eq.h"
-
-/* Longer than a round trip, and about what a sleep and a wake-up cost. */
-#define SPIN_TIME (50 * MICROSECOND)
+#include "base/spin.h"
 
 int waitable_prepare(struct waitable *waitable, enum fi_wait_obj kind, struct fid_wait *set)
 {
@@ -136,9 +134,9 @@ void waitable_visit_workers(struct waitable *waitable, void (*visit)(struct work
 
 int wait_for(struct condition *condition, uint64_t deadline)
 {
+	static __thread struct spin spin;
 	struct waitable *waitable = condition->waitable;
 	const struct waitable_type *type = waitable->type;
-	uint64_t spin_until = 0;
 	bool worked = type->progress;
 
 	while (!condition->holds(condition)) {
@@ -151,9 +149,9 @@ int wait_for(struct condition *condition, uint64_t deadline)
 		if (now >= deadline)
 			return -FI_ETIMEDOUT;
 		if (worked)
-			spin_until = now + SPIN_TIME;
+			spin_begin(&spin, now);
 		worked = false;
-		if (now < spin_until)
+		if (type->progress && spin_goes_on(&spin, now))
 			continue;
 
 		uint32_t ticket = waker_ticket(waitable->waker);

@@ -21,5 +21,6 @@ libbase_la_SOURCES = \
 	prov/base/service.c prov/base/service.h \
 	prov/base/settings.c prov/base/settings.h \
 	prov/base/source.h \
+	prov/base/spin.h \
 	prov/base/thread.c prov/base/thread.h
 libbase_la_LIBADD = $(FABRIC_LIBS)

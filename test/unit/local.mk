@@ -19,6 +19,7 @@ test_unit_base_SOURCES = \
 	test/unit/random.c \
 	test/unit/service.c \
 	test/unit/settings.c \
+	test/unit/spin.c \
 	test/unit/thread.c \
 	test/unit/unit.c test/unit/unit.h test/criterion_arena.c
 
