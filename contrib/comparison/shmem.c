@@ -103,17 +103,17 @@ static double time_batch(const struct work *work, long steps)
 	return shmem_double_g(&heap->seconds, 0);
 }
 
-/* The batches before the last are its warm-up. */
 static void run(const struct work *work, double least)
 {
-	double seconds = 0;
-	long steps = 1;
+	struct batches batches = {.steps = 1, .least = least};
+	double seconds;
 
 	time_batch(work, 1);
-	while ((seconds = time_batch(work, steps)) < least)
-		steps *= 2;
+	do
+		seconds = time_batch(work, batches.steps);
+	while (!is_last_batch(&batches, seconds));
 	if (!me)
-		report(work->name, work->bytes, seconds / (double)steps / work->parts);
+		report(work->name, work->bytes, seconds / (double)batches.steps / work->parts);
 }
 
 int main(int count, char **arguments)

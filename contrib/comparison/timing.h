@@ -25,6 +25,26 @@ static inline void check(const uint8_t *bytes, size_t length, uint8_t expected)
 	}
 }
 
+/*
+ * Doubles the steps until two batches in a row take long enough, since one may only have met a
+ * pause of the machine. The batches before the last are its warm-up.
+ */
+struct batches {
+	long steps;
+	double least;
+	bool filled;
+};
+
+static inline bool is_last_batch(struct batches *batches, double seconds)
+{
+	bool filled_before = batches->filled;
+
+	batches->filled = seconds >= batches->least;
+	if (!batches->filled)
+		batches->steps *= 2;
+	return batches->filled && filled_before;
+}
+
 static inline bool is_named(const char *name, int count, char **arguments)
 {
 	for (int i = 2; i < count; i++)

@@ -258,19 +258,19 @@ static double time_batch(const struct work *work, int bytes, long steps)
 	return seconds;
 }
 
-/* The batches before the last are its warm-up. */
 static double time_step(const struct work *work, int bytes, double least)
 {
-	double seconds = 0;
 	/* Starting threads must not count for much. */
-	long steps = work->threads ? 16 : 1;
+	struct batches batches = {.steps = work->threads ? 16 : 1, .least = least};
+	double seconds;
 
 	time_batch(work, bytes, 1);
 	if (work->busy)
 		return time_batch(work, bytes, 1);
-	while ((seconds = time_batch(work, bytes, steps)) < least)
-		steps *= 2;
-	return seconds / (double)steps / (work->parts ? work->parts : 1);
+	do
+		seconds = time_batch(work, bytes, batches.steps);
+	while (!is_last_batch(&batches, seconds));
+	return seconds / (double)batches.steps / (work->parts ? work->parts : 1);
 }
 
 static void run(const struct work *work, double least)

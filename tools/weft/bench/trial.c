@@ -116,12 +116,16 @@ static bool calibrate(struct trial *trial, uint64_t *rounds)
 		*rounds = trial->settings.rounds;
 		return !warm_up || run_batch(trial, &warm_up, &nanoseconds);
 	}
-	for (; run_batch(trial, rounds, &nanoseconds); *rounds *= 2)
-		if (nanoseconds >= duration / 8) {
+	/* One long batch may only have met a pause of the machine. */
+	for (bool filled = false; run_batch(trial, rounds, &nanoseconds);) {
+		if (filled && nanoseconds >= duration / 8) {
 			*rounds = 1 + (uint64_t)((double)*rounds * (double)duration /
 						 (double)nanoseconds);
 			return true;
 		}
+		filled = nanoseconds >= duration / 8;
+		*rounds *= filled ? 1 : 2;
+	}
 	return false;
 }
 
