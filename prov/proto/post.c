@@ -10,6 +10,8 @@
 #include "proto/rma/initiator.h"
 
 #define POSTS_PER_POLL 256
+/* A poll ends a burst, which a link must be able to tell from a few sends in a row. */
+#define POSTS_PER_MESSAGE_MAX (POSTS_PER_POLL / 4 - 1)
 
 /* Before a post to a connected peer. */
 ALWAYS_INLINE void prepare(struct peer *peer)
@@ -31,7 +33,8 @@ static int transmit(struct peer *peer, const struct post *post)
 
 	/* What is sent unasked before the next poll is bounded in bytes too. */
 	if (message && post->length <= WIRE_EAGER_MAX)
-		peer->engine->worker->posts += post->length / (4 * KIB);
+		peer->engine->worker->posts +=
+			min_size(post->length / (4 * KIB), POSTS_PER_MESSAGE_MAX);
 	if (peer_is_connected(peer))
 		prepare(peer);
 	if (message ? send_at_once(peer, post)

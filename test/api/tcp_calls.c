@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Counts the TCP link's system calls, and the bytes that it moves without a copy of its own. */
+#include <limits.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -9,6 +10,9 @@
 static atomic_size_t sends, reads, looks, sends_in_place, sent_in_place, read_in_place;
 static uint8_t *_Atomic user_bytes;
 static atomic_size_t user_size;
+/* These imitate a socket that is full, and one that has little room. */
+static atomic_bool sends_refused;
+static atomic_size_t send_limit = SIZE_MAX;
 
 static bool is_in_place(const void *bytes)
 {
@@ -28,9 +32,28 @@ static size_t count_in_place(const struct msghdr *message, ssize_t moved)
 	return count;
 }
 
+static ssize_t send_within_limit(int socket, struct msghdr message, int flags)
+{
+	struct iovec pieces[IOV_MAX];
+	size_t left = send_limit;
+
+	if (sends_refused) {
+		errno = EAGAIN;
+		return -1;
+	}
+	for (size_t i = 0; i < message.msg_iovlen; i++) {
+		pieces[i] = message.msg_iov[i];
+		if (pieces[i].iov_len > left)
+			pieces[i].iov_len = left;
+		left -= pieces[i].iov_len;
+	}
+	message.msg_iov = pieces;
+	return sendmsg(socket, &message, flags);
+}
+
 static ssize_t count_sendmsg(int socket, const struct msghdr *message, int flags)
 {
-	ssize_t sent = sendmsg(socket, message, flags);
+	ssize_t sent = send_within_limit(socket, *message, flags);
 	size_t placed = count_in_place(message, sent);
 
 	sends++;
@@ -170,6 +193,29 @@ api_test(tcp, a_burst_of_long_messages_is_lent_and_shares_its_calls)
 	check_equal(sent_in_place, count * size);
 	in_case("%zu calls", (size_t)sends_in_place);
 	check(sends_in_place < count);
+}
+
+/* The kernel gets all of a loan from where it lies, and of a copy only what the socket takes. */
+api_test(tcp, long_messages_that_wait_for_room_are_lent)
+{
+	const size_t size = 512 * KIB, count = 64;
+	struct pair pair = begin_counting();
+	uint8_t *out = buffer_patterned(count * size, 1), *in = buffer_new(count * size);
+
+	user_bytes = out;
+	user_size = count * size;
+	sends_refused = true;
+	for (size_t i = 0; i < count; i++) {
+		start(RECEIVE, pair.b, ANY, in + i * size, size);
+		start(SEND, pair.a, pair.to_b, out + i * size, size);
+	}
+	send_limit = 64 * KIB;
+	sends_refused = false;
+	await_many(pair.a->send_cq, count);
+	await_many(pair.b->receive_cq, count);
+	check_pattern(in, count * size, 1);
+	in_case("%zu bytes in place", (size_t)sent_in_place);
+	check(sent_in_place >= (count - 2) * size);
 }
 
 api_test(tcp, idle_connections_cost_a_poll_next_to_nothing)

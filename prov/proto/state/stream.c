@@ -8,6 +8,8 @@
 #define BULK_FRAMES 16
 /* A shorter message is copied for less than its ACK costs. */
 #define LEND_MIN (16 * KIB)
+/* A payload this long fills its own packets, and gains nothing by waiting for the next. */
+#define UNHELD_MIN (256 * KIB)
 
 static bool is_in_burst(const struct request *request)
 {
@@ -46,10 +48,11 @@ bool stream_is_bulk(const struct request *request)
 
 bool stream_would_lend(const struct request *request)
 {
-	uint32_t unanswered = request->peer->tx.tally.unanswered;
+	const struct tally *tally = &request->peer->tx.tally;
+	bool others_wait = tally->waiting[true] > 1;
 
-	return request->length >= LEND_MIN && unanswered < WIRE_UNANSWERED_MAX &&
-	       (unanswered || is_in_burst(request));
+	return request->length >= LEND_MIN && tally->unanswered < WIRE_UNANSWERED_MAX &&
+	       (tally->unanswered || others_wait || is_in_burst(request));
 }
 
 static size_t send_bulk(const struct request *request, const struct wire_answer *head,
@@ -57,9 +60,10 @@ static size_t send_bulk(const struct request *request, const struct wire_answer 
 {
 	struct peer *peer = request->peer;
 	struct worker *worker = peer->engine->worker;
-	enum bulk_mode mode = is_copied(request, head->head.type)	 ? BULK_COPIED
-			      : worker->batching || is_in_burst(request) ? BULK_HELD
-									 : BULK_LENT;
+	bool held = piece.iov_len < UNHELD_MIN && (worker->batching || is_in_burst(request));
+	enum bulk_mode mode = is_copied(request, head->head.type) ? BULK_COPIED
+			      : held				  ? BULK_HELD
+								  : BULK_LENT;
 	size_t length =
 		peer_link(peer)->bulk->send(peer->session.connection, head, header, piece, mode);
 
