@@ -14,17 +14,28 @@
 #define POSTS_PER_MESSAGE_MAX (POSTS_PER_POLL / 4 - 1)
 
 /* Before a post to a connected peer. */
+/* Whoever only posts must still hear of throttles and take its acknowledgements. */
+static NOINLINE void poll_between_posts(struct worker *worker, bool full)
+{
+	struct link *link = worker_inlined(worker);
+
+	worker->posts = 0;
+	/* One that polls by itself is left alone, or its bursts would be cut at any place. */
+	if (full || pulse_count(link) == worker->pulse_at_posts) {
+		/* A sign of life for the service thread, of a size that skips no poll's look. */
+		pulse_add(link, POLLS_PER_LOOK);
+		poll_worker(worker);
+	}
+	worker->pulse_at_posts = pulse_count(link);
+}
+
 ALWAYS_INLINE void prepare(struct peer *peer)
 {
 	struct worker *worker = peer->engine->worker;
+	bool full = link_is_full(peer->session.connection);
 
-	/* Whoever only posts must still hear of throttles and take its acknowledgements. */
-	if (unlikely(++worker->posts >= POSTS_PER_POLL || link_is_full(peer->session.connection))) {
-		worker->posts = 0;
-		/* A sign of life for the service thread, of a size that skips no poll's look. */
-		pulse_add(worker_inlined(worker), POLLS_PER_LOOK);
-		poll_worker(worker);
-	}
+	if (unlikely(++worker->posts >= POSTS_PER_POLL || full))
+		poll_between_posts(worker, full);
 }
 
 static int transmit(struct peer *peer, const struct post *post)

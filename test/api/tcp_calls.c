@@ -8,6 +8,7 @@
 #include "trouble.h"
 
 static atomic_size_t sends, reads, looks, sends_in_place, sent_in_place, read_in_place;
+static __thread size_t polls_by_thread;
 static uint8_t *_Atomic user_bytes;
 static atomic_size_t user_size;
 /* These imitate a socket that is full, and one that has little room. */
@@ -74,6 +75,7 @@ static ssize_t count_recvmsg(int socket, struct msghdr *message, int flags)
 {
 	ssize_t length = recvmsg(socket, message, flags);
 
+	polls_by_thread++;
 	reads += length > 0;
 	looks += length <= 0;
 	read_in_place += count_in_place(message, length);
@@ -89,12 +91,14 @@ static ssize_t count_recv(int socket, void *bytes, size_t room, int flags)
 
 static int count_epoll_wait(int set, struct epoll_event *events, int count, int timeout)
 {
+	polls_by_thread++;
 	looks += !timeout;
 	return epoll_wait(set, events, count, timeout);
 }
 
 static int count_poll(struct pollfd *asked, nfds_t count, int timeout)
 {
+	polls_by_thread++;
 	looks += !timeout;
 	return poll(asked, count, timeout);
 }
@@ -148,6 +152,27 @@ api_test(tcp, a_burst_shares_its_calls)
 		check_equal(words[i], i);
 	in_case("%zu sends and %zu reads", (size_t)sends, (size_t)reads);
 	check(sends <= 250 && reads <= 250);
+}
+
+/* On every link a poll ends a burst. */
+api_test(tcp, a_sender_that_polls_between_its_windows_gets_no_poll_within_one)
+{
+	const size_t window = 60;
+	struct pair pair = begin_counting();
+	uint64_t out = 1, in;
+
+	for (size_t round = 0; round < 20; round++) {
+		for (size_t i = 0; i < window; i++)
+			start(RECEIVE, pair.b, ANY, &in, sizeof(in));
+		polls_by_thread = 0;
+		for (size_t i = 0; i < window; i++)
+			start(SEND, pair.a, pair.to_b, &out, sizeof(out));
+		check_equal(polls_by_thread, 0);
+		await_many(pair.b->receive_cq, window);
+		await_many(pair.a->send_cq, window);
+		check_equal(fi_cq_read(pair.a->send_cq, &(struct fi_cq_tagged_entry){0}, 1),
+			    -FI_EAGAIN);
+	}
 }
 
 api_test(tcp, a_long_payload_is_not_copied_on_its_way)

@@ -57,6 +57,7 @@ struct worker {
 	bool batching; /* a push of the links is about to follow */
 	_Atomic enum poller poller;
 	uint32_t posts;
+	uint32_t pulse_at_posts;   /* the count of polls when "posts" was last 0 */
 	unsigned int polled_count; /* of the links that every poll reads, which come first */
 	unsigned int link_count;
 	struct link *links[WORKER_LINKS_MAX]; /* the inlined one first; others open at need */
