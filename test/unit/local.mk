@@ -81,6 +81,7 @@ test_unit_trace_SOURCES = \
 	test/unit/record_queue.c \
 	test/unit/record_sink.c test/unit/record_sink.h \
 	test/unit/statistics.c \
+	test/unit/ticks.c \
 	test/unit/tracer.c \
 	test/unit/unit.c
 endif
