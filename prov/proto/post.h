@@ -34,9 +34,10 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 
 			copy_bytes(send_fill_header(shm_cell(connection), flags, tag, data), buffer,
 				   length);
-			shm_commit_cells(connection, sizeof(struct wire_message) + length);
+			/* Before the receiver, perhaps another thread, can record the arrival. */
 			trace_event(SENT, peer->subject, !!(flags & FI_TAGGED), tag, length,
 				    peer_next_ordinal_out(peer));
+			shm_commit_cells(connection, sizeof(struct wire_message) + length);
 			send_count(peer, length);
 			send_report(engine, engine->bindings.counters[COUNT_SEND], flags, context);
 			lock_release_biased(lock);
