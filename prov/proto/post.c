@@ -13,7 +13,6 @@
 /* A poll ends a burst, which a link must be able to tell from a few sends in a row. */
 #define POSTS_PER_MESSAGE_MAX (POSTS_PER_POLL / 4 - 1)
 
-/* Before a post to a connected peer. */
 /* Whoever only posts must still hear of throttles and take its acknowledgements. */
 static NOINLINE void poll_between_posts(struct worker *worker, bool full)
 {
@@ -29,6 +28,7 @@ static NOINLINE void poll_between_posts(struct worker *worker, bool full)
 	worker->pulse_at_posts = pulse_count(link);
 }
 
+/* Before a post to a connected peer. */
 ALWAYS_INLINE void prepare(struct peer *peer)
 {
 	struct worker *worker = peer->engine->worker;
