@@ -150,9 +150,12 @@ void process_kill(struct process *child)
 
 void process_join(struct process *child)
 {
+	/* A child may hold a whole test. If one of its waits is in vain, it names that wait. */
+	double start = wall_seconds() + PATIENCE_MS / 1000.0;
 	int status = -1;
 
-	wait_until(waitpid(child->pid, &status, WNOHANG) == child->pid);
+	while (waitpid(child->pid, &status, WNOHANG) != child->pid)
+		wait_step(__FILE__, __LINE__, "the end of a child", start);
 	forget(child);
 	if (status)
 		fail("a child ended with wait status %#x", status);
