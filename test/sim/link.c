@@ -130,9 +130,14 @@ static void close_link(struct link *link)
 {
 }
 
+static bool rests(const struct end *end)
+{
+	return end->wire && end->wire->retired && !end->wanted && end->error == -ECONNRESET;
+}
+
 static bool has_news(const struct end *end)
 {
-	return !end->over &&
+	return !end->over && !rests(end) &&
 	       (end->error || (end->wire && !end->open && end->wire->stage == WIRE_ANSWER_ARRIVED));
 }
 
@@ -282,11 +287,13 @@ static void notice_cut(struct end *end, int error)
 	narrate("link %d: notices the cut", end->side);
 	end->wire->cut = true;
 	end->error = error;
+	end->wanted |= !list_empty(&end->out) || !list_empty(&end->run);
 	transport_break(end);
 }
 
 static void disconnect(struct connection *connection, bool gently)
 {
+	end_of(connection)->wanted = true;
 	if (!end_of(connection)->error)
 		notice_cut(end_of(connection), -ECONNABORTED);
 }
@@ -361,7 +368,11 @@ static bool cut(struct end *end)
 {
 	if (!end->open || end->wire->cut)
 		return false;
-	narrate("a wire is cut");
+	end->wire->retired = end->connection.type == &fast_type &&
+			     end->wire->stage == WIRE_ESTABLISHED && one_in(2);
+	/* A side that is slow to agree sees an ordinary break. */
+	end->wanted = one_in(4);
+	narrate("a wire is %s", end->wire->retired ? "retired" : "cut");
 	return end->wire->cut = true;
 }
 

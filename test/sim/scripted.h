@@ -32,6 +32,7 @@ struct wire {
 		WIRE_DISUSED
 	} stage;
 	bool cut;
+	bool retired; /* the cut is for want of queue pairs */
 	struct link_event answer;
 };
 
@@ -45,6 +46,7 @@ struct end {
 	int error;	     /* it has noticed a cut */
 	unsigned int probes; /* since its path was last passable */
 	bool over;	     /* its last event has been taken */
+	bool wanted;	     /* since its wire was retired; if not, it keeps that to itself */
 	bool refused;	     /* the cut came of its own transfer */
 	uint64_t delivered;  /* frames and writes */
 	uint64_t arrivals;

@@ -46,6 +46,12 @@ static bool may_send(const struct end *end)
 	return end->open && !end->error && end->wire->stage == WIRE_ESTABLISHED;
 }
 
+static bool wants_to_send(struct end *end)
+{
+	end->wanted |= end->error != 0;
+	return may_send(end);
+}
+
 static void release_held(struct end *end)
 {
 	for (struct list *node = end->out.previous; node != &end->out; node = node->previous) {
@@ -71,7 +77,7 @@ static void *reserve(struct connection *connection, size_t length)
 
 	if (end->reserved || !length || length > LINK_FRAME_MAX)
 		fail("contract", "a reservation of %zu bytes, or a second one", length);
-	if (!may_send(end) || end->frames_out == script.frames_max)
+	if (!wants_to_send(end) || end->frames_out == script.frames_max)
 		return NULL;
 	end->reserved = make_item(length);
 	return end->reserved->bytes;
@@ -95,7 +101,7 @@ static size_t start_transfer(struct connection *connection, const struct transfe
 	struct end *end = end_of(connection);
 	size_t length = min_size(transfer->length, script.transfer_length_max);
 
-	if (!may_send(end) || end->transfers == script.transfers_max)
+	if (!wants_to_send(end) || end->transfers == script.transfers_max)
 		return 0;
 
 	struct item *item = make_item(transfer->write ? length : 0);
