@@ -34,10 +34,16 @@ static inline void context_index_add(struct context_index *index, struct context
 	list_append(&index->fresh, &entry->node);
 }
 
-/* An entry may be removed again. */
 static inline void context_index_remove(struct context_index *index, struct context_entry *entry)
 {
 	if (unlikely(index->oldest.count))
 		context_index_unhash(index, entry);
-	list_detach(&entry->node);
+	list_remove(&entry->node);
+}
+
+/* The entry may then be removed again. */
+static inline void context_index_detach(struct context_index *index, struct context_entry *entry)
+{
+	context_index_remove(index, entry);
+	list_init(&entry->node);
 }

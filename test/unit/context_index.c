@@ -18,7 +18,7 @@ Test(context_index, finds_those_of_one_context_oldest_first_whenever_they_were_a
 			cr_assert_eq(context_index_find(&index, &index), &entries[0]);
 	}
 	context_index_remove(&index, &entries[2]);
-	context_index_remove(&index, &entries[0]);
+	context_index_detach(&index, &entries[0]);
 	context_index_remove(&index, &entries[0]);
 	cr_assert_eq(context_index_find(&index, &index), &entries[1]);
 	context_index_remove(&index, &entries[1]);

@@ -98,6 +98,7 @@ static int make(struct verbs_connection *connection, const char **what)
 	}
 	link->inline_size = inline_size;
 	link->inline_settled = true;
+	link->tiny_writes_max = inline_size >= TINY_WRITE_MAX ? TRANSFERS_MAX : 0;
 	return 0;
 }
 

@@ -20,6 +20,7 @@ _Static_assert(CREDITS == TRACE_UNACKNOWLEDGED_MAX, "traces are checked against 
 #define RECEIVE_BUFFERS_MAX 4095
 #define POST_BATCH 16
 #define DIALS_MAX 64
+#define TRANSFERS_MAX 64
 /* With it, a send fills four of mlx5's 64-byte blocks. */
 #define INLINE_MAX 220
 
@@ -190,6 +191,7 @@ struct verbs_link {
 	struct list holding;
 	unsigned int inline_size;
 	bool inline_settled;
+	unsigned int tiny_writes_max; /* for each connection; 0 if they would not be inline */
 	unsigned int shared_completions; /* that are free */
 	struct pool inline_buffers;
 	struct buffer *free_buffers;

@@ -3,7 +3,6 @@
 #include "base/iov.h"
 #include "link/verbs/parts.h"
 
-#define TRANSFERS_MAX 64
 /* A full send queue must not wrap the 24-bit sequence numbers. */
 #define TRANSFER_PSNS_MAX ((size_t)1 << 17)
 /* What the packets in a send queue can take, at the smallest MTU. */
@@ -115,8 +114,8 @@ size_t verbs_transfer(struct connection *connection, const struct transfer *tran
 	size_t length = transfer->length;
 
 	if (unlikely(length - sizeof(uint64_t) > TINY_WRITE_MAX - sizeof(uint64_t) ||
-		     !transfer->write || length > self->link->inline_size || self->open ||
-		     !self->sending || self->transfers == TRANSFERS_MAX ||
+		     !transfer->write || self->open || !self->sending ||
+		     self->transfers >= self->link->tiny_writes_max ||
 		     !self->link->transfer_works.free))
 		return start_any(self, transfer);
 

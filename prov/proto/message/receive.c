@@ -26,7 +26,7 @@ bool receive_fits(const struct receive *receive, size_t length)
 static void dequeue(struct inbox *inbox, struct receive *receive)
 {
 	if (unlikely(receive->by_context.node.next))
-		context_index_remove(&inbox->contexts, &receive->by_context);
+		context_index_detach(&inbox->contexts, &receive->by_context);
 	posted_queue_remove(&inbox->posted[!!(receive->flags & FI_TAGGED)], &receive->match);
 	add_unshared(&inbox->statistics->receives_posted, -1);
 }

@@ -350,7 +350,7 @@ ALWAYS_INLINE bool post_at_once(struct peer *peer, const struct access *access)
 	struct route route;
 
 	if (unlikely(!peer->tx.direct) || unlikely(!peer->rma.flush.rkey) ||
-	    unlikely(peer->engine->ordered) || unlikely(!request_is_at_hand(peer->engine)))
+	    unlikely(!request_is_at_hand(peer->engine)))
 		return false;
 	if (unlikely(!(flags & FI_WRITE) || needs_flush(flags, false)) ||
 	    unlikely(rkeys->by_key.count | rkeys->refused.count) ||
@@ -366,7 +366,7 @@ bool rdma_post_at_once(struct engine *engine, fi_addr_t address, const struct ac
 {
 	size_t last = access->local.iov_len - 1;
 
-	if (unlikely(!load_relaxed(&engine->rma.knows_adapters)) ||
+	if (unlikely(!load_relaxed(&engine->rma.posts_at_once)) ||
 	    (unlikely(last >= REQUEST_COPY_SIZE) &&
 	     (access->flags & FI_INJECT || last >= CHUNK_SIZE)))
 		return false;
@@ -428,8 +428,8 @@ void rdma_flush(struct peer *peer)
 void rdma_meet(struct peer *peer, uint32_t beacon_rkey)
 {
 	peer->rma.flush.rkey = beacon_rkey;
-	if (beacon_rkey)
-		store_relaxed(&peer->engine->rma.knows_adapters, true);
+	if (beacon_rkey && !peer->engine->ordered)
+		store_relaxed(&peer->engine->rma.posts_at_once, true);
 }
 
 void rdma_forget(struct peer *peer)

@@ -238,7 +238,7 @@ struct request *request_mark_cancelled(struct engine *engine, const void *contex
 
 	struct request *request = container_of(entry, struct request, by_context);
 
-	context_index_remove(&engine->contexts, entry);
+	context_index_detach(&engine->contexts, entry);
 	request->cancelled = true;
 	return request;
 }

@@ -31,9 +31,10 @@ struct worker_rma {
 };
 
 struct engine_rma {
-	struct hash exposures;	    /* by key */
-	uint32_t notices;	    /* the TERM_NOTICE_* that its own counters have called for */
-	atomic_bool knows_adapters; /* of some peer; a hint, read without the lock */
+	struct hash exposures; /* by key */
+	uint32_t notices;      /* the TERM_NOTICE_* that its own counters have called for */
+	/* It keeps no order, and has met some peer's adapter. Read without the lock. */
+	atomic_bool posts_at_once;
 };
 
 /* A walk over the segments of a remote access. */
