@@ -200,10 +200,9 @@ api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 	}
 }
 
-api_test(tcp, a_burst_of_long_messages_is_lent_and_shares_its_calls)
+/* A socket that refuses sends takes them again once all are posted. */
+static void send_long_messages(struct pair pair, size_t count, size_t size, uint64_t flags)
 {
-	const size_t size = 32 * KIB, count = 128;
-	struct pair pair = begin_counting();
 	uint8_t *out = buffer_patterned(count * size, 1), *in = buffer_new(count * size);
 
 	user_bytes = out;
@@ -211,12 +210,20 @@ api_test(tcp, a_burst_of_long_messages_is_lent_and_shares_its_calls)
 	for (size_t i = 0; i < count; i++)
 		start(RECEIVE, pair.b, ANY, in + i * size, size);
 	for (size_t i = 0; i < count; i++)
-		start(SEND, pair.a, pair.to_b, out + i * size, size, .flags = FI_MORE);
+		start(SEND, pair.a, pair.to_b, out + i * size, size, .flags = flags);
+	sends_refused = false;
 	await_many(pair.a->send_cq, count);
 	await_many(pair.b->receive_cq, count);
 	check_pattern(in, count * size, 1);
+	in_case("%zu bytes in place, in %zu calls", (size_t)sent_in_place, (size_t)sends_in_place);
+}
+
+api_test(tcp, a_burst_of_long_messages_is_lent_and_shares_its_calls)
+{
+	const size_t size = 32 * KIB, count = 128;
+
+	send_long_messages(begin_counting(), count, size, FI_MORE);
 	check_equal(sent_in_place, count * size);
-	in_case("%zu calls", (size_t)sends_in_place);
 	check(sends_in_place < count);
 }
 
@@ -225,21 +232,10 @@ api_test(tcp, long_messages_that_wait_for_room_are_lent)
 {
 	const size_t size = 512 * KIB, count = 64;
 	struct pair pair = begin_counting();
-	uint8_t *out = buffer_patterned(count * size, 1), *in = buffer_new(count * size);
 
-	user_bytes = out;
-	user_size = count * size;
 	sends_refused = true;
-	for (size_t i = 0; i < count; i++) {
-		start(RECEIVE, pair.b, ANY, in + i * size, size);
-		start(SEND, pair.a, pair.to_b, out + i * size, size);
-	}
 	send_limit = 64 * KIB;
-	sends_refused = false;
-	await_many(pair.a->send_cq, count);
-	await_many(pair.b->receive_cq, count);
-	check_pattern(in, count * size, 1);
-	in_case("%zu bytes in place", (size_t)sent_in_place);
+	send_long_messages(pair, count, size, 0);
 	check(sent_in_place >= (count - 2) * size);
 }
 
