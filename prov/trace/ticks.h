@@ -14,18 +14,23 @@ struct ticks_sample {
 /* Otherwise a tick is a nanosecond of CLOCK_MONOTONIC. */
 extern bool ticks_from_processor __attribute__((visibility("hidden")));
 
-/* Without the barrier, it could be read before a load that shows another thread's later event. */
-ALWAYS_INLINE uint64_t ticks_read_processor(void)
+/* The processor may read it before a load that shows another thread's later event. */
+ALWAYS_INLINE uint64_t ticks_read_early(void)
 {
 	uint64_t ticks = 0;
 
 #if defined(__x86_64__)
-	__builtin_ia32_lfence();
 	ticks = __builtin_ia32_rdtsc();
 #elif defined(__aarch64__)
-	__asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
 #endif
 	return ticks;
+}
+
+ALWAYS_INLINE uint64_t ticks_read_processor(void)
+{
+	cpu_finish_instructions();
+	return ticks_read_early();
 }
 
 static inline uint64_t ticks_now(void)

@@ -167,12 +167,18 @@ static NOINLINE void record_slowly(enum trace_type type, struct trace_subject su
 	}
 }
 
+/* Another thread's event comes before a post only through a lock, which orders the clock too. */
+ALWAYS_INLINE bool is_post(enum trace_type type)
+{
+	return type <= TRACE_ATOMIC_POST || type == TRACE_SENT;
+}
+
 /* Returns false if the event needs the slow path after all. */
-ALWAYS_INLINE bool stamp(struct fi_weft_event *event, uint32_t thread)
+ALWAYS_INLINE bool stamp(struct fi_weft_event *event, enum trace_type type, uint32_t thread)
 {
 	prefetch_for_writing((char *)event + PREFETCH_DISTANCE);
 	event->thread = thread;
-	event->time = ticks_read_processor();
+	event->time = is_post(type) ? ticks_read_early() : ticks_read_processor();
 	return idle_note_quickly(&idle_account, event->time);
 }
 
@@ -188,7 +194,7 @@ void trace_record(enum trace_type type, struct trace_subject subject, uint64_t o
 		struct record_buffer *buffer = writer ? writer->current : NULL;
 
 		if (likely(buffer && record_buffer_fits(buffer, bytes) &&
-			   stamp(record_buffer_end(buffer), writer->thread))) {
+			   stamp(record_buffer_end(buffer), type, writer->thread))) {
 			fill(record_buffer_end(buffer), type, subject, operation, tag, size,
 			     number);
 			record_buffer_commit(buffer, bytes);
@@ -198,7 +204,7 @@ void trace_record(enum trace_type type, struct trace_subject subject, uint64_t o
 		struct flight_block *block = pthread_getspecific(flight_key);
 
 		if (likely(flight_block_fits(block, bytes) &&
-			   stamp(flight_block_end(block), block->header.thread))) {
+			   stamp(flight_block_end(block), type, block->header.thread))) {
 			fill(flight_block_end(block), type, subject, operation, tag, size, number);
 			flight_block_commit(block, bytes);
 			return;
