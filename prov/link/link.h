@@ -60,7 +60,8 @@ struct link_connreq {
 /* One worker's connections on one device. */
 struct link {
 	const struct link_type *type;
-	int descriptor; /* readable when next_event() has work and, after arm(), poll() */
+	int descriptor;	 /* readable when next_event() has work and, after arm(), poll() */
+	bool amid_posts; /* the protocol polls between two posts, so a push() ends no burst */
 };
 
 struct connection {

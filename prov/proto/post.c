@@ -10,8 +10,12 @@
 #include "proto/rma/initiator.h"
 
 #define POSTS_PER_POLL 256
-/* A poll ends a burst, which a link must be able to tell from a few sends in a row. */
-#define POSTS_PER_MESSAGE_MAX (POSTS_PER_POLL / 4 - 1)
+
+static void tell_links(struct worker *worker, bool amid_posts)
+{
+	for (unsigned int i = 0; i < worker->link_count; i++)
+		worker->links[i]->amid_posts = amid_posts;
+}
 
 /* Whoever only posts must still hear of throttles and take its acknowledgements. */
 static NOINLINE void poll_between_posts(struct worker *worker, bool full)
@@ -23,7 +27,9 @@ static NOINLINE void poll_between_posts(struct worker *worker, bool full)
 	if (full || pulse_count(link) == worker->pulse_at_posts) {
 		/* A sign of life for the service thread, of a size that skips no poll's look. */
 		pulse_add(link, POLLS_PER_LOOK);
+		tell_links(worker, true);
 		poll_worker(worker);
+		tell_links(worker, false);
 	}
 	worker->pulse_at_posts = pulse_count(link);
 }
@@ -44,8 +50,7 @@ static int transmit(struct peer *peer, const struct post *post)
 
 	/* What is sent unasked before the next poll is bounded in bytes too. */
 	if (message && post->length <= WIRE_EAGER_MAX)
-		peer->engine->worker->posts +=
-			min_size(post->length / (4 * KIB), POSTS_PER_MESSAGE_MAX);
+		peer->engine->worker->posts += post->length / (4 * KIB);
 	if (peer_is_connected(peer))
 		prepare(peer);
 	if (message ? send_at_once(peer, post)

@@ -154,7 +154,7 @@ api_test(tcp, a_burst_shares_its_calls)
 	check(sends <= 250 && reads <= 250);
 }
 
-/* On every link a poll ends a burst. */
+/* On every link a poll sends what is held. */
 api_test(tcp, a_sender_that_polls_between_its_windows_gets_no_poll_within_one)
 {
 	const size_t window = 60;

@@ -51,7 +51,7 @@ test_unit_arrival_SOURCES = test/criterion_arena.c test/unit/arrival.c test/unit
 
 check_PROGRAMS += test/unit/tcp
 test_unit_tcp_CFLAGS = $(AM_CFLAGS) $(CRITERION_CFLAGS)
-test_unit_tcp_LDFLAGS = -Wl,--as-needed
+test_unit_tcp_LDFLAGS = -Wl,--as-needed -Wl,--wrap=ioctl
 test_unit_tcp_LDADD = liblink.la libbase.la $(CRITERION_LIBS)
 test_unit_tcp_SOURCES = test/criterion_arena.c test/unit/fake_fabric.c test/unit/tcp.c
 

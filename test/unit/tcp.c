@@ -4,9 +4,13 @@
  * arrive, must be the frames that were sent. The test carries the bytes from one socket pair to
  * another.
  */
+#include <errno.h>
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 
+#include "link/tcp/socket.h"
 #include "link/tcp/state.h"
 #include "unit.h"
 
@@ -43,6 +47,19 @@ static struct side sender, receiver;
 static struct item items[ITEMS_MAX];
 static size_t item_count, items_checked;
 static size_t carried, cut;
+/* If not 0, the sender's kernel says that so many of its bytes are unacknowledged. */
+static int unacknowledged;
+
+int __real_ioctl(int fd, unsigned long request, int *count);
+int __wrap_ioctl(int fd, unsigned long request, int *count);
+
+int __wrap_ioctl(int fd, unsigned long request, int *count)
+{
+	if (!unacknowledged || fd != tcp_of(sender.connection)->socket)
+		return __real_ioctl(fd, request, count);
+	*count = unacknowledged;
+	return 0;
+}
 
 static void set_up(void)
 {
@@ -257,6 +274,76 @@ Test(tcp, a_copied_payload_may_be_cut_at_the_edge_of_a_chunk)
 			      (struct item){pattern, BULK_HEAD_MAX, pattern + 1, 80 * KIB}));
 		settle_and_close(finish());
 	}
+}
+
+Test(tcp, what_arrives_while_a_payload_is_sent_is_not_copied)
+{
+	const size_t length = 100 * KIB, end = sizeof(struct bulk_record) + 4 + length;
+
+	unacknowledged = 40 * KIB;
+	for (size_t at = end - unacknowledged; at <= end; at += 4 * KIB) {
+		begin(at);
+		require(offer(COPIED, (struct item){pattern, 4, pattern + 1, length}));
+		require(tcp_link_of(sender.link)->stock.taken == 2);
+
+		uint64_t cursor = finish();
+
+		require(!type->settle(sender.connection, end - unacknowledged - 1));
+		settle_and_close(cursor);
+	}
+}
+
+static bool is_in_burst_behind_a_push(bool amid_posts)
+{
+	begin(0);
+	for (int i = 0; i < 3; i++)
+		require(offer(FRAME, (struct item){pattern, 0, pattern, 10}));
+	sender.link->amid_posts = amid_posts;
+	type->push(sender.link);
+
+	bool in_burst = type->bulk->is_in_burst(sender.connection);
+
+	settle_and_close(finish());
+	return in_burst;
+}
+
+/* A pause ends one too, so not every try need show it. */
+Test(tcp, a_poll_between_posts_ends_no_burst)
+{
+	size_t kept[2] = {0};
+
+	for (int i = 0; i < 200; i++)
+		kept[i % 2] += is_in_burst_behind_a_push(i % 2);
+	cr_assert(!kept[false] && kept[true]);
+}
+
+static void check_congestion_control(const char *before, const char *after)
+{
+	struct address own = {.family = AF_INET, .ip = {127, 0, 0, 1}};
+	int listener = socket_open(&own);
+	int dialler = socket_open(&own);
+	union socket_address name;
+	socklen_t length = sizeof(name);
+	struct tcp_info info;
+	char found[16] = "";
+
+	if (setsockopt(dialler, IPPROTO_TCP, TCP_CONGESTION, before, strlen(before)))
+		cr_skip_test("this kernel does not let this user choose %s", before);
+	require(!listen(listener, 1) && !getsockname(listener, &name.any, &length));
+	require(connect(dialler, &name.any, length) && errno == EINPROGRESS);
+	require(poll(&(struct pollfd){.fd = dialler, .events = POLLOUT}, 1, -1) == 1);
+	socket_stop_pacing(dialler);
+	require(!getsockopt(dialler, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}));
+	require(!getsockopt(dialler, IPPROTO_TCP, TCP_CONGESTION, found, &(socklen_t){15}));
+	cr_assert_str_eq(found, info.tcpi_rtt < 1000 ? after : before);
+	close(dialler);
+	close(listener);
+}
+
+Test(tcp, a_short_path_does_without_bbr_and_keeps_any_other_choice)
+{
+	check_congestion_control("bbr", "reno");
+	check_congestion_control("cubic", "cubic");
 }
 
 Test(tcp, a_listener_opens_while_its_address_is_away)

@@ -7,6 +7,7 @@
 
 #include "base/descriptor.h"
 #include "base/log.h"
+#include "link/tcp/socket.h"
 #include "link/tcp/state.h"
 
 void tcp_wake(struct tcp_link *link)
@@ -112,8 +113,10 @@ int tcp_enter(struct tcp_connection *connection, enum tcp_state state)
 	if (has_socket(connection->state))
 		control(connection, EPOLL_CTL_DEL);
 	connection->state = state;
-	if (state == TCP_OPEN)
+	if (state == TCP_OPEN) {
 		connection->link->stream_count++;
+		socket_stop_pacing(connection->socket);
+	}
 	connection->sending = state == TCP_OPEN && !connection->error;
 	return has_socket(state) && control(connection, EPOLL_CTL_ADD) ? log_errno("watch a socket")
 								       : 0;

@@ -16,7 +16,7 @@
 /* Behind a payload, just the heads of the next. */
 #define READ_AHEAD 256
 /* A shorter payload is copied for less than its own system call would cost. */
-#define PLACED_MIN (48 * KIB)
+#define PLACED_MIN (80 * KIB)
 #define GAP_MIN (8 * KIB)
 /* Then other connections have their turn, and the peer its answers. */
 #define ALLOWANCE (512 * KIB)

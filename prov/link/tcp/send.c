@@ -21,6 +21,8 @@
 #define COPY_MAX (512 * KIB)
 /* Chunks that are used again soon are still in the cache. */
 #define CHECK_INTERVAL (256 * KIB)
+/* Behind a payload this long, the question costs little beside the copy. */
+#define CHECKED_MIN (64 * KIB)
 /* So many cost less than the system calls that would save them. */
 #define CHUNKS_FREELY 32
 #define PIECES_MAX 64
@@ -66,19 +68,30 @@ void tcp_transmit(struct tcp_connection *connection)
 		  count && connection->sending ? transmit(connection, pieces, count) : 0);
 }
 
-void tcp_check_arrival(struct tcp_connection *connection)
+static void ask_arrival(struct tcp_connection *connection, uint64_t sent)
 {
-	struct backlog *backlog = &connection->backlog;
 	int outstanding;
 
 	if (connection->sending && !ioctl(connection->socket, SIOCOUTQ, &outstanding) &&
-	    backlog->sent > connection->arrived + (unsigned int)outstanding)
-		connection->arrived = backlog->sent - (unsigned int)outstanding;
+	    sent > connection->arrived + (unsigned int)outstanding)
+		connection->arrived = sent - (unsigned int)outstanding;
+}
+
+static void release_arrived(struct tcp_connection *connection)
+{
+	struct backlog *backlog = &connection->backlog;
+
 	connection->checked_at = backlog->end;
 	backlog_release(backlog, &connection->link->stock, connection->arrived);
 	list_detach(&connection->reclaimable_node);
 	if (backlog->oldest != backlog->newest)
 		list_append(&connection->link->reclaimable, &connection->reclaimable_node);
+}
+
+void tcp_check_arrival(struct tcp_connection *connection)
+{
+	ask_arrival(connection, connection->backlog.sent);
+	release_arrived(connection);
 }
 
 /* Before memory grows far, the connection that was asked longest ago gives back what it can. */
@@ -186,11 +199,10 @@ bool tcp_commit(struct connection *base, size_t length, bool more)
 	       hold_or_transmit(connection, is_in_burst(connection) || more);
 }
 
-/* The copy that a replay needs is made only once the payload is on its way. */
+/* The copy that a replay needs is made once the payload is on its way, of what has not arrived. */
 static void transmit_and_copy(struct tcp_connection *connection, const void *head,
 			      size_t head_length, struct iovec payload)
 {
-	struct bulk_rest whole = {payload.iov_len, head_length, {0}};
 	struct backlog *backlog = &connection->backlog;
 	/* Less than UNSENT_MAX of the link's own bytes come first. */
 	struct iovec pieces[PIECES_MAX];
@@ -200,12 +212,20 @@ static void transmit_and_copy(struct tcp_connection *connection, const void *hea
 
 	size_t sent = transmit(connection, pieces, count);
 
-	memcpy(whole.head, head, head_length);
-	if (connection->final)
-		backlog_lend(backlog, payload);
-	else
-		backlog_copy(backlog, &connection->link->stock, whole, payload.iov_base);
+	if (payload.iov_len >= CHECKED_MIN)
+		ask_arrival(connection, backlog->sent + sent);
+
+	size_t spared = connection->final
+				? payload.iov_len
+				: max_size(connection->arrived, backlog->end) - backlog->end;
+	struct bulk_rest rest = {payload.iov_len - spared, head_length, {0}};
+
+	memcpy(rest.head, head, head_length);
+	backlog_lend(backlog, (struct iovec){payload.iov_base, spared});
+	backlog_copy(backlog, &connection->link->stock, rest, (char *)payload.iov_base + spared);
 	note_sent(connection, sent);
+	if (payload.iov_len >= CHECKED_MIN)
+		release_arrived(connection);
 	count_send(connection);
 }
 
@@ -244,9 +264,15 @@ void tcp_push(struct link *base)
 {
 	struct tcp_link *link = tcp_link_of(base);
 
-	link->epoch++;
-	while (!list_empty(&link->holding))
-		tcp_transmit(list_first(&link->holding, struct tcp_connection, holding_node));
+	link->epoch += !base->amid_posts;
+	while (!list_empty(&link->holding)) {
+		struct tcp_connection *connection =
+			list_first(&link->holding, struct tcp_connection, holding_node);
+
+		tcp_transmit(connection);
+		if (base->amid_posts)
+			count_send(connection);
+	}
 }
 
 static void nudge(struct tcp_connection *connection)

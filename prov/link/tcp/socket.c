@@ -3,9 +3,12 @@
 #include "link/tcp/socket.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 
+#include "base/clock.h"
 #include "base/descriptor.h"
+
+#define SHORT_ROUND_TRIP MILLISECOND
 
 void socket_set(int socket, int level, int option, int value)
 {
@@ -34,6 +37,24 @@ int socket_open(const struct address *address)
 
 	descriptor_close(fd);
 	return error;
+}
+
+/*
+ * BBR, which some hosts choose for the Internet, spreads each burst out in time. On a short path
+ * that only delays it. Reno is the one that any user may choose.
+ */
+void socket_stop_pacing(int socket)
+{
+	static const char reno[] = "reno";
+	char name[16] = "";
+	struct tcp_info info = {0};
+
+	if (!getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name,
+			&(socklen_t){sizeof(name) - 1}) &&
+	    !strncmp(name, "bbr", strlen("bbr")) &&
+	    !getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)}) &&
+	    info.tcpi_min_rtt * MICROSECOND < SHORT_ROUND_TRIP)
+		setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, reno, strlen(reno));
 }
 
 /* A new socket has room for it. */

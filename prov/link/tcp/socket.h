@@ -7,5 +7,7 @@
 /* A socket at that address, where port 0 leaves the port to connect(); or a negative errno. */
 int socket_open(const struct address *address);
 void socket_set(int socket, int level, int option, int value);
+/* For one that is connected. */
+void socket_stop_pacing(int socket);
 /* words may be NULL. Returns 0 or a negative errno, not logged. */
 int socket_send_opening(int socket, enum opening_kind kind, int error, const void *words);

@@ -230,7 +230,7 @@ void verbs_push(struct link *base)
 {
 	struct verbs_link *link = link_of(base);
 
-	link->epoch++;
+	link->epoch += !base->amid_posts;
 	link->pusher = thread_identity();
 	if (unlikely(!list_empty(&link->holding)))
 		push_held(link);

@@ -8,8 +8,6 @@
 #define BULK_FRAMES 16
 /* A shorter message is copied for less than its ACK costs. */
 #define LEND_MIN (16 * KIB)
-/* A payload this long fills its own packets, and gains nothing by waiting for the next. */
-#define UNHELD_MIN (256 * KIB)
 
 static bool is_in_burst(const struct request *request)
 {
@@ -60,7 +58,7 @@ static size_t send_bulk(const struct request *request, const struct wire_answer 
 {
 	struct peer *peer = request->peer;
 	struct worker *worker = peer->engine->worker;
-	bool held = piece.iov_len < UNHELD_MIN && (worker->batching || is_in_burst(request));
+	bool held = worker->batching || is_in_burst(request);
 	enum bulk_mode mode = is_copied(request, head->head.type) ? BULK_COPIED
 			      : held				  ? BULK_HELD
 								  : BULK_LENT;
