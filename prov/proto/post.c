@@ -133,6 +133,21 @@ ssize_t post_buffer_and_unlock(struct peer *peer, const void *buffer, size_t len
 	return error;
 }
 
+/*
+ * The message does not wait for its record, unless the receiver is in this process: a trace's
+ * reader puts a departure before its arrival only between processes.
+ */
+void post_commit_traced(struct peer *peer, bool tagged, uint64_t tag, size_t length)
+{
+	struct shm_connection *connection = shm_of(peer->session.connection);
+
+	if (!connection->within_process)
+		shm_commit_cells(connection, sizeof(struct wire_message) + length);
+	trace_record(TRACE_SENT, peer->subject, tagged, tag, length, peer_next_ordinal_out(peer));
+	if (connection->within_process)
+		shm_commit_cells(connection, sizeof(struct wire_message) + length);
+}
+
 ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, size_t length,
 				  fi_addr_t address, uint64_t tag, uint64_t data, uint64_t flags,
 				  void *context)

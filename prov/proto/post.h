@@ -16,6 +16,8 @@ ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, siz
 ssize_t post_buffer_and_unlock(struct peer *peer, const void *buffer, size_t length, uint64_t tag,
 			       uint64_t data, uint64_t flags, void *context);
 
+void post_commit_traced(struct peer *peer, bool tagged, uint64_t tag, size_t length);
+
 /* engine_transmit() for a message in one buffer. Without the lock. */
 ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buffer, size_t length,
 					 fi_addr_t address, uint64_t tag, uint64_t data,
@@ -34,10 +36,10 @@ ALWAYS_INLINE ssize_t engine_send_buffer(struct engine *engine, const void *buff
 
 			copy_bytes(send_fill_header(shm_cell(connection), flags, tag, data), buffer,
 				   length);
-			/* Before the receiver, perhaps another thread, can record the arrival. */
-			trace_event(SENT, peer->subject, !!(flags & FI_TAGGED), tag, length,
-				    peer_next_ordinal_out(peer));
-			shm_commit_cells(connection, sizeof(struct wire_message) + length);
+			if (tracing())
+				post_commit_traced(peer, flags & FI_TAGGED, tag, length);
+			else
+				shm_commit_cells(connection, sizeof(struct wire_message) + length);
 			send_count(peer, length);
 			send_report(engine, engine->bindings.counters[COUNT_SEND], flags, context);
 			lock_release_biased(lock);

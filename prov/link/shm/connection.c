@@ -161,6 +161,7 @@ static int establish(struct shm_connection *connection, const struct greeting *g
 	connection->peer_cookie_address = greeting->cookie_address;
 	if (settings.single_copy && connection->peer_process > 0)
 		connection->base.reach = REACH_COPY;
+	connection->within_process = connection->peer_process == getpid();
 	connection->established = true;
 	/* The request stands until barriers reach the peer: before, setting it could be missed. */
 	store_relaxed(&connection->out.control->wants_room, 1);

@@ -45,6 +45,7 @@ struct shm_connection {
 	bool hot;	  /* polled, rather than announced by its bell */
 	bool barriers;	  /* both sides may call membarrier(2) */
 	bool established;
+	bool within_process;
 
 	uint32_t seen_count; /* in.count at the last review */
 	uint32_t idle_reviews;
