@@ -167,10 +167,13 @@ static NOINLINE void record_slowly(enum trace_type type, struct trace_subject su
 	}
 }
 
-/* Another thread's event comes before a post only through a lock, which orders the clock too. */
-ALWAYS_INLINE bool is_post(enum trace_type type)
+/*
+ * Another thread's event comes before a post only through a lock, which orders the clock too.
+ * Whoever records RECEIVED knows whether the sender may be such a thread.
+ */
+ALWAYS_INLINE bool needs_barrier(enum trace_type type)
 {
-	return type <= TRACE_ATOMIC_POST || type == TRACE_SENT;
+	return type > TRACE_ATOMIC_POST && !trace_type_is_compound(type);
 }
 
 /* Returns false if the event needs the slow path after all. */
@@ -178,7 +181,7 @@ ALWAYS_INLINE bool stamp(struct fi_weft_event *event, enum trace_type type, uint
 {
 	prefetch_for_writing((char *)event + PREFETCH_DISTANCE);
 	event->thread = thread;
-	event->time = is_post(type) ? ticks_read_early() : ticks_read_processor();
+	event->time = needs_barrier(type) ? ticks_read_processor() : ticks_read_early();
 	return idle_note_quickly(&idle_account, event->time);
 }
 

@@ -205,3 +205,13 @@ bool arrivals_use_counter(const struct peer *peer, const struct counter *counter
 	return peer->rx.inbound.kind == INBOUND_RECEIVE &&
 	       peer->rx.inbound.receive->counter == counter;
 }
+
+/* If another thread has sent it, the clock must not be read ahead of the message. */
+void arrival_trace_whole(struct peer *peer, const struct receive *receive, uint64_t tag,
+			 size_t length)
+{
+	if (peer_link(peer)->kind != LINK_SHM || shm_of(peer->session.connection)->within_process)
+		cpu_finish_instructions();
+	trace_record(TRACE_RECEIVED, peer->subject, (uintptr_t)receive, tag, length,
+		     peer_next_ordinal_in(peer));
+}

@@ -16,6 +16,8 @@ int arrival_on_rts(struct peer *peer, const struct wire_rts *frame, struct paylo
 void arrivals_fail(struct peer *peer, int error);
 /* Whether a receive that the peer has begun to fill has this counter. */
 bool arrivals_use_counter(const struct peer *peer, const struct counter *counter);
+void arrival_trace_whole(struct peer *peer, const struct receive *receive, uint64_t tag,
+			 size_t length);
 
 /*
  * Returns false, having changed nothing, unless the oldest posted receive is plain and takes the
@@ -47,8 +49,8 @@ ALWAYS_INLINE bool arrival_fill_first(struct engine *engine, struct peer *peer,
 
 	posted_queue_remove(queue, &receive->match);
 	pool_put(&inbox->receives, receive);
-	trace_event(RECEIVED, peer->subject, (uintptr_t)receive, tag, length,
-		    peer_next_ordinal_in(peer));
+	if (tracing())
+		arrival_trace_whole(peer, receive, tag, length);
 	add_unshared(&statistics->messages_received, 1);
 	add_unshared(&statistics->bytes_received, length);
 	add_unshared(&inbox->statistics->receives_posted, -1);
