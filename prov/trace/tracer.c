@@ -20,8 +20,8 @@
 #include "trace/statistics.h"
 #include "trace/subscribers.h"
 
-#define STREAM_BUFFER_SIZE (256 * KIB)
-#define STREAM_BUFFER_COUNT 16
+#define STREAM_BUFFER_SIZE (512 * KIB)
+#define STREAM_BUFFER_COUNT 8
 #define STREAM_PACKED_SIZE (STREAM_BUFFER_SIZE / sizeof(struct fi_weft_event) * PACKED_EVENT_MAX)
 /* A job that hangs shows its last events this soon. */
 #define STREAM_FLUSH_MILLISECONDS 100
