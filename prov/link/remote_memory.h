@@ -61,10 +61,10 @@ struct transfer {
 	bool described; /* the application says that an open region with EXPOSE_FIXED has "local" */
 	bool flush;	/* a read of the beacon, which is never refused */
 	bool more; /* another transfer or a push() follows soon, so this one may wait for that */
+	uint32_t rkey;
 	void *local;
 	size_t length; /* not 0 */
 	uint64_t remote;
-	uint32_t rkey;
 	void *token;
 };
 

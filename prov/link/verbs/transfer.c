@@ -155,12 +155,11 @@ ALWAYS_INLINE struct transfer_work *take_oldest(struct verbs_connection *connect
 	return work;
 }
 
-ALWAYS_INLINE void report(struct verbs_connection *connection, struct transfer_work *work,
-			  size_t moved)
+/* Its length is now what has moved. */
+ALWAYS_INLINE void report(struct verbs_connection *connection, struct transfer_work *work)
 {
 	struct verbs_link *link = connection->link;
 
-	work->transfer.length = moved;
 	connection->untaken++;
 	work->next = NULL;
 	*link->results_end = work;
@@ -177,11 +176,12 @@ void transfer_complete(struct verbs_connection *connection, uint32_t wr,
 		return;
 	while ((work = connection->oldest_transfer) != connection->unposted_transfer &&
 	       (int32_t)(work->wr - last_done) <= 0)
-		report(connection, take_oldest(connection, TRANSFER_DONE), work->transfer.length);
+		report(connection, take_oldest(connection, TRANSFER_DONE));
 	if (unlikely(status == TRANSFER_REFUSED) && work != connection->unposted_transfer &&
 	    work->wr == wr) {
 		connection->refused = true;
-		report(connection, take_oldest(connection, status), 0);
+		take_oldest(connection, status)->transfer.length = 0;
+		report(connection, work);
 	}
 	connection->reading = connection->reading && wrs_outstanding(connection);
 	if (unlikely(connection->state == CONNECTION_ENDING))
@@ -237,7 +237,8 @@ void transfer_settle(struct verbs_connection *connection, uint32_t reach, bool k
 				moved == work->transfer.length ? TRANSFER_DONE : TRANSFER_NOT_RUN;
 		}
 		connection->in_doubt = work->next;
-		report(connection, work, moved);
+		work->transfer.length = moved;
+		report(connection, work);
 	}
 	events_wake(connection->link);
 }
