@@ -191,7 +191,7 @@ struct verbs_link {
 	struct list holding;
 	unsigned int inline_size;
 	bool inline_settled;
-	unsigned int tiny_writes_max; /* for each connection; 0 if they would not be inline */
+	unsigned int tiny_writes_max;	 /* for each connection; 0 if they would not be inline */
 	unsigned int shared_completions; /* that are free */
 	struct pool inline_buffers;
 	struct buffer *free_buffers;
