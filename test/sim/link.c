@@ -438,10 +438,11 @@ void link_reset(void)
 			struct scripted_link *link = &script.sides[side].links[i];
 			const struct link_type *type = i < SIM_RAILS ? &fast_type : &slow_type;
 
-			*link = (struct scripted_link){.link = {type, DESCRIPTORS * side + i},
-						       .device = {type, i % SIM_RAILS},
-						       .side = side,
-						       .ends = LIST_INITIALIZER(link->ends)};
+			*link = (struct scripted_link){
+				.link = {.type = type, .descriptor = DESCRIPTORS * side + i},
+				.device = {type, i % SIM_RAILS},
+				.side = side,
+				.ends = LIST_INITIALIZER(link->ends)};
 		}
 	}
 }
@@ -473,7 +474,7 @@ static int open_idle(struct link_device *device, struct trace_subject subject, s
 
 	next = (next + 1) % IDLE_LINKS;
 	memset(&mailboxes[next], 0, offsetof(struct mailbox, groups));
-	links[next] = (struct shm_link){.base = {&idle_type, -1},
+	links[next] = (struct shm_link){.base = {.type = &idle_type, .descriptor = -1},
 					.mailbox = &mailboxes[next],
 					.ready = LIST_INITIALIZER(links[next].ready)};
 	*link = &links[next].base;

@@ -33,10 +33,11 @@ int shm_link_open(struct link_device *device, struct trace_subject subject, stru
 
 	if (!link)
 		return log_error(-ENOMEM, "out of memory for a link");
-	*link = (struct shm_link){.base = {&shm_link_type, epoll_create1(EPOLL_CLOEXEC)},
+	*link = (struct shm_link){
+		.base = {.type = &shm_link_type, .descriptor = epoll_create1(EPOLL_CLOEXEC)},
 
-				  .ready = LIST_INITIALIZER(link->ready),
-				  .mailbox_fd = -1};
+		.ready = LIST_INITIALIZER(link->ready),
+		.mailbox_fd = -1};
 
 	int error =
 		link->base.descriptor < 0 ? log_errno("create an epoll set") : open_mailbox(link);

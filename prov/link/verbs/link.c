@@ -26,7 +26,7 @@ int verbs_link_open(struct link_device *base, struct trace_subject subject, stru
 
 	if (!link)
 		return log_error(-ENOMEM, "out of memory for a verbs link");
-	*link = (struct verbs_link){.base = {&verbs_link_type, -1},
+	*link = (struct verbs_link){.base = {.type = &verbs_link_type, .descriptor = -1},
 				    .inline_size = INLINE_MAX,
 				    .shared_completions = SHARED_COMPLETIONS,
 				    .arrived_end = &link->arrived,
