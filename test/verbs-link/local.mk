@@ -20,6 +20,7 @@ test_verbs_link_link_SOURCES = $(traits_sources) \
 	test/verbs-link/crowd.c \
 	test/verbs-link/exposed.h \
 	test/verbs-link/frames.c \
+	test/verbs-link/listing.c \
 	test/verbs-link/loans.c \
 	test/verbs-link/pair.c test/verbs-link/pair.h \
 	test/verbs-link/posting.c \

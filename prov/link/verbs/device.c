@@ -7,6 +7,7 @@
 #include <rdma/rdma_cma.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/descriptor.h"
@@ -210,10 +211,57 @@ bool device_port_is_down(const struct verbs_device *device)
 	       port.state < IBV_PORT_ACTIVE;
 }
 
-void device_forget_removed(void)
+static bool is_listed(const struct ibv_device *device, struct ibv_device *const *list)
 {
-	struct ibv_context **contexts = rdma_get_devices(NULL);
+	while (list && *list && *list != device)
+		list++;
+	return list && *list;
+}
 
+/* Moves the contexts of devices that still exist to a list of their own, for rdma_free_devices().
+ */
+static struct ibv_context **take_present(struct ibv_context **contexts)
+{
+	size_t count = 0;
+
+	while (contexts[count])
+		count++;
+
+	struct ibv_context **present = calloc(count + 1, sizeof(*present));
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+
+	for (size_t i = count, taken = 0; present && i--;) {
+		if (is_listed(contexts[i]->device, devices)) {
+			present[taken++] = contexts[i];
+			contexts[i] = contexts[--count];
+			contexts[count] = NULL;
+		}
+	}
+	if (devices)
+		ibv_free_device_list(devices);
+	return present;
+}
+
+static void release(struct ibv_context **contexts)
+{
 	if (contexts)
 		rdma_free_devices(contexts);
+}
+
+/*
+ * Once librdmacm 44 has dropped all its devices while some exist, its next call deadlocks. It keeps
+ * the entry of one that is held. Devices get out of order only by coming back, after a first call.
+ */
+void device_forget_removed(void)
+{
+	static struct ibv_context **_Atomic held;
+	struct ibv_context **contexts = rdma_get_devices(NULL);
+	struct ibv_context **before = atomic_exchange(&held, NULL);
+
+	if (before && (!contexts || !*contexts)) {
+		release(contexts);
+		contexts = take_present(before);
+	}
+	release(contexts && *contexts ? atomic_exchange(&held, contexts) : contexts);
+	release(before); /* NOLINT(clang-analyzer-unix.Malloc): rdma_free_devices() frees a list */
 }
