@@ -115,7 +115,7 @@ pair FI_WEFT_AUTH_KEY=other
 tap_equal "with different keys, both fail" "1 1" "$status"
 finds "and the remedy names the key" problem '^the other side: .*FI_WEFT_AUTH_KEY'
 finds "also for a single path" problem '^TCP to .* -> give both sides the same FI_WEFT_AUTH_KEY$'
-tap_equal "without a device, there is no advice on RoCE's port" 0 "$(grep -c 4791 <<<"$out")"
+tap_equal "without a device, there is no advice on RoCE's port" 0 "$(grep -c 'UDP port' <<<"$out")"
 pair FI_WEFT_LINKS=shm
 finds "a path that one side forbids is a note" note '^TCP to .* not tested: this host'
 pair SYSFS_PATH="$scratch/mock" FI_WEFT_DEVICES=roce
