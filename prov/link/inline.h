@@ -38,6 +38,18 @@ static inline size_t link_eager_max(struct connection *connection)
 					    : connection->type->traits.eager_max;
 }
 
+/* Only the inlined link knows. */
+static inline bool link_may_stay_in_process(struct connection *connection)
+{
+	return connection->kind != LINK_SHM || shm_of(connection)->within_process;
+}
+
+/* Commits a frame that was written to the inlined link's cells. */
+ALWAYS_INLINE void link_commit_cells(struct connection *connection, size_t length)
+{
+	shm_commit_cells(shm_of(connection), length);
+}
+
 /* These three are for the inlined link. Every few hundred polls, it reviews whom it polls. */
 static inline void link_review(struct link *link)
 {

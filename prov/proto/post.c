@@ -139,13 +139,14 @@ ssize_t post_buffer_and_unlock(struct peer *peer, const void *buffer, size_t len
  */
 void post_commit_traced(struct peer *peer, bool tagged, uint64_t tag, size_t length)
 {
-	struct shm_connection *connection = shm_of(peer->session.connection);
+	struct connection *connection = peer->session.connection;
+	bool within_process = link_may_stay_in_process(connection);
 
-	if (!connection->within_process)
-		shm_commit_cells(connection, sizeof(struct wire_message) + length);
+	if (!within_process)
+		link_commit_cells(connection, sizeof(struct wire_message) + length);
 	trace_record(TRACE_SENT, peer->subject, tagged, tag, length, peer_next_ordinal_out(peer));
-	if (connection->within_process)
-		shm_commit_cells(connection, sizeof(struct wire_message) + length);
+	if (within_process)
+		link_commit_cells(connection, sizeof(struct wire_message) + length);
 }
 
 ssize_t engine_send_buffer_slowly(struct engine *engine, const void *buffer, size_t length,

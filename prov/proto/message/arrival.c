@@ -210,7 +210,7 @@ bool arrivals_use_counter(const struct peer *peer, const struct counter *counter
 void arrival_trace_whole(struct peer *peer, const struct receive *receive, uint64_t tag,
 			 size_t length)
 {
-	if (peer_link(peer)->kind != LINK_SHM || shm_of(peer->session.connection)->within_process)
+	if (link_may_stay_in_process(peer->session.connection))
 		cpu_finish_instructions();
 	trace_record(TRACE_RECEIVED, peer->subject, (uintptr_t)receive, tag, length,
 		     peer_next_ordinal_in(peer));
