@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* librdmacm's list of devices, in the wrong order that its version 44 can give them. */
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,11 +32,9 @@ __attribute__((visibility("default"))) void qsort(void *base, size_t nmemb, size
 /* Removing a device takes until librdmacm has closed it. */
 static void run(const char *command, bool forgets)
 {
-	char *arguments[] = {"sh", "-c", (char *)command, NULL};
-	pid_t child;
+	pid_t child = start_command(command);
 	int status;
 
-	cr_assert_eq(posix_spawnp(&child, "sh", NULL, NULL, arguments, environ), 0);
 	while (!waitpid(child, &status, forgets ? WNOHANG : 0)) {
 		device_forget_removed();
 		usleep(10000);

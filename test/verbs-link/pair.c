@@ -5,7 +5,9 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
+#include <spawn.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/service.h"
 #include "base/settings.h"
@@ -236,4 +238,13 @@ unsigned int start_transfer(struct transfer transfer)
 		transfer.length -= length;
 	}
 	return pieces;
+}
+
+pid_t start_command(const char *command)
+{
+	char *arguments[] = {"sh", "-c", (char *)command, NULL};
+	pid_t child;
+
+	cr_assert_eq(posix_spawnp(&child, "sh", NULL, NULL, arguments, environ), 0);
+	return child;
 }

@@ -41,6 +41,7 @@ void pair_tear_down(void);
 /* Closes the sides and the device, and opens them again. */
 void pair_reopen(struct traits with);
 void serve_both(void);
+pid_t start_command(const char *command);
 void side_open(struct side *side);
 void side_close(struct side *side);
 struct link_event side_await_event(struct side *side);

@@ -2,7 +2,6 @@
 /* Two devices in one domain, and adapters that are removed and come back. */
 #include <errno.h>
 #include <poll.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -152,15 +151,6 @@ Test(rails, on_an_absent_adapter_links_open_and_dials_fail)
 	cr_assert(!verbs_poll(dialler.link) && verbs_arm(dialler.link));
 	cr_assert_eq(verbs_rdma.beacon_rkey(second), 0);
 	cr_assert_null(verbs_rdma.expose(second, source, SIZE, EXPOSE_READ));
-}
-
-static pid_t start_command(const char *command)
-{
-	char *arguments[] = {"sh", "-c", (char *)command, NULL};
-	pid_t child;
-
-	cr_assert_eq(posix_spawnp(&child, "sh", NULL, NULL, arguments, environ), 0);
-	return child;
 }
 
 static bool has_succeeded(pid_t child)
