@@ -248,8 +248,8 @@ Test(tracer, a_slow_threads_block_is_not_the_next_to_be_overwritten)
 	record(0, BLOCK_EVENTS, 1);
 	trace_stop();
 	read_back();
-	/* Six blocks are left, or five if the record of a preemption has taken a place. */
-	cr_assert_gt(found.count[1], 4 * BLOCK_EVENTS);
+	/* A recorded preemption costs a second block, and the event that ended that block. */
+	cr_assert_geq(found.count[1], 5 * BLOCK_EVENTS - 1);
 }
 
 /* The limit on a file's size fails a write as a full disk does, or else kills with SIGXFSZ. */
