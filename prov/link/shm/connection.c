@@ -35,7 +35,6 @@ int shm_link_open(struct link_device *device, struct trace_subject subject, stru
 		return log_error(-ENOMEM, "out of memory for a link");
 	*link = (struct shm_link){
 		.base = {.type = &shm_link_type, .descriptor = epoll_create1(EPOLL_CLOEXEC)},
-
 		.ready = LIST_INITIALIZER(link->ready),
 		.mailbox_fd = -1};
 

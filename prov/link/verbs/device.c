@@ -218,8 +218,7 @@ static bool is_listed(const struct ibv_device *device, struct ibv_device *const 
 	return list && *list;
 }
 
-/* Moves the contexts of devices that still exist to a list of their own, for rdma_free_devices().
- */
+/* Moves the contexts of devices that still exist to a new list, for rdma_free_devices(). */
 static struct ibv_context **take_present(struct ibv_context **contexts)
 {
 	size_t count = 0;
