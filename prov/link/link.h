@@ -62,6 +62,7 @@ struct link {
 	const struct link_type *type;
 	int descriptor;	 /* readable when next_event() has work and, after arm(), poll() */
 	bool amid_posts; /* the protocol polls between two posts, so a push() ends no burst */
+	bool nudged;	 /* next_event() has met a peer's nudge(); the protocol clears it */
 };
 
 struct connection {
@@ -210,6 +211,11 @@ struct link_type {
 
 	/* Makes sure that a dead peer breaks the connection. NULL on a local link. */
 	void (*probe)(struct connection *connection);
+	/*
+	 * Tries to make the descriptor of the peer's link readable, though that is not armed,
+	 * behind the frames that have been sent. NULL on a local link.
+	 */
+	void (*nudge)(struct connection *connection);
 	/*
 	 * Whether the committed frames would arrive even if the connection were closed now. If not,
 	 * makes sure that this will become known.

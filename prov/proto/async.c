@@ -9,6 +9,7 @@
 #include "proto/connect/dial.h"
 #include "proto/connect/failover.h"
 #include "proto/message/pending.h"
+#include "proto/progress/nudge.h"
 #include "proto/progress/poll.h"
 
 /* A peer that has just been served often has a next request ready. */
@@ -38,6 +39,8 @@ static bool arm(struct worker *worker)
 	store_relaxed(&worker->poller, POLLER_NONE);
 	pending_publish(worker);
 	wake_plan_trim(worker);
+	if (!list_empty(&worker->awaited))
+		task_schedule(&worker->chores, nudge_targets(worker, clock_now()));
 	return true;
 }
 
@@ -71,10 +74,11 @@ void worker_awaken(struct worker *worker)
 /* Drops the lock between polls, so that the application can take over again. */
 static void serve(struct worker *worker)
 {
-	if (application_polls(worker)) {
-		poll_worker(worker);
+	bool nudged = nudge_take(worker);
+
+	/* An application that still polled would have taken what came before the nudge. */
+	if (application_polls(worker) && !(poll_worker(worker) && nudged))
 		return;
-	}
 
 	uint64_t now = clock_now();
 	uint64_t end = now + SLICE;

@@ -18,6 +18,7 @@ libproto_la_SOURCES = \
 	prov/proto/message/send.c prov/proto/message/send.h \
 	prov/proto/message/unexpected.c prov/proto/message/unexpected.h \
 	prov/proto/progress/dispatch.c prov/proto/progress/dispatch.h \
+	prov/proto/progress/nudge.c prov/proto/progress/nudge.h \
 	prov/proto/progress/output.c prov/proto/progress/output.h \
 	prov/proto/progress/pace.c prov/proto/progress/pace.h \
 	prov/proto/progress/poll.c prov/proto/progress/poll.h \

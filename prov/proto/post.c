@@ -4,6 +4,7 @@
 
 #include "proto/connect/dial.h"
 #include "proto/message/rendezvous_send.h"
+#include "proto/progress/nudge.h"
 #include "proto/progress/output.h"
 #include "proto/progress/pace.h"
 #include "proto/progress/poll.h"
@@ -44,6 +45,12 @@ ALWAYS_INLINE void prepare(struct peer *peer)
 		poll_between_posts(worker, full);
 }
 
+static void note_post(struct peer *peer, bool message)
+{
+	if (!message && peer_is_remote(peer))
+		nudge_note_access(peer);
+}
+
 static int transmit(struct peer *peer, const struct post *post)
 {
 	bool message = flags_are_message(post->flags);
@@ -55,8 +62,10 @@ static int transmit(struct peer *peer, const struct post *post)
 		prepare(peer);
 	if (message ? send_at_once(peer, post)
 		    : peer->tx.tally.unanswered < WIRE_UNANSWERED_MAX &&
-			      initiator_send_at_once(peer, post))
+			      initiator_send_at_once(peer, post)) {
+		note_post(peer, message);
 		return 0;
+	}
 	if (peer->tx.tally.waiting[message] >= peer->engine->bindings.queue_size) {
 		poll_worker(peer->engine->worker);
 		return -FI_EAGAIN;
@@ -71,6 +80,7 @@ static int transmit(struct peer *peer, const struct post *post)
 	} else {
 		peer_expect(peer);
 		output_move_requests(peer);
+		note_post(peer, message);
 	}
 	return error;
 }

@@ -4,6 +4,7 @@ test_api_api_SOURCES += \
 	test/api/atomic_table.c \
 	test/api/census.c test/api/census.h \
 	test/api/five_domains.c \
+	test/api/nudges.c \
 	test/api/order.c \
 	test/api/owner.c \
 	test/api/page_replacement.c \

@@ -6,8 +6,6 @@
 
 #include "trouble.h"
 
-/* Under manual progress, the service thread takes over no sooner than this after a poll. */
-#define MANUAL_TAKEOVER 0.1
 #define TRIES 40
 
 struct sleeper {

@@ -50,6 +50,8 @@ size_t rounds_of(size_t shm, size_t verbs, size_t long_shm, size_t long_verbs);
 uint16_t port_of(const struct sockaddr_storage *name);
 /* A node at that port; 0 takes any. */
 struct node *node_open_at(long port, struct options options);
+/* Under manual progress, the service thread takes over no sooner than this after a poll. */
+#define MANUAL_TAKEOVER 0.1
 /* Keeps polling for so long. */
 void poll_for(double seconds);
 

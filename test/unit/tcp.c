@@ -22,7 +22,7 @@ enum kind {
 	COPIED,
 	LENT,
 	HELD,
-	NUDGE,
+	PROBE,
 	KINDS
 };
 
@@ -184,7 +184,7 @@ static void send_item(uint64_t *state, size_t length_max)
 	struct item item = {.head = pattern + draw(state, KIB),
 			    .bytes = pattern + draw(state, KIB)};
 
-	if (kind == NUDGE) {
+	if (kind == PROBE) {
 		type->drained(sender.connection);
 		return;
 	}

@@ -10,21 +10,25 @@
 /* Longer than an interrupt or a page fault, and short beside the wake-up that follows. */
 #define STILL_FOR_NUDGE (10 * MICROSECOND)
 
-void pulse_watch(struct connection *base, uint64_t now)
+uint64_t pulse_watch(struct connection *base, uint64_t now)
 {
 	struct shm_connection *connection = shm_of(base);
 	struct mailbox *mailbox = connection->peer_mailbox;
 	uint32_t pulse = load_relaxed(&mailbox->pulse);
+	bool excused = load_relaxed(&mailbox->excused);
 
-	if (pulse != connection->seen_pulse || load_relaxed(&mailbox->excused)) {
+	if (pulse != connection->seen_pulse || excused) {
 		connection->seen_pulse = pulse;
 		connection->pulse_seen_at = now;
-	} else if (now - connection->pulse_seen_at >= STILL_FOR_NUDGE &&
-		   !load_relaxed(&mailbox->sleeping) &&
-		   load_relaxed(&mailbox->nudged_at) != pulse) {
-		store_relaxed(&mailbox->nudged_at, pulse);
-		attention_wake(connection);
 	}
+	if (excused || load_relaxed(&mailbox->sleeping) ||
+	    load_relaxed(&mailbox->nudged_at) == pulse)
+		return CLOCK_NEVER;
+	if (now - connection->pulse_seen_at < STILL_FOR_NUDGE)
+		return connection->pulse_seen_at + STILL_FOR_NUDGE;
+	store_relaxed(&mailbox->nudged_at, pulse);
+	attention_wake(connection);
+	return CLOCK_NEVER;
 }
 
 static uint32_t own_processor(void)

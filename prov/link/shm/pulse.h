@@ -39,8 +39,11 @@ static inline void pulse_excuse(struct link *link, bool excused)
 	store_relaxed(&shm_link_of(link)->mailbox->excused, excused);
 }
 
-/* Nudges the peer, once, if calls over some microseconds find that it has stopped polling. */
-void pulse_watch(struct connection *base, uint64_t now);
+/*
+ * Nudges the peer, once, if calls over some microseconds find that it has stopped polling. Returns
+ * when that could be, or CLOCK_NEVER.
+ */
+uint64_t pulse_watch(struct connection *base, uint64_t now);
 /* Tells the peers which processor polls this link. */
 void pulse_show_processor(struct link *link);
 /* Whether a peer last polled on the caller's processor. */

@@ -49,8 +49,8 @@ static void mark(const struct tcp_connection *connection, int family)
 /* On this host a connection is made within connect(), so the request need not wait. */
 static int send_request(struct tcp_connection *connection)
 {
-	int error = socket_send_opening(connection->socket, OPENING_REQUEST, 0,
-					connection->opening.words);
+	int error = socket_send_opening(connection->socket, OPENING_REQUEST,
+					tcp_bell_port(connection), connection->opening.words);
 
 	if (error && error != -EAGAIN)
 		return dial_error(error);
@@ -131,6 +131,7 @@ static int confirm(struct tcp_connection *connection)
 	static const uint8_t confirmation = OPENING_CONFIRMATION;
 	int error = tcp_enter(connection, TCP_OPEN);
 
+	connection->peer_bell = connection->opening.bell;
 	if (!error && send(connection->socket, &confirmation, 1, MSG_NOSIGNAL) != 1)
 		tcp_shut(connection, -errno);
 	return error;
@@ -159,9 +160,11 @@ static bool advance_dial(struct tcp_connection *connection, struct link_event *e
 /* A dialler that has gone shows as the socket's end. */
 int tcp_accept(struct connection *base, struct link_connreq *connreq, const void *answer)
 {
+	const struct tcp_connreq *request = container_of(connreq, struct tcp_connreq, base);
 	struct tcp_connection *connection = tcp_of(base);
 
-	connection->socket = container_of(connreq, struct tcp_connreq, base)->socket;
+	connection->socket = request->socket;
+	connection->peer_bell = request->bell;
 	connection->accepted_at = clock_now();
 	mark(connection, connreq->from.family);
 	free(connreq);
@@ -172,7 +175,8 @@ int tcp_accept(struct connection *base, struct link_connreq *connreq, const void
 	if (error) {
 		socket_send_opening(connection->socket, OPENING_FAILED, -error, NULL);
 		tcp_abandon(connection);
-	} else if (socket_send_opening(connection->socket, OPENING_ACCEPTED, 0, answer)) {
+	} else if (socket_send_opening(connection->socket, OPENING_ACCEPTED,
+				       tcp_bell_port(connection), answer)) {
 		tcp_shut(connection, -ECONNRESET);
 	}
 	return error;

@@ -35,8 +35,8 @@ static bool open_descriptors(struct tcp_link *link)
 		link->streams = epoll_create1(EPOLL_CLOEXEC);
 	if (link->streams >= 0)
 		link->waker = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	return link->waker >= 0 && !watch(link, &link->waker, EPOLLIN) &&
-	       !watch(link, &link->streams, 0);
+	return link->waker >= 0 && tcp_bell_open(link) && !watch(link, &link->waker, EPOLLIN) &&
+	       !watch(link, &link->bell, EPOLLIN) && !watch(link, &link->streams, 0);
 }
 
 int tcp_link_open(struct link_device *device, struct trace_subject subject, struct link **opened)
@@ -47,7 +47,7 @@ int tcp_link_open(struct link_device *device, struct trace_subject subject, stru
 		return log_error(-ENOMEM, "out of memory for a link");
 	link->base.type = device->type;
 	link->device = container_of(device, struct tcp_device, base);
-	link->streams = link->waker = -1;
+	link->streams = link->waker = link->bell = -1;
 	list_init(&link->holding);
 	list_init(&link->reclaimable);
 	list_init(&link->ended);
@@ -68,6 +68,7 @@ void tcp_link_close(struct link *base)
 	descriptor_close(link->base.descriptor);
 	descriptor_close(link->streams);
 	descriptor_close(link->waker);
+	descriptor_close(link->bell);
 	stock_clear(&link->stock);
 	free(link->intake.spare_stash);
 	free(link);
@@ -221,6 +222,8 @@ bool tcp_next_event(struct link *base, struct link_event *event)
 			break;
 		if (ready.data.ptr == &link->waker) {
 			eventfd_read(link->waker, &count);
+		} else if (ready.data.ptr == &link->bell) {
+			tcp_bell_hear(link);
 		} else if (ready.data.ptr == &link->streams) {
 			link->waking = false;
 			link->quiet = 0;

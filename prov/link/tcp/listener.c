@@ -59,18 +59,17 @@ void tcp_listener_close(struct link_listener *listener)
 }
 
 /* Anybody may connect and say anything, which is no matter for the log. */
-static bool hear(int socket, struct link_connreq *connreq)
+static bool hear(struct tcp_connreq *heard)
 {
-	union socket_address name;
-	socklen_t length = sizeof(name);
+	struct link_connreq *connreq = &heard->base;
 	struct opening opening;
 
-	if (recv(socket, &opening, OPENING_REQUEST_SIZE, 0) != OPENING_REQUEST_SIZE ||
+	if (recv(heard->socket, &opening, OPENING_REQUEST_SIZE, 0) != OPENING_REQUEST_SIZE ||
 	    memcmp(opening.magic, OPENING_MAGIC, sizeof(opening.magic)) != 0 ||
-	    opening.kind != OPENING_REQUEST || getpeername(socket, &name.any, &length) ||
-	    !address_from_socket(&connreq->from, &name, length))
+	    opening.kind != OPENING_REQUEST || !socket_peer_address(heard->socket, &connreq->from))
 		return false;
 	connreq->from.port = 0;
+	heard->bell = opening.bell;
 	memcpy(connreq->words, opening.words, LINK_CONNREQ_SIZE);
 	return true;
 }
@@ -78,9 +77,10 @@ static bool hear(int socket, struct link_connreq *connreq)
 /* After one visitor who fails, the descriptor is still readable for the next. */
 struct link_connreq *tcp_listener_next(struct link_listener *listener)
 {
-	struct tcp_connreq heard = {{.type = listener->type}, lobby_next(lobby_of(listener))};
+	struct tcp_connreq heard = {.base.type = listener->type,
+				    .socket = lobby_next(lobby_of(listener))};
 
-	if (heard.socket >= 0 && hear(heard.socket, &heard.base)) {
+	if (heard.socket >= 0 && hear(&heard)) {
 		struct tcp_connreq *connreq = malloc(sizeof(*connreq));
 
 		if (connreq) {

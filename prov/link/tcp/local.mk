@@ -1,5 +1,6 @@
 liblink_la_SOURCES += \
 	prov/link/tcp/backlog.c prov/link/tcp/backlog.h \
+	prov/link/tcp/bell.c \
 	prov/link/tcp/connection.c \
 	prov/link/tcp/dial.c \
 	prov/link/tcp/link.c \

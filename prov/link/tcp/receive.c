@@ -183,7 +183,7 @@ static bool parse(struct intake *intake, struct frame *frame)
 						prefix};
 			return intake->peeked <= left;
 		}
-		if (prefix == RECORD_NUDGE) {
+		if (prefix == RECORD_PROBE) {
 			socket_set(connection->socket, IPPROTO_TCP, TCP_QUICKACK, 1);
 			intake->at += RECORD_PREFIX;
 		} else if (!begin_bulk(intake, prefix ^ RECORD_BULK)) {

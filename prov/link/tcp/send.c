@@ -275,12 +275,12 @@ void tcp_push(struct link *base)
 	}
 }
 
-static void nudge(struct tcp_connection *connection)
+static void send_probe(struct tcp_connection *connection)
 {
 	if (!find_room(connection, RECORD_PREFIX))
 		return;
-	add_record(&connection->backlog, RECORD_NUDGE);
-	connection->nudged_at = connection->backlog.end;
+	add_record(&connection->backlog, RECORD_PROBE);
+	connection->probed_at = connection->backlog.end;
 	tcp_transmit(connection);
 }
 
@@ -288,13 +288,13 @@ bool tcp_drained(struct connection *base)
 {
 	struct tcp_connection *connection = tcp_of(base);
 	uint64_t end = connection->backlog.end;
-	bool nudged = end && connection->nudged_at == end;
+	bool probed = end && connection->probed_at == end;
 
 	tcp_check_arrival(connection);
-	if (connection->arrived + (nudged ? RECORD_PREFIX : 0) >= end)
+	if (connection->arrived + (probed ? RECORD_PREFIX : 0) >= end)
 		return true;
-	if (!nudged)
-		nudge(connection);
+	if (!probed)
+		send_probe(connection);
 	return false;
 }
 
@@ -318,5 +318,5 @@ void tcp_probe(struct connection *base)
 	else if (accepting && clock_now() - connection->accepted_at > CONFIRMATION_WAIT)
 		tcp_shut(connection, -ECONNABORTED);
 	else if (connection->arrived == connection->backlog.end)
-		nudge(connection);
+		send_probe(connection);
 }

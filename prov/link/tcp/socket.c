@@ -15,12 +15,31 @@ void socket_set(int socket, int level, int option, int value)
 	setsockopt(socket, level, option, &value, sizeof(value));
 }
 
-int socket_open(const struct address *address)
+static int create(const struct address *address, int type)
+{
+	return descriptor_mark_private(
+		socket(address->family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+/* Returns the socket, or closes it. */
+static int bind_to(int socket, const struct address *address)
 {
 	union socket_address name;
 	socklen_t length = address_to_socket(address, &name);
-	int fd = descriptor_mark_private(
-		socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+
+	if (!bind(socket, &name.any, length))
+		return socket;
+
+	int error = errno;
+
+	descriptor_close(socket);
+	errno = error;
+	return -error;
+}
+
+int socket_open(const struct address *address)
+{
+	int fd = create(address, SOCK_STREAM);
 
 	if (fd < 0)
 		return -errno;
@@ -30,13 +49,35 @@ int socket_open(const struct address *address)
 	socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
 	/* A listener may open while its interface is away. */
 	socket_set(fd, IPPROTO_IP, address->port ? IP_FREEBIND : IP_BIND_ADDRESS_NO_PORT, 1);
-	if (!bind(fd, &name.any, length))
-		return fd;
+	return bind_to(fd, address);
+}
 
-	int error = -errno;
+int socket_open_datagram(const struct address *address)
+{
+	int fd = create(address, SOCK_DGRAM);
 
-	descriptor_close(fd);
-	return error;
+	if (fd < 0)
+		return -errno;
+	socket_set(fd, IPPROTO_IP, IP_FREEBIND, 1);
+	return bind_to(fd, address);
+}
+
+bool socket_own_address(int socket, struct address *address)
+{
+	union socket_address name;
+	socklen_t length = sizeof(name);
+
+	return !getsockname(socket, &name.any, &length) &&
+	       address_from_socket(address, &name, length);
+}
+
+bool socket_peer_address(int socket, struct address *address)
+{
+	union socket_address name;
+	socklen_t length = sizeof(name);
+
+	return !getpeername(socket, &name.any, &length) &&
+	       address_from_socket(address, &name, length);
 }
 
 /*
@@ -58,9 +99,10 @@ void socket_stop_pacing(int socket)
 }
 
 /* A new socket has room for it. */
-int socket_send_opening(int socket, enum opening_kind kind, int error, const void *words)
+int socket_send_opening(int socket, enum opening_kind kind, uint16_t error_or_bell,
+			const void *words)
 {
-	struct opening opening = {.kind = kind, .error = error};
+	struct opening opening = {.kind = kind, .error = error_or_bell};
 	size_t size = kind == OPENING_REQUEST ? OPENING_REQUEST_SIZE : sizeof(opening);
 
 	memcpy(opening.magic, OPENING_MAGIC, sizeof(opening.magic));

@@ -29,6 +29,7 @@ enum tcp_state {
 
 struct tcp_device {
 	struct link_device base;
+	struct address address; /* with port 0 */
 	_Atomic uint8_t dscp;
 };
 
@@ -49,7 +50,7 @@ struct tcp_connection {
 	struct backlog backlog;
 	uint64_t arrived;    /* as far as the kernel has been asked */
 	uint64_t checked_at; /* the backlog's end when it was */
-	uint64_t nudged_at;  /* the backlog's end behind the last nudge */
+	uint64_t probed_at;  /* the backlog's end behind the last probe */
 	struct list holding_node;
 	struct list reclaimable_node;
 	struct replay replay;
@@ -61,6 +62,7 @@ struct tcp_connection {
 	struct bulk_rest payload;
 
 	struct list ended_node;
+	uint16_t peer_bell;
 	uint64_t accepted_at;
 	size_t opening_length;
 	struct opening opening;
@@ -87,6 +89,8 @@ struct tcp_link {
 	struct tcp_device *device;
 	int streams; /* another, which the first watches only while "waking" */
 	int waker;   /* an eventfd */
+	int bell;
+	struct address bell_name;
 	bool armed;
 	bool waking;
 	uint32_t quiet; /* polls since there was any traffic */
@@ -108,6 +112,7 @@ struct tcp_link {
 struct tcp_connreq {
 	struct link_connreq base;
 	int socket;
+	uint16_t bell;
 };
 
 static inline struct tcp_link *tcp_link_of(struct link *link)
@@ -171,6 +176,14 @@ void tcp_consume(struct link *base);
 bool tcp_next_gap(struct link *base, struct frame *head);
 size_t tcp_fill(struct link *base, struct iovec place);
 uint64_t tcp_cursor(struct connection *base);
+
+/* bell.c */
+/* Sets errno if it fails. */
+bool tcp_bell_open(struct tcp_link *link);
+/* What the connection's peer is told: 0 if it runs on another address than the bell. */
+uint16_t tcp_bell_port(const struct tcp_connection *connection);
+void tcp_nudge(struct connection *base);
+void tcp_bell_hear(struct tcp_link *link);
 
 /* dial.c */
 int tcp_dial(struct connection *base, const struct address *from, const struct address *to,

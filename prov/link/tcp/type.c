@@ -42,6 +42,8 @@ static int open_device(const struct address *address, struct link_device *first,
 	if (!opened)
 		return log_error(-ENOMEM, "out of memory for a domain");
 	opened->base.type = &tcp_link_type;
+	opened->address = *address;
+	opened->address.port = 0;
 	*device = &opened->base;
 	return 0;
 }
@@ -97,6 +99,7 @@ const struct link_type tcp_link_type = {
 	.settle = tcp_settle,
 	.next_unarrived = tcp_next_unarrived,
 	.probe = tcp_probe,
+	.nudge = tcp_nudge,
 	.drained = tcp_drained,
 	.reserve = tcp_reserve,
 	.commit = tcp_commit,

@@ -18,7 +18,10 @@ enum opening_kind {
 struct PACKED opening {
 	char magic[4];
 	uint16_t kind;
-	uint16_t error;
+	union {
+		uint16_t error; /* of OPENING_FAILED */
+		uint16_t bell;	/* else the UDP port for nudges, at the socket's address, or 0 */
+	};
 	uint8_t words[LINK_ANSWER_SIZE];
 };
 
@@ -31,7 +34,7 @@ struct PACKED opening {
 #define RECORD_PREFIX sizeof(uint16_t)
 #define RECORD_MAX (RECORD_PREFIX + LINK_FRAME_MAX)
 /* Asks the receiver's kernel to acknowledge what it has, without delay. */
-#define RECORD_NUDGE 0
+#define RECORD_PROBE 0
 /* Plus the length of the head. */
 #define RECORD_BULK 0x8000
 

@@ -105,10 +105,17 @@ bool verbs_poll(struct link *base)
 	return cq_reap(link) || link->arrived || link->results;
 }
 
+void cq_await_nudge(struct verbs_link *link)
+{
+	link->armed = false;
+	ibv_req_notify_cq(link->cq, 1);
+}
+
 bool verbs_arm(struct link *base)
 {
 	struct verbs_link *link = link_of(base);
 
+	link->armed = true;
 	if (ibv_req_notify_cq(link->cq, 0) && !link->failed) {
 		log_warn("cannot ask the RDMA device for a wake-up");
 		events_fail(link);

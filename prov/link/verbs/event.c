@@ -115,10 +115,13 @@ static void take_wake_up(struct verbs_link *link)
 	struct ibv_cq *queue;
 	void *unused;
 
-	if (!ibv_get_cq_event(link->completion_channel, &queue, &unused))
+	if (!ibv_get_cq_event(link->completion_channel, &queue, &unused)) {
 		ibv_ack_cq_events(queue, 1);
-	else if (errno == EIO)
+		link->base.nudged |= !link->armed;
+		cq_await_nudge(link);
+	} else if (errno == EIO) {
 		events_fail_device(link->device);
+	}
 }
 
 static void answer_alarm(struct verbs_link *link)

@@ -49,6 +49,8 @@ static inline void buffer_give(struct verbs_connection *connection, struct buffe
 
 /* cq.c. Handles all that is there at the start. */
 void cq_reap_all(struct verbs_link *link);
+/* For a queue that is new, or has just given its event. */
+void cq_await_nudge(struct verbs_link *link);
 /* Takes note that the requests up to this count have left the send queue. */
 void cq_finish_wrs(struct verbs_connection *connection, uint32_t finished);
 /* Frees the packets before this number. */

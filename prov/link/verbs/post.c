@@ -101,10 +101,12 @@ static void post_packet(struct verbs_connection *connection)
 	post(connection, &wr);
 }
 
-static void post_credit(struct verbs_connection *connection, uint32_t flags)
+static void post_credit(struct verbs_connection *connection, uint32_t flags,
+			unsigned int send_flags)
 {
 	struct ibv_send_wr wr = {.wr_id = flags ? WR_SIGNALLED : 0,
 				 .opcode = IBV_WR_SEND_WITH_IMM,
+				 .send_flags = send_flags,
 				 .imm_data = htobe32(advertise(connection) | flags)};
 
 	post(connection, &wr);
@@ -114,7 +116,7 @@ bool post_retirement(struct verbs_connection *connection)
 {
 	if (!queue_has_room(connection) || connection->reading)
 		return false;
-	post_credit(connection, IMMEDIATE_RETIRE);
+	post_credit(connection, IMMEDIATE_RETIRE, 0);
 	return true;
 }
 
@@ -240,7 +242,7 @@ void post_waiting(struct verbs_connection *connection)
 		} else if (connection->unposted && !transfer_next) {
 			post_packet(connection);
 		} else if (unlikely(connection->credit_due)) {
-			post_credit(connection, 0);
+			post_credit(connection, 0, 0);
 		} else if (transfer_next) {
 			if (!post_transfers(connection))
 				return;
@@ -248,6 +250,9 @@ void post_waiting(struct verbs_connection *connection)
 			connection->signal_due = false;
 			if (connection->unsignalled || !connection->signals_pending)
 				post_signal(connection);
+		} else if (unlikely(connection->nudge_due)) {
+			connection->nudge_due = false;
+			post_credit(connection, 0, IBV_SEND_SOLICITED);
 		} else {
 			return;
 		}

@@ -110,11 +110,13 @@ int queues_open(struct verbs_link *link)
 		error = create(link, create_cq);
 	if (!error && link->shares_receives)
 		error = create(link, create_srq);
-	if (error)
+	if (error) {
 		queues_close(link);
-	else
-		receive_post_spent(link);
-	return error;
+		return error;
+	}
+	receive_post_spent(link);
+	cq_await_nudge(link);
+	return 0;
 }
 
 void queues_silence(struct verbs_link *link)

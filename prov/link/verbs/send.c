@@ -261,3 +261,12 @@ void verbs_probe(struct connection *connection)
 		post_waiting(self);
 	}
 }
+
+void verbs_nudge(struct connection *connection)
+{
+	struct verbs_connection *self = connection_of(connection);
+
+	send_seal(self);
+	self->nudge_due = true;
+	post_waiting(self);
+}

@@ -93,6 +93,7 @@ struct verbs_connection {
 	bool sending; /* it is open */
 	bool credit_due;
 	bool signal_due;
+	bool nudge_due;
 	bool reading;	/* on Soft-RoCE: only reads may be posted until the present ones complete */
 	bool fence_due; /* the next write must wait for the reads before it */
 	bool announces; /* its writes, to a peer whose adapter does not report PSNs */
@@ -228,6 +229,7 @@ struct verbs_link {
 	uint32_t serial;      /* of those queues, in the process, for traces */
 	bool shares_receives; /* it has an SRQ whenever it has queues */
 	struct ibv_comp_channel *completion_channel;
+	bool armed; /* for any completion; else only a nudge or a failure gives an event */
 	struct rdma_event_channel *channel;
 
 	int timer;

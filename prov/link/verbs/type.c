@@ -31,6 +31,7 @@ const struct link_type verbs_link_type = {
 	.settle = verbs_settle,
 	.next_unarrived = verbs_next_unarrived,
 	.probe = verbs_probe,
+	.nudge = verbs_nudge,
 	.drained = verbs_drained,
 	.reserve = verbs_reserve,
 	.commit = verbs_commit,

@@ -48,6 +48,7 @@ bool verbs_next_unarrived(struct connection *connection, struct frame *frame);
 /* Posts an empty write, unless a signalled work request is outstanding: a dead peer fails either.
  */
 void verbs_probe(struct connection *connection);
+void verbs_nudge(struct connection *connection);
 bool verbs_drained(struct connection *connection);
 /* After NULL, a completion or an event comes when it is worth trying again. */
 void *verbs_reserve(struct connection *connection, size_t length);

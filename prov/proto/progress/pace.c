@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Keeps the service thread asleep, rouses peers that have stopped polling, and yields the core. */
+/* Keeps the service thread asleep, times the looks at targets, and yields the core. */
 #include "proto/progress/pace.h"
 
 #include <sched.h>
 
 #include "proto/message/pending.h"
-#include "proto/state/peer.h"
+#include "proto/progress/nudge.h"
+#include "proto/state/wake.h"
 
 /* A target that polls has answered by then, and its count was best left in its cache. */
 #define WAIT_BEFORE_WATCH (3 * MICROSECOND)
@@ -26,20 +27,6 @@
 #define TRIES 4
 #define TRIAL_PERIOD (500 * MILLISECOND)
 
-/* Messages need no nudge: they wait for a receive, which only the application can post. */
-static void watch_targets(struct worker *worker, uint64_t now)
-{
-	list_for_each_safe (&worker->awaited, struct peer, peer, awaited_node) {
-		const struct tally *tally = &peer->tx.tally;
-
-		if (peer_is_connected(peer) && peer_link(peer)->kind == LINK_INLINED &&
-		    (tally->framed || tally->waiting[0]))
-			pulse_watch(peer->session.connection, now);
-		else
-			list_detach(&peer->awaited_node);
-	}
-}
-
 /* Between looks, which come too seldom for a thread that only waits. */
 void pace_watch(struct worker *worker)
 {
@@ -48,14 +35,14 @@ void pace_watch(struct worker *worker)
 	if (worker->pace.idle_polls == IDLE_POLLS_PER_WATCH)
 		worker->pace.awaited_since = now;
 	else if (now - worker->pace.awaited_since >= WAIT_BEFORE_WATCH)
-		watch_targets(worker, now);
+		nudge_targets(worker, now);
 }
 
 static void look(struct worker *worker, uint64_t now)
 {
 	pulse_show_processor(worker_inlined(worker));
 	/* A thread that has other work, or that keeps yielding, never gets to pace_watch(). */
-	watch_targets(worker, now);
+	nudge_targets(worker, now);
 	wake_postpone_takeover(worker, now);
 }
 

@@ -63,6 +63,7 @@ void round_notice(struct request *request, bool early)
 						    request->remote[i].key};
 	rma->noticing = true;
 	request->peer->rma.notices++;
+	peer_expect(request->peer);
 	reply_send_with(
 		request->peer, &frame, sizeof(frame),
 		(struct payload){(uint8_t *)segments, request->remote_count * sizeof(*segments)});

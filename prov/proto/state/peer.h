@@ -4,7 +4,7 @@
  * is being dialled, or has left messages that are still unmatched.
  *
  * Each part has one writer: "session" connect/, "lanes" lane/ and connect/, "rx" message/, "rma"
- * rma/, and "tx" and the rest this folder. Any floor may read them.
+ * rma/, "wait" also progress/, and "tx" and the rest this folder. Any floor may read them.
  */
 #pragma once
 
@@ -80,6 +80,13 @@ struct peer_receive {
 	bool starved; /* a message has had to wait for memory */
 };
 
+/* For its answers, on a network. */
+struct peer_wait {
+	uint64_t nudge_at;   /* 0 behind a frame of the peer's, and CLOCK_NEVER behind a nudge */
+	uint64_t asked_at;   /* of the last access that was the only request under way, or 0 */
+	uint64_t round_trip; /* the shortest time between two of those, or 0 */
+};
+
 struct peer {
 	struct engine *engine;
 	uint64_t source;
@@ -98,6 +105,7 @@ struct peer {
 	struct peer_transmit tx;
 	struct peer_receive rx;
 	struct peer_rma rma;
+	struct peer_wait wait;
 
 	size_t holds;	       /* unexpected messages, and callers that need it to stay */
 	uint32_t steps_before; /* tx.steps when the session began */
@@ -163,6 +171,7 @@ static inline void peer_let_go(struct peer *peer)
 static inline void peer_note_frame(struct peer *peer)
 {
 	peer->heard = true;
+	peer->wait.nudge_at = 0;
 }
 
 /* Output has moved, other than by peer_commit(). */
@@ -258,7 +267,7 @@ static inline void peer_expect(struct peer *peer)
 
 	if (peer_is_remote(peer))
 		wake_keep_probing(worker);
-	else if (list_empty(&peer->awaited_node))
+	if (list_empty(&peer->awaited_node))
 		list_append(&worker->awaited, &peer->awaited_node);
 }
 

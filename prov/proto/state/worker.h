@@ -67,7 +67,7 @@ struct worker {
 	struct worker_rma rma;
 
 	struct list engines;
-	struct list awaited; /* peers on this host that may owe an answer */
+	struct list awaited; /* peers that may owe an answer */
 	struct list timed;   /* peers that have a time to dial again, or to give up */
 	uint64_t probe_at;   /* CLOCK_NEVER while there is no peer to probe, and no ring to trim */
 	uint32_t silences_seen;

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * A nudge is an empty datagram to the link's bell, a UDP socket. No byte of a stream could wake the
+ * service thread unless all did.
+ */
+#include "link/tcp/socket.h"
+#include "link/tcp/state.h"
+
+bool tcp_bell_open(struct tcp_link *link)
+{
+	link->bell = socket_open_datagram(&link->device->address);
+	return link->bell >= 0 && socket_own_address(link->bell, &link->bell_name);
+}
+
+uint16_t tcp_bell_port(const struct tcp_connection *connection)
+{
+	const struct address *bell = &connection->link->bell_name;
+	struct address own;
+
+	return socket_own_address(connection->socket, &own) && address_same_ip(&own, bell)
+		       ? bell->port
+		       : 0;
+}
+
+void tcp_nudge(struct connection *base)
+{
+	struct tcp_connection *connection = tcp_of(base);
+	union socket_address name;
+	struct address bell;
+
+	if (!connection->sending || !connection->peer_bell ||
+	    !socket_peer_address(connection->socket, &bell))
+		return;
+	bell.port = connection->peer_bell;
+
+	socklen_t length = address_to_socket(&bell, &name);
+
+	sendto(connection->link->bell, "", 0, 0, &name.any, length);
+}
+
+/* The next poll asks about all sockets. */
+void tcp_bell_hear(struct tcp_link *link)
+{
+	char byte;
+
+	recv(link->bell, &byte, sizeof(byte), 0);
+	link->base.nudged = true;
+	link->hot = NULL;
+	tcp_note_traffic(link);
+}
