@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The provider in FI_PROVIDER, for the one test that weft bench lacks: threads on one endpoint. */
+/*
+ * The provider in FI_PROVIDER, on any PEER_ADDRESS, for the one test that weft bench lacks: threads
+ * on one endpoint.
+ */
 #include <stdlib.h>
 
 #include "peer.h"
@@ -84,6 +87,7 @@ const struct work *peer_one_sided(const char *test)
 bool peer_open(struct trial *trial)
 {
 	struct tester_wish wish = {.provider = getenv("FI_PROVIDER"),
+				   .address = getenv("PEER_ADDRESS"),
 				   .descriptors = DESCRIPTORS_NEVER};
 	struct fi_info *info;
 

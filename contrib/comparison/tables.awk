@@ -24,7 +24,7 @@ function figure(contender, work,    field, typical) {
 
 # Records hold times, so a ratio of rates is the inverse.
 function is_rate(work) {
-	return part != "fabric" && work ~ /^(rate|bandwidth)/ && work !~ /packets$/
+	return part !~ /^fabric/ && work ~ /^(rate|bandwidth)/ && work !~ /packets$/
 }
 
 function versus(subject, peer, work, fraction) {
@@ -204,8 +204,8 @@ END {
 	PEERS = "ucx shm openmpi"
 	if (part ~ /^mpi/)
 		mpi_table()
-	else if (part == "fabric")
-		works_table("ucx shm")
+	else if (part ~ /^fabric/)
+		works_table("ucx shm tcp rxm")
 	else if (part == "shmem")
 		works_table("oshmem")
 	else if (part == "host")
