@@ -200,6 +200,31 @@ api_test(tcp, a_long_payload_is_not_copied_on_its_way)
 	}
 }
 
+api_test(tcp, a_long_access_is_not_copied_on_its_way)
+{
+	static const size_t sizes[] = {300 * KIB, 8 * MIB + 1};
+	struct pair pair = begin_counting();
+
+	for_each_of(size, sizes, COUNT_OF(sizes))
+	{
+		uint8_t *bytes = buffer_new(3 * size);
+		struct region *region = region_open(pair.b, bytes + size, size, REMOTE_ACCESS);
+
+		pattern_fill(bytes, size, size);
+		user_bytes = bytes;
+		user_size = 3 * size;
+		for (int read = 0; read < 2; read++) {
+			sent_in_place = read_in_place = 0;
+			run(read ? READ : WRITE, pair, read ? bytes + 2 * size : bytes, size,
+			    .remote = region->remote);
+			in_case("read %d of %zu bytes, %zu and %zu in place", read, size,
+				(size_t)sent_in_place, (size_t)read_in_place);
+			check(sent_in_place && read_in_place >= size / 2);
+		}
+		check_pattern(bytes + 2 * size, size, size);
+	}
+}
+
 /* A socket that refuses sends takes them again once all are posted. */
 static void send_long_messages(struct pair pair, size_t count, size_t size, uint64_t flags)
 {

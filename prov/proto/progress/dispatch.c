@@ -62,25 +62,44 @@ bool dispatch_frame(struct peer *peer, const void *bytes, size_t length)
 	return true;
 }
 
+static struct iovec find_place(struct peer *peer, const struct wire_answer *head, size_t length)
+{
+	bool bare = length == sizeof(head->head);
+	bool with_id = length == sizeof(*head);
+
+	if (bare && head->head.type == WIRE_MORE)
+		return arrival_place(peer);
+	if (bare && head->head.type == WIRE_WRITE_MORE)
+		return target_place(peer);
+	if (with_id && head->head.type == WIRE_DATA)
+		return rendezvous_place(peer, head->id);
+	if (with_id && head->head.type == WIRE_RESULT && !(head->head.flags & WIRE_LAST))
+		return initiator_place(peer, head->id);
+	return (struct iovec){0};
+}
+
 void dispatch_gap(struct link *link, const struct frame *gap)
 {
 	struct peer *peer = gap->owner;
 	struct wire_answer head = {0};
-	struct iovec place = {0};
 
 	memcpy(&head, gap->bytes, min_size(gap->length, sizeof(head)));
-	if (!peer->fault && head.head.type == WIRE_MORE && gap->length == sizeof(head.head))
-		place = arrival_place(peer);
-	else if (!peer->fault && head.head.type == WIRE_DATA && gap->length == sizeof(head))
-		place = rendezvous_place(peer, head.id);
 
+	struct iovec place = peer->fault ? (struct iovec){0} : find_place(peer, &head, gap->length);
 	struct payload placed = {place.iov_base, link->type->bulk->fill(link, place)};
 
+	if (!placed.length)
+		return;
+	peer_note_frame(peer);
 	/* A payload that has a place breaks no rule. */
-	if (placed.length && head.head.type == WIRE_MORE)
+	if (head.head.type == WIRE_MORE)
 		arrival_on_more(peer, &head.head, placed);
-	else if (placed.length)
+	else if (head.head.type == WIRE_WRITE_MORE)
+		target_on_write_more(peer, &head.head, placed);
+	else if (head.head.type == WIRE_DATA)
 		rendezvous_on_data(peer, &head, placed);
+	else
+		initiator_on_result(peer, &head, placed);
 }
 
 void dispatch_result(const struct transfer_result *result)

@@ -208,6 +208,19 @@ bool initiator_send(struct request *request)
 	return true;
 }
 
+struct iovec initiator_place(struct peer *peer, uint32_t id)
+{
+	const struct request *request = request_find(peer, id);
+
+	if (!request || !flags_are_rma_read(request->flags))
+		return (struct iovec){0};
+
+	struct iovec piece = iov_piece(request->iov, request->iov_count, request->moved);
+
+	piece.iov_len = min_size(piece.iov_len, request->length - request->moved);
+	return piece;
+}
+
 int initiator_on_result(struct peer *peer, const struct wire_answer *frame, struct payload payload)
 {
 	struct request *request = request_find(peer, frame->id);
@@ -220,7 +233,8 @@ int initiator_on_result(struct peer *peer, const struct wire_answer *frame, stru
 	const struct iovec *iov = atomic ? request->result : request->iov;
 	size_t count = atomic ? request->result_count : request->iov_count;
 
-	if (likely(count == 1))
+	if (likely(count == 1 &&
+		   (char *)iov->iov_base + request->moved != (const char *)payload.bytes))
 		copy_bytes((char *)iov->iov_base + request->moved, payload.bytes, payload.length);
 	else
 		iov_scatter(iov, count, request->moved, payload.bytes, payload.length);

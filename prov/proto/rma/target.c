@@ -8,6 +8,12 @@
 #include "core/arithmetic.h"
 #include "proto/rma/key.h"
 #include "proto/rma/target_access.h"
+#include "proto/state/stream.h"
+
+/* A shorter read shares its system call with its last frame. */
+#define BULK_READ_MIN (48 * KIB)
+/* So much of a region is probed at once, for a link that moves it straight from or to there. */
+#define BULK_PIECE_MAX (512 * KIB)
 
 /* A small access that the target must hear of anyway stays in frames, and so earns no window. */
 static bool would_use_rdma(const struct peer *peer, const struct exposure *exposure,
@@ -90,7 +96,8 @@ static void take_write(struct peer *peer, struct payload payload)
 			reach(peer->engine, &inbound->segments, payload.length, true, &piece);
 		if (inbound->error)
 			break;
-		copy_bytes(piece.iov_base, payload.bytes, piece.iov_len);
+		if (piece.iov_base != payload.bytes)
+			copy_bytes(piece.iov_base, payload.bytes, piece.iov_len);
 		pass(&inbound->segments, piece.iov_len);
 		payload.bytes += piece.iov_len;
 		payload.length -= piece.iov_len;
@@ -136,6 +143,17 @@ int target_on_write(struct peer *peer, const struct wire_write *frame, struct pa
 	return 0;
 }
 
+struct iovec target_place(struct peer *peer)
+{
+	struct inbound_write *inbound = &peer->rma.write;
+	struct iovec piece = {0};
+
+	if (!inbound->left || inbound->error ||
+	    reach(peer->engine, &inbound->segments, BULK_PIECE_MAX, true, &piece))
+		return (struct iovec){0};
+	return piece;
+}
+
 int target_on_write_more(struct peer *peer, const struct wire_head *frame, struct payload payload)
 {
 	if (!peer->rma.write.left || payload.length > peer->rma.write.left)
@@ -161,10 +179,40 @@ static uint64_t length_left(const struct segments *segments)
 	return length;
 }
 
+/*
+ * The link keeps a copy, since the region may close before the bytes have arrived. Leaves any fault
+ * to the frames. Returns false if there is no room.
+ */
+static bool stream_in_bulk(struct peer *peer, uint32_t id, struct segments *segments)
+{
+	const struct wire_answer head = {{WIRE_RESULT, 0, 0}, id};
+	struct iovec piece = {0};
+
+	if (reach(peer->engine, segments, BULK_PIECE_MAX, false, &piece) ||
+	    piece.iov_len < BULK_MIN)
+		return true;
+
+	size_t sent = stream_bulk(peer, &head, sizeof(head), piece, BULK_COPIED);
+
+	pass(segments, sent);
+	return sent;
+}
+
 bool target_stream(struct peer *peer, uint32_t id, struct segments *segments)
 {
 	uint64_t left = length_left(segments);
 
+	if (left >= BULK_READ_MIN && peer_link(peer)->bulk) {
+		uint64_t before = left;
+
+		if (!stream_in_bulk(peer, id, segments))
+			return false;
+		left = length_left(segments);
+		if (left >= BULK_READ_MIN && left != before) {
+			peer_wake(peer);
+			return false;
+		}
+	}
 	for (int frames = 0; frames < FRAMES_PER_TURN; frames++) {
 		struct iovec piece = {0};
 		int error = left ? reach(peer->engine, segments, CHUNK_SIZE, false, &piece) : 0;

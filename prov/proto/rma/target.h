@@ -6,6 +6,8 @@
 
 int target_on_write(struct peer *peer, const struct wire_write *frame, struct payload payload);
 int target_on_write_more(struct peer *peer, const struct wire_head *frame, struct payload payload);
+/* Where the next bytes of the peer's write belong; nowhere if they would fail. */
+struct iovec target_place(struct peer *peer);
 int target_on_read(struct peer *peer, const struct wire_access *frame, struct payload payload);
 int target_on_atomic(struct peer *peer, const struct wire_atomic *frame, struct payload payload);
 int target_on_notice(struct peer *peer, const struct wire_notice *frame, struct payload payload);

@@ -18,9 +18,12 @@ static bool is_in_burst(const struct request *request)
 }
 
 /* Only an eager message may complete before the peer has said that it has arrived. */
-static bool is_copied(const struct request *request, uint8_t type)
+static enum bulk_mode bulk_mode(const struct request *request, uint8_t type)
 {
-	return type == WIRE_MORE && !flags_are_answered_at_once(request->flags);
+	if (type == WIRE_MORE && !flags_are_answered_at_once(request->flags))
+		return BULK_COPIED;
+	return request->peer->engine->worker->batching || is_in_burst(request) ? BULK_HELD
+									       : BULK_LENT;
 }
 
 /* The contiguous bytes from there on, if the link would rather take them from where they lie. */
@@ -53,15 +56,10 @@ bool stream_would_lend(const struct request *request)
 	       (tally->unanswered || others_wait || is_in_burst(request));
 }
 
-static size_t send_bulk(const struct request *request, const struct wire_answer *head,
-			size_t header, struct iovec piece)
+size_t stream_bulk(struct peer *peer, const struct wire_answer *head, size_t header,
+		   struct iovec piece, enum bulk_mode mode)
 {
-	struct peer *peer = request->peer;
 	struct worker *worker = peer->engine->worker;
-	bool held = worker->batching || is_in_burst(request);
-	enum bulk_mode mode = is_copied(request, head->head.type) ? BULK_COPIED
-			      : held				  ? BULK_HELD
-								  : BULK_LENT;
 	size_t length =
 		peer_link(peer)->bulk->send(peer->session.connection, head, header, piece, mode);
 
@@ -89,7 +87,8 @@ bool stream_frames(struct request *request, struct wire_answer head, size_t head
 		struct iovec piece = bulk_piece(request, *offset, end);
 
 		if (piece.iov_len) {
-			size_t sent = send_bulk(request, &head, header, piece);
+			size_t sent = stream_bulk(peer, &head, header, piece,
+						  bulk_mode(request, head.head.type));
 
 			if (!sent)
 				return false;

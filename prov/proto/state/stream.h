@@ -10,6 +10,9 @@
  */
 bool stream_frames(struct request *request, struct wire_answer head, size_t header, size_t *offset,
 		   size_t end);
+/* Gives the link one bulk frame. Returns how much it took, or 0 as peer_reserve() returns NULL. */
+size_t stream_bulk(struct peer *peer, const struct wire_answer *head, size_t header,
+		   struct iovec piece, enum bulk_mode mode);
 /* Whether the link would take a message's first bytes from where they lie. */
 bool stream_is_bulk(const struct request *request);
 /* Whether a message that is about to begin should wait for an ACK, so that it can be lent. */
