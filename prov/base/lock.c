@@ -2,7 +2,10 @@
 /* The slow side of the biased lock. */
 #include "base/lock.h"
 
+#include <errno.h>
 #include <sched.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "base/barrier.h"
 #include "base/thread.h"
@@ -83,16 +86,30 @@ bool lock_try_mutex(struct lock *lock)
 	return true;
 }
 
+/* LOCK_SLOTS if there is none. */
+static size_t find_slot(const struct lock *lock)
+{
+	size_t slot;
+
+	for (slot = 0; slot < LOCK_SLOTS; slot++)
+		if (!lock->slots[slot] || lock->slots[slot] == lock->last)
+			return slot;
+	for (slot = 0; slot < LOCK_SLOTS; slot++)
+		if (tgkill(getpid(), lock->threads[slot], 0) && errno == ESRCH)
+			break;
+	return slot;
+}
+
 static void grant_bias(struct lock *lock)
 {
-	for (size_t slot = 0; slot < LOCK_SLOTS; slot++) {
-		if (!lock->slots[slot] || lock->slots[slot] == lock->last) {
-			lock->slots[slot] = lock->last;
-			store_relaxed(&lock->owner, lock->last + slot);
-			store_relaxed(&lock->biased[slot], true);
-			return;
-		}
-	}
+	size_t slot = find_slot(lock);
+
+	if (slot == LOCK_SLOTS)
+		return;
+	lock->slots[slot] = lock->last;
+	lock->threads[slot] = gettid();
+	store_relaxed(&lock->owner, lock->last + slot);
+	store_relaxed(&lock->biased[slot], true);
 }
 
 void lock_release_mutex(struct lock *lock)

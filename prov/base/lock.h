@@ -8,7 +8,7 @@
  * next long run. So the lock is safe under every threading level. It is not recursive.
  *
  * A former owner may have been preempted just before its store, and make it at any later time.
- * So each has a slot of its own to store to, until it is next seen at the mutex.
+ * So each has a slot of its own to store to, until it is next seen at the mutex or has exited.
  */
 #pragma once
 
@@ -33,6 +33,7 @@ struct lock {
 	unsigned int run_needed;
 	uintptr_t last;
 	uintptr_t slots[LOCK_SLOTS];
+	pid_t threads[LOCK_SLOTS];
 	pthread_mutex_t mutex;
 };
 

@@ -3,6 +3,9 @@
 #include "base/lock.h"
 
 #include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <unistd.h>
 
 #include "base/barrier.h"
 #include "base/thread.h"
@@ -84,6 +87,38 @@ Test(lock, is_biased_to_the_application_thread_with_the_last_long_run)
 	increment(LONG_RUN);
 	cr_assert(has_bias());
 	lock_close(&lock);
+}
+
+static void *run_long_as(void *thread)
+{
+	*(pid_t *)thread = gettid();
+	return run_long(NULL);
+}
+
+/* Stacks of their own give the threads different identities. */
+Test(lock, threads_that_have_exited_leave_their_slots_to_later_ones)
+{
+	static alignas(4096) char stacks[2 * LOCK_SLOTS][256 * KIB];
+
+	open_lock();
+	increment(LONG_RUN);
+	if (!has_bias())
+		cr_skip_test("there is no bias under ThreadSanitizer or without membarrier");
+	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++) {
+		pthread_attr_t attributes;
+		pthread_t thread;
+		void *won = NULL;
+		pid_t id = 0;
+
+		pthread_attr_init(&attributes);
+		pthread_attr_setstack(&attributes, stacks[i], sizeof(stacks[i]));
+		cr_assert_eq(pthread_create(&thread, &attributes, run_long_as, &id), 0);
+		pthread_join(thread, &won);
+		pthread_attr_destroy(&attributes);
+		cr_assert(won, "thread %zu gets the bias", i);
+		while (!tgkill(getpid(), id, 0))
+			sched_yield();
+	}
 }
 
 /* The pauses let the bias come back, so that visits have to take it away. Some win it. */
