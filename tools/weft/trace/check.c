@@ -3,9 +3,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "weft/output.h"
 #include "weft/trace/replay.h"
 #include "weft/trace/views.h"
+
+/* A stream gets one thread's full buffer at once, and another's events some 100 ms later. */
+#define RAGGED_END (250 * MILLISECOND)
 
 /* The next number that is due. It is unknown where a trace has lost its session's beginning. */
 struct sequence {
@@ -57,6 +61,13 @@ static bool is_whole(const struct process *process)
 	return process->has_start && process->has_end;
 }
 
+/* Whether some thread's events before that time may not have reached the file. */
+static bool is_ragged(const struct process *process, uint64_t time)
+{
+	return !process->has_end && !(process->header.flags & TRACE_FLAG_FLIGHT) &&
+	       time + RAGGED_END > host_time(process->host, process->last_ticks);
+}
+
 static char *check_arrival(const struct step *step)
 {
 	const struct fi_weft_event *event = &step->event;
@@ -66,7 +77,8 @@ static char *check_arrival(const struct step *step)
 	if (message->sent.process && (message->size != event->size || message->tag != event->tag))
 		return format_text("message %u was sent with %" PRIu64 " bytes and tag 0x%" PRIx64,
 				   event->number, message->size, message->tag);
-	if (message->sent.process)
+	if (message->sent.process ||
+	    (sender->peer && is_ragged(sender->peer->endpoint->process, event->time)))
 		return NULL;
 	if (channel_end_has(sender, event->number))
 		return format_text("message %u arrives before it is sent", event->number);
@@ -154,7 +166,7 @@ static char *find_fault(struct check *check, const struct step *step)
 {
 	unsigned int type = step->event.type;
 
-	if (step->origin.process->header.lost)
+	if (step->origin.process->header.lost || is_ragged(step->origin.process, step->origin.time))
 		return NULL;
 	if (step->id_in_use)
 		return format_text("an operation with this id is still in flight");
