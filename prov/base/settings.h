@@ -17,7 +17,7 @@
 	  "or else 106")                                                                           \
 	X(ack_timeout, DURATION, "0", "",                                                          \
 	  "How long an adapter waits for an acknowledgement before it sends again; 0 is the "      \
-	  "path's, up to 0.54 s")                                                                  \
+	  "path's, up to 0.27 s")                                                                  \
 	X(secret, TEXT, "", "",                                                                    \
 	  "The user's secret, which guards the network links of endpoints without an auth key")    \
 	X(auth_key, TEXT, "", "",                                                                  \

@@ -229,13 +229,13 @@ Test(posting, the_traffic_class_is_the_setting_or_else_the_applications_or_else_
 	check_class("256", -1, 106);
 }
 
-Test(posting, by_default_a_silent_path_fails_in_two_seconds)
+Test(posting, by_default_a_silent_path_fails_in_a_second)
 {
 	connect_sides(&dialler, &acceptor);
 	for (int i = 0; i < 2; i++) {
 		struct ibv_qp_attr qp = query(i ? &acceptor : &dialler);
 
-		cr_assert(qp.timeout && (qp.retry_cnt + 1) << qp.timeout <= 4 << 17);
+		cr_assert(qp.timeout && (qp.retry_cnt + 1) << qp.timeout <= 4 << 16);
 	}
 }
 

@@ -17,8 +17,8 @@
 /* An acknowledgement time-out is this many nanoseconds, times a power of two. */
 #define ACK_TIMEOUT_UNIT UINT64_C(4096)
 #define ACK_TIMEOUT_MAX 31
-/* Four tries of 0.54 s, so that a silent path fails in 2 s. */
-#define ACK_TIMEOUT_DEFAULT_MAX 17
+/* Four tries of 0.27 s. A silent path fails in 1 s, and an adapter may take four times as long. */
+#define ACK_TIMEOUT_DEFAULT_MAX 16
 #define RETRIES_AT_DEFAULT_MAX 3
 /* Longer than the kernel keeps packets for a neighbour that does not answer. */
 #define LINGER (4 * SECOND)
