@@ -38,6 +38,6 @@ job() {
 	*-threaded) ranks=(-n 2) ;;
 	*) ranks=(-n 8) ;;
 	esac
-	OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
+	MPIEXEC_TIMEOUT=120 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 \
 		"${launch[@]}" "$prefix/bin/mpiexec" "${ranks[@]}" "${@:3}"
 }

@@ -4,7 +4,6 @@
 
 # use_link host|tcp|verbs: for all that this shell times from now on. Emulation needs longer trials.
 use_link() {
-	# shellcheck disable=SC2034 # For job().
 	link=$1 stretch=1
 	case $1 in
 	tcp) export FI_WEFT_LINKS=tcp PEER_ADDRESS=127.0.0.1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo ;;
@@ -64,10 +63,13 @@ fabric_works() {
 	done
 }
 
+# On Soft-RoCE, Open MPI hangs in this on rxm, and crashes in either kind of window on UCX.
+declare -A beyond=([openmpi-default-verbs]=fetch-and-op-created [openmpi-ucx-verbs]='*ated')
+
 # mpi_works CONTENDER touched|threaded|crowded
 mpi_works() {
 	local -A milliseconds=([touched]=5 [threaded]=20 [crowded]=40)
-	local names
+	local names name able=()
 	case $2 in
 	touched)
 		chosen start-up ping-pong stream exchange strided barrier allreduce broadcast all-to-all \
@@ -76,7 +78,12 @@ mpi_works() {
 	threaded) chosen threads-{1,2,8} ;;
 	crowded) chosen start-up barrier all-to-all ;;
 	esac || return 0
-	job "$1" "$2" "$output/works-${1%-*}" $((milliseconds[$2] * stretch)) "${names[@]}"
+	for name in "${names[@]}"; do
+		# shellcheck disable=SC2053 # A pattern.
+		[[ $name == ${beyond[$1-$link]-} ]] || able+=("$name")
+	done
+	((${#able[@]})) || return 0
+	job "$1" "$2" "$output/works-${1%-*}" $((milliseconds[$2] * stretch)) "${able[@]}"
 }
 
 # interleave_mpis MPICH_TRANSPORT...
