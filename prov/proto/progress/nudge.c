@@ -12,6 +12,13 @@
 #define PATIENCE_MIN (25 * MICROSECOND)
 #define PATIENCE_ROUND_TRIPS 3
 #define PATIENCE_MAX MILLISECOND
+/*
+ * Nudges that come closer than so many times the patience show a slow network, or that they delay
+ * the next answers. Each doubles the patience, and a calm of so many times halves it.
+ */
+#define CLOSE 32
+#define CALM 256
+#define DOUBLINGS_MAX 6
 
 /* Messages need no nudge: they wait for a receive, which only the application can post. */
 static bool owes_answer(const struct peer *peer)
@@ -53,12 +60,24 @@ static uint64_t watch_silence(struct peer *peer, uint64_t now)
 
 	if (!peer_link(peer)->nudge || !owes_answer(peer))
 		return CLOCK_NEVER;
-	if (!wait->nudge_at) {
-		wait->nudge_at = now + patience(peer);
-	} else if (now >= wait->nudge_at) {
+	if (wait->nudge_at && now < wait->nudge_at)
+		return wait->nudge_at;
+
+	uint64_t time = patience(peer) << wait->doublings;
+
+	if (wait->nudge_at) {
+		wait->doublings +=
+			now - wait->nudged_at < CLOSE * time && wait->doublings < DOUBLINGS_MAX;
 		wait->nudge_at = CLOCK_NEVER;
+		wait->nudged_at = wait->calm_since = now;
 		peer_link(peer)->nudge(peer->session.connection);
+		return CLOCK_NEVER;
 	}
+	for (; wait->doublings && now - wait->calm_since >= CALM * time; time /= 2) {
+		wait->calm_since += CALM * time;
+		wait->doublings--;
+	}
+	wait->nudge_at = now + time;
 	return wait->nudge_at;
 }
 

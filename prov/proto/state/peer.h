@@ -82,9 +82,12 @@ struct peer_receive {
 
 /* For its answers, on a network. */
 struct peer_wait {
-	uint64_t nudge_at;   /* 0 behind a frame of the peer's, and CLOCK_NEVER behind a nudge */
-	uint64_t asked_at;   /* of the last access that was the only request under way, or 0 */
-	uint64_t round_trip; /* the shortest time between two of those, or 0 */
+	uint64_t nudge_at; /* 0 behind a frame of the peer's, and CLOCK_NEVER behind a nudge */
+	uint64_t nudged_at;
+	uint64_t calm_since;
+	unsigned int doublings; /* of the patience */
+	uint64_t asked_at;	/* of the last access that was the only request under way, or 0 */
+	uint64_t round_trip;	/* the shortest time between two of those, or 0 */
 };
 
 struct peer {
