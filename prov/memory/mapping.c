@@ -6,11 +6,16 @@
 #include "memory/mapping.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+
+#include "base/descriptor.h"
+
+#define MAPS "/proc/self/maps"
 
 /* The argument of Linux 6.11's PROCMAP_QUERY, which older headers lack. */
 struct query {
@@ -103,7 +108,7 @@ static bool read_list(FILE *maps, uintptr_t address, struct mapping *mapping)
 
 bool mapping_find(uintptr_t address, struct mapping *mapping)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
+	FILE *maps = fopen(MAPS, "re");
 
 	if (!maps)
 		return false;
@@ -115,6 +120,17 @@ bool mapping_find(uintptr_t address, struct mapping *mapping)
 	store_relaxed(&queries, answered ? ANSWERED : REFUSED);
 	fclose(maps);
 	return found;
+}
+
+int mapping_open(void)
+{
+	return mapping_find_is_quick() ? descriptor_mark_private(open(MAPS, O_RDONLY | O_CLOEXEC))
+				       : -1;
+}
+
+bool mapping_find_in(int maps, uintptr_t address, struct mapping *mapping)
+{
+	return maps < 0 ? mapping_find(address, mapping) : !ask_kernel(maps, address, mapping);
 }
 
 bool mapping_find_is_quick(void)

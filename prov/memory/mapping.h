@@ -22,3 +22,6 @@ struct mapping {
 bool mapping_find(uintptr_t address, struct mapping *mapping);
 /* Before Linux 6.11, mapping_find() takes time in proportion to the number of mappings. */
 bool mapping_find_is_quick(void);
+/* For frequent callers, since opening costs more than asking: a descriptor, or -1 to do without. */
+int mapping_open(void);
+bool mapping_find_in(int maps, uintptr_t address, struct mapping *mapping);

@@ -39,6 +39,7 @@ static struct {
 	bool tried;
 	struct watched watched;
 	int notifier;
+	int maps;
 	struct task task;
 	struct range_tree all;
 	struct list listeners;
@@ -168,6 +169,8 @@ static void start_reader(void)
 	}
 	if (*faults < 0)
 		descriptor_close(watches.notifier);
+	else
+		watches.maps = mapping_open();
 }
 
 /* Has the mapping at the start of "rest" watched. Returns where it ends, or 0. */
@@ -184,7 +187,7 @@ static uintptr_t take_in(struct range rest, enum watch_purpose purpose)
 
 	if (!quick && watched_holds(faults, rest) && watched_owns(faults, rest))
 		return rest.end;
-	if (!mapping_find(rest.start, &mapping) || mapping.kind > worst)
+	if (!mapping_find_in(watches.maps, rest.start, &mapping) || mapping.kind > worst)
 		return 0;
 	rest = range_common(rest, mapping.range);
 
@@ -349,6 +352,7 @@ void watch_shutdown(void)
 		task_stop(&watches.task);
 		watch_reader_stop();
 		descriptor_close(watches.notifier);
+		descriptor_close(watches.maps);
 	}
 	lock();
 	watch_reader_forget();
