@@ -44,14 +44,16 @@ bench() {
 fabric_works() {
 	local -A lengths=([latency]='8,64,100,2K,3000,4097,20000,200000,3000000' [fetch-add]=8
 		[bandwidth]='8,3000,20000,200000,1M' [write]='8,3000,1000000' [read]='8,3000,1000000')
-	local names test buffers time=$((10 * stretch))ms
+	local names test buffers options time=$((10 * stretch))ms
 	! chosen latency bandwidth write read fetch-add || for test in "${names[@]}"; do
 		[[ $test == latency || $test == bandwidth ]] && buffers=$2 || buffers=reused
 		if [[ $1 == ucx ]]; then
 			"$output/ucx" "$buffers" "$time" "$test" "${lengths[$test]}"
 		else
-			bench "$1" --tests "$test" --sizes "${lengths[$test]}" --buffers "$buffers" \
-				--regions basic --time "$time" | sed 's/"regions":"basic"/"regions":null/'
+			options=(--sizes "${lengths[$test]}" --buffers "$buffers" --regions basic --time "$time")
+			# With atomics, rxm cannot register one buffer twice.
+			[[ $test != fetch-add ]] || options+=(--descriptors never)
+			bench "$1" --tests "$test" "${options[@]}" | sed 's/"regions":"basic"/"regions":null/'
 		fi || return
 	done
 	! chosen threads-{1,2,8} || for test in "${names[@]}"; do
