@@ -62,5 +62,19 @@ Test(removal_in_disorder, does_not_deadlock_librdmacm, .timeout = 120)
 	device_forget_removed();
 	run("rdma link delete rxe9 && ip link delete late", true);
 	check_opens_a_channel();
+
+	/* The next to come is then the only one that librdmacm lists. */
+	misorders = false;
+	run("ip link add late type dummy && rdma link add rxe9 type rxe netdev late", false);
+	device_forget_removed();
+	run("rdma link delete rxe9", true);
+	check_opens_a_channel();
+
+	/* The one that is held can still be removed. */
+	run("rdma link add rxe9 type rxe netdev late", false);
+	run("rdma link delete rxe0 && rdma link add rxe0 type rxe netdev $WEFT_RIG_INTERFACE",
+	    true);
+	run("rdma link delete rxe9 && ip link delete late", true);
+	check_opens_a_channel();
 	service_stop();
 }

@@ -167,17 +167,23 @@ int device_traffic_class(const struct verbs_device *device)
 	return device->default_class;
 }
 
-static void recognise(struct verbs_device *device)
+/* Only a software device has a parent interface, whatever vendor it names. */
+static bool is_software(const struct ibv_device *device)
 {
 	char parent[IBV_SYSFS_PATH_MAX + sizeof("/parent")];
 
+	(void)snprintf(parent, sizeof(parent), "%s/parent", device->ibdev_path);
+	return !access(parent, F_OK);
+}
+
+static void recognise(struct verbs_device *device)
+{
 	device->quirks = (struct quirks){0};
 	for (size_t i = 0; i < ARRAY_SIZE(known_adapters); i++)
 		if (known_adapters[i].vendor == device->limits.vendor_id)
 			device->quirks = known_adapters[i].quirks;
-	/* Only a software device has a parent interface, whatever vendor it names. */
-	(void)snprintf(parent, sizeof(parent), "%s/parent", device->context->device->ibdev_path);
-	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR || !access(parent, F_OK);
+	device->soft_roce = device->limits.vendor_id == SOFT_ROCE_VENDOR ||
+			    is_software(device->context->device);
 	device->quirks.loses_receives |= device->soft_roce;
 	device->binds_windows = device->quirks.binds_windows &&
 				device->limits.device_cap_flags & IBV_DEVICE_MEM_WINDOW;
@@ -211,56 +217,63 @@ bool device_port_is_down(const struct verbs_device *device)
 	       port.state < IBV_PORT_ACTIVE;
 }
 
-static bool is_listed(const struct ibv_device *device, struct ibv_device *const *list)
+static bool is_present(const struct ibv_device *device)
 {
-	while (list && *list && *list != device)
-		list++;
-	return list && *list;
-}
-
-/* Moves the contexts of devices that still exist to a new list, for rdma_free_devices(). */
-static struct ibv_context **take_present(struct ibv_context **contexts)
-{
-	size_t count = 0;
-
-	while (contexts[count])
-		count++;
-
-	struct ibv_context **present = calloc(count + 1, sizeof(*present));
 	struct ibv_device **devices = ibv_get_device_list(NULL);
+	bool present = !devices;
 
-	for (size_t i = count, taken = 0; present && i--;) {
-		if (is_listed(contexts[i]->device, devices)) {
-			present[taken++] = contexts[i];
-			contexts[i] = contexts[--count];
-			contexts[count] = NULL;
-		}
-	}
+	for (size_t i = 0; devices && devices[i]; i++)
+		present |= devices[i] == device;
 	if (devices)
 		ibv_free_device_list(devices);
 	return present;
 }
 
-static void release(struct ibv_context **contexts)
+/* Takes the first context off a list of librdmacm's, which then never gets it back. */
+static struct ibv_context *take_first(struct ibv_context **contexts)
 {
-	if (contexts)
-		rdma_free_devices(contexts);
+	struct ibv_context *first = contexts[0];
+
+	for (size_t i = 0; contexts[i]; i++)
+		contexts[i] = contexts[i + 1];
+	return first;
+}
+
+/* Lets the kernel finish the removal. Returns whether it has closed the context's files. */
+static bool hollow_out(const struct ibv_context *context)
+{
+	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	if (nothing < 0)
+		return false;
+	dup3(nothing, context->cmd_fd, O_CLOEXEC);
+	dup3(nothing, context->async_fd, O_CLOEXEC);
+	close(nothing);
+	return true;
 }
 
 /*
  * Once librdmacm 44 has dropped all its devices while some exist, its next call deadlocks. It keeps
- * the entry of one that is held. Devices get out of order only by coming back, after a first call.
+ * the entry of one that is held, so one is held for good. Devices get out of order only by coming
+ * back, after a first call.
  */
 void device_forget_removed(void)
 {
-	static struct ibv_context **_Atomic held;
-	struct ibv_context **contexts = rdma_get_devices(NULL);
-	struct ibv_context **before = atomic_exchange(&held, NULL);
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	static struct ibv_context *held;
+	static bool blocks_removal;
 
-	if (before && (!contexts || !*contexts)) {
-		release(contexts);
-		contexts = take_present(before);
+	pthread_mutex_lock(&mutex);
+
+	struct ibv_context **contexts = rdma_get_devices(NULL);
+
+	if (contexts && !held) {
+		held = take_first(contexts);
+		blocks_removal = held && is_software(held->device);
 	}
-	release(contexts && *contexts ? atomic_exchange(&held, contexts) : contexts);
-	release(before); /* NOLINT(clang-analyzer-unix.Malloc): rdma_free_devices() frees a list */
+	if (contexts)
+		rdma_free_devices(contexts);
+	if (blocks_removal && !is_present(held->device))
+		blocks_removal = !hollow_out(held);
+	pthread_mutex_unlock(&mutex);
 }
