@@ -11,7 +11,9 @@ plug="ip link set wireN master roceN"
 declare -A harms=(
 	[cut]=$unplug
 	[silence]="tc qdisc add dev roceN root netem loss 100%"
-	[remove]="timeout $patience rdma link delete rxeN"
+	# The list of devices that rdma reads first can skip one while another is being removed.
+	[remove]="while [[ \$(timeout $patience rdma link delete rxeN 2>&1) == 'Wrong device name'* &&
+		-e /sys/class/infiniband/rxeN ]]; do :; done && [[ ! -e /sys/class/infiniband/rxeN ]]"
 	[flap]="$unplug && for pause in 0.2 1 0.5; do
 		sleep \$pause && $plug && sleep \$pause && $unplug; done"
 )

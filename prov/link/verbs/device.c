@@ -217,16 +217,10 @@ bool device_port_is_down(const struct verbs_device *device)
 	       port.state < IBV_PORT_ACTIVE;
 }
 
+/* Not by libibverbs' list, which can skip a device while another is being removed. */
 static bool is_present(const struct ibv_device *device)
 {
-	struct ibv_device **devices = ibv_get_device_list(NULL);
-	bool present = !devices;
-
-	for (size_t i = 0; devices && devices[i]; i++)
-		present |= devices[i] == device;
-	if (devices)
-		ibv_free_device_list(devices);
-	return present;
+	return !access(device->dev_path, F_OK);
 }
 
 /* Takes the first context off a list of librdmacm's, which then never gets it back. */
