@@ -3,13 +3,17 @@
  * A nudge is an empty datagram to the link's bell, a UDP socket. No byte of a stream could wake the
  * service thread unless all did.
  */
+#include "base/log.h"
 #include "link/tcp/socket.h"
 #include "link/tcp/state.h"
 
-bool tcp_bell_open(struct tcp_link *link)
+void tcp_bell_open(struct tcp_link *link)
 {
 	link->bell = socket_open_datagram(&link->device->address);
-	return link->bell >= 0 && socket_own_address(link->bell, &link->bell_name);
+	if (link->bell < 0)
+		log_info("the TCP link does without nudges: %s", strerror(-link->bell));
+	else
+		socket_own_address(link->bell, &link->bell_name);
 }
 
 uint16_t tcp_bell_port(const struct tcp_connection *connection)
@@ -28,7 +32,7 @@ void tcp_nudge(struct connection *base)
 	union socket_address name;
 	struct address bell;
 
-	if (!connection->sending || !connection->peer_bell ||
+	if (!connection->sending || !connection->peer_bell || connection->link->bell < 0 ||
 	    !socket_peer_address(connection->socket, &bell))
 		return;
 	bell.port = connection->peer_bell;

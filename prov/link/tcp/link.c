@@ -30,13 +30,15 @@ static int watch(struct tcp_link *link, int *fd, uint32_t events)
 
 static bool open_descriptors(struct tcp_link *link)
 {
+	tcp_bell_open(link);
 	link->base.descriptor = epoll_create1(EPOLL_CLOEXEC);
 	if (link->base.descriptor >= 0)
 		link->streams = epoll_create1(EPOLL_CLOEXEC);
 	if (link->streams >= 0)
 		link->waker = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	return link->waker >= 0 && tcp_bell_open(link) && !watch(link, &link->waker, EPOLLIN) &&
-	       !watch(link, &link->bell, EPOLLIN) && !watch(link, &link->streams, 0);
+	return link->waker >= 0 && !watch(link, &link->waker, EPOLLIN) &&
+	       (link->bell < 0 || !watch(link, &link->bell, EPOLLIN)) &&
+	       !watch(link, &link->streams, 0);
 }
 
 int tcp_link_open(struct link_device *device, struct trace_subject subject, struct link **opened)
@@ -47,7 +49,7 @@ int tcp_link_open(struct link_device *device, struct trace_subject subject, stru
 		return log_error(-ENOMEM, "out of memory for a link");
 	link->base.type = device->type;
 	link->device = container_of(device, struct tcp_device, base);
-	link->streams = link->waker = link->bell = -1;
+	link->streams = link->waker = -1;
 	list_init(&link->holding);
 	list_init(&link->reclaimable);
 	list_init(&link->ended);

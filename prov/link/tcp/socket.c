@@ -33,7 +33,6 @@ static int bind_to(int socket, const struct address *address)
 	int error = errno;
 
 	descriptor_close(socket);
-	errno = error;
 	return -error;
 }
 

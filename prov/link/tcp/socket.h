@@ -6,7 +6,7 @@
 
 /* A socket at that address, where port 0 leaves the port to connect(); or a negative errno. */
 int socket_open(const struct address *address);
-/* The same for UDP, on a free port. It also sets errno. */
+/* The same for UDP, on a free port. */
 int socket_open_datagram(const struct address *address);
 bool socket_own_address(int socket, struct address *address);
 bool socket_peer_address(int socket, struct address *address);

@@ -178,8 +178,8 @@ size_t tcp_fill(struct link *base, struct iovec place);
 uint64_t tcp_cursor(struct connection *base);
 
 /* bell.c */
-/* Sets errno if it fails. */
-bool tcp_bell_open(struct tcp_link *link);
+/* A link can do without: the domain's address may be gone while others still work. */
+void tcp_bell_open(struct tcp_link *link);
 /* What the connection's peer is told: 0 if it runs on another address than the bell. */
 uint16_t tcp_bell_port(const struct tcp_connection *connection);
 void tcp_nudge(struct connection *base);
