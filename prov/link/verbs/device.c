@@ -217,10 +217,25 @@ bool device_port_is_down(const struct verbs_device *device)
 	       port.state < IBV_PORT_ACTIVE;
 }
 
-/* Not by libibverbs' list, which can skip a device while another is being removed. */
-static bool is_present(const struct ibv_device *device)
+static bool is_listed(int index)
 {
-	return !access(device->dev_path, F_OK);
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	bool found = !devices;
+
+	for (size_t i = 0; devices && devices[i]; i++)
+		found |= ibv_get_device_index(devices[i]) == index;
+	if (devices)
+		ibv_free_device_list(devices);
+	return found;
+}
+
+/* A list can skip a device while another is being removed, and sysfs keeps one for too long. */
+static bool is_present(struct ibv_device *device)
+{
+	for (int look = 0; look < 2; look++)
+		if (is_listed(ibv_get_device_index(device)))
+			return true;
+	return false;
 }
 
 /* Takes the first context off a list of librdmacm's, which then never gets it back. */
