@@ -120,11 +120,10 @@ static void ask_kernel(struct tcp_link *link)
 		ask_epoll(link);
 }
 
-/* In the middle of a payload only the kernel can tell whether there is anything to place. */
 static bool is_worth_a_guess(struct tcp_link *link)
 {
-	return link->hot && link->quiet < HOT_POLLS && !link->hot->payload.left &&
-	       !link->blocked_count && (link->stream_count == 1 || ++link->polls % OTHERS_INTERVAL);
+	return link->hot && link->quiet < HOT_POLLS && !link->blocked_count &&
+	       (link->stream_count == 1 || ++link->polls % OTHERS_INTERVAL);
 }
 
 static bool has_intake(const struct intake *intake)
@@ -160,9 +159,11 @@ bool tcp_poll(struct link *base)
 		tcp_note_traffic(link);
 		return true;
 	}
-	intake->reading = NULL;
 	link->quiet += link->quiet < DORMANT_POLLS;
-	return false;
+	/* In the middle of a payload the guess is made by fill(), once there is a place. */
+	if (!intake->gap)
+		intake->reading = NULL;
+	return intake->gap;
 }
 
 bool tcp_arm(struct link *base)

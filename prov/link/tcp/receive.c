@@ -47,6 +47,7 @@ static size_t receive(struct tcp_connection *connection, struct iovec first, str
 		return 0;
 	}
 	connection->received += length;
+	link->quiet = 0;
 	link->hot = link->last == connection ? connection : NULL;
 	link->streak = link->last == connection ? link->streak + 1 : 0;
 	link->last = connection;
@@ -250,8 +251,6 @@ size_t tcp_fill(struct link *base, struct iovec place)
 	size_t placed = min_size(length, place.iov_len);
 
 	connection->payload.left -= placed;
-	/* An empty read takes the socket's lock from the kernel, which has much to deliver. */
-	connection->link->hot = NULL;
 	intake->at = ahead.iov_base;
 	intake->end = intake->at + (length - placed);
 	return placed;
