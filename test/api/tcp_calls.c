@@ -295,7 +295,18 @@ static void keep_busy(struct pair pair)
 	}
 }
 
-api_test(tcp, a_busy_connection_hides_no_other_and_still_wakes_a_sleeper)
+static atomic_int additions_to_refuse;
+
+static int control_without_memory(int set, int operation, int fd, struct epoll_event *event)
+{
+	if (operation != EPOLL_CTL_ADD || additions_to_refuse <= 0)
+		return epoll_ctl(set, operation, fd, event);
+	additions_to_refuse--;
+	errno = ENOMEM;
+	return -1;
+}
+
+static void check_busy_connections(int refusals)
 {
 	struct node *hub = node_open(&(struct options){.wait = FI_WAIT_FD});
 	struct pair pairs[] = {pair_join(begin_counting().a, hub), pair_join(node_open(NULL), hub)};
@@ -306,9 +317,21 @@ api_test(tcp, a_busy_connection_hides_no_other_and_still_wakes_a_sleeper)
 	check_ok(fi_control(cq, FI_GETWAIT, &descriptor.fd));
 	for (int turn = 0; turn < 4; turn++)
 		keep_busy(pairs[turn % 2]);
+	divert("epoll_ctl", control_without_memory);
+	additions_to_refuse = refusals;
 	start(RECEIVE, hub, ANY, &word, 8);
 	wait_until(!fi_trywait(hub->fabric, &cq, 1));
 	post(fi_inject(pairs[1].a->ep, &word, 8, pairs[1].to_b));
 	check_equal(poll(&descriptor, 1, PATIENCE_MS), 1);
 	await(hub->receive_cq, NULL);
+}
+
+api_test(tcp, a_busy_connection_hides_no_other_and_still_wakes_a_sleeper)
+{
+	check_busy_connections(0);
+}
+
+api_test(tcp, a_busy_connection_wakes_a_sleeper_even_if_epoll_will_not_take_it_back)
+{
+	check_busy_connections(INT_MAX);
 }

@@ -196,6 +196,24 @@ Test(posting, reads_do_not_wait_for_each_other)
 	verbs_rdma.withdraw(mr);
 }
 
+Test(posting, only_the_first_read_behind_a_packet_needs_an_empty_write)
+{
+	static uint8_t memory[2];
+	struct link_mr *mr = expose(memory, 1, true, false);
+
+	connect_sides(&dialler, &acceptor);
+	for (unsigned int i = 1; i <= 4; i++) {
+		send_burst(1);
+		start_transfer((struct transfer){.local = memory + 1,
+						 .length = 1,
+						 .remote = address_in(mr, memory),
+						 .rkey = mr->rkeys[0]});
+		await(dialler.result_count == i);
+	}
+	cr_assert_leq(census.writes, 1);
+	verbs_rdma.withdraw(mr);
+}
+
 static struct ibv_qp_attr query(struct side *side)
 {
 	struct ibv_qp_init_attr unused;

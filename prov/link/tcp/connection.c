@@ -52,22 +52,21 @@ static int control(struct tcp_connection *connection, int operation)
 
 	if (connection->blocked || connection->state == TCP_CONNECTING)
 		event.events |= EPOLLOUT;
-	if (connection == link->muted)
-		event.events = 0;
 	return epoll_ctl(connection->state == TCP_OPEN ? link->streams : link->base.descriptor,
 			 operation, connection->socket, &event);
 }
 
 void tcp_mute(struct tcp_link *link, struct tcp_connection *connection)
 {
-	struct tcp_connection *previous = link->muted;
-
-	link->muted = connection;
 	link->streak = 0;
-	if (previous)
-		control(previous, EPOLL_CTL_MOD);
+	/* Nothing reports that the kernel has memory again, and until then nobody may sleep. */
+	if (link->muted && control(link->muted, EPOLL_CTL_ADD)) {
+		tcp_wake(link);
+		return;
+	}
+	link->muted = connection;
 	if (connection)
-		control(connection, EPOLL_CTL_MOD);
+		control(connection, EPOLL_CTL_DEL);
 }
 
 void tcp_set_blocked(struct tcp_connection *connection, bool blocked)

@@ -23,7 +23,7 @@ enum tcp_state {
 	TCP_CONNECTING,
 	TCP_ASKING,    /* the request is out */
 	TCP_ACCEPTING, /* the dialler has yet to confirm */
-	TCP_OPEN,      /* in the link's set of streams */
+	TCP_OPEN,      /* in the link's set of streams, or muted */
 	TCP_ENDED,     /* without a socket, and with LINK_BROKEN to report */
 };
 
@@ -100,7 +100,7 @@ struct tcp_link {
 	size_t blocked_count;
 	struct tcp_connection *last;  /* that was heard from */
 	struct tcp_connection *hot;   /* the same, if it was heard twice running */
-	struct tcp_connection *muted; /* whose traffic "streams" does not report */
+	struct tcp_connection *muted; /* open, but not in "streams" */
 	uint32_t streak;	      /* reads from "last" in a row */
 	struct list holding;
 	struct list reclaimable; /* connections that may have chunks to give back */

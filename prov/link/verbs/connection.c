@@ -47,6 +47,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;
 	connection->serial = ++opened_before;
+	connection->unsignalled_max = SIGNAL_INTERVAL - 1;
 	connection->unarrived_offset = sizeof(struct packet_header);
 	list_init(&connection->holding);
 	list_init(&connection->node);

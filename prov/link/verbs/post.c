@@ -38,7 +38,7 @@ ALWAYS_INLINE void count(struct verbs_connection *connection, struct ibv_send_wr
 		connection->link->shared_completions--;
 	wr->wr_id |= WR_SEND | ++connection->wrs_posted |
 		     (uint64_t)connection->next_to_post << WR_NUMBER_SHIFT;
-	if (wr->wr_id & WR_SIGNALLED || ++connection->unsignalled == SIGNAL_INTERVAL)
+	if (wr->wr_id & WR_SIGNALLED || ++connection->unsignalled > connection->unsignalled_max)
 		ask_for_completion(connection, wr);
 }
 
@@ -214,8 +214,11 @@ static NOINLINE bool post_transfers(struct verbs_connection *connection)
 		describe_transfer(connection, work, id, wr++);
 	if (wr == wrs) {
 		/* A read waits for the queue to empty, which only a completion shows. */
-		if (connection->unsignalled)
+		if (connection->unsignalled) {
 			post_signal(connection);
+			/* That is a round trip, which the next reads are spared. */
+			connection->unsignalled_max = 0;
+		}
 		return false;
 	}
 	if (!((--wr)->wr_id & WR_SIGNALLED))

@@ -114,6 +114,7 @@ struct verbs_connection {
 	uint32_t extra_psns; /* beyond the one that each takes */
 	uint32_t writes_announced;
 	uint8_t mtu_shift;
+	uint16_t unsignalled_max;
 	uint16_t unsignalled; /* since the last signalled one */
 	uint16_t signals_pending;
 
