@@ -49,6 +49,6 @@ void tcp_bell_hear(struct tcp_link *link)
 
 	recv(link->bell, &byte, sizeof(byte), 0);
 	link->base.nudged = true;
-	link->hot = NULL;
+	link->streak = 0;
 	tcp_note_traffic(link);
 }

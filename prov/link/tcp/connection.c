@@ -58,7 +58,7 @@ static int control(struct tcp_connection *connection, int operation)
 
 void tcp_mute(struct tcp_link *link, struct tcp_connection *connection)
 {
-	link->streak = 0;
+	link->streak = link->unmuted_reads = 0;
 	/* Nothing reports that the kernel has memory again, and until then nobody may sleep. */
 	if (link->muted && control(link->muted, EPOLL_CTL_ADD)) {
 		tcp_wake(link);
@@ -95,7 +95,7 @@ static void leave_streams(struct tcp_connection *connection)
 	if (link->muted == connection)
 		link->muted = NULL;
 	if (link->last == connection)
-		link->last = link->hot = NULL;
+		link->last = NULL;
 	for (unsigned int i = intake->next; i < intake->count; i++)
 		if (intake->ready[i] == connection)
 			intake->ready[i] = NULL;

@@ -10,7 +10,8 @@
 #include "base/log.h"
 #include "link/tcp/state.h"
 
-/* For so many polls after its last bytes, a hot connection is read without asking epoll first. */
+/* For so many polls after its last bytes, the last connection may be read without asking epoll
+ * first. */
 #define HOT_POLLS 256
 /* Meanwhile the others are looked at in one poll of so many. */
 #define OTHERS_INTERVAL 4
@@ -120,10 +121,20 @@ static void ask_kernel(struct tcp_link *link)
 		ask_epoll(link);
 }
 
+/* On a crowded host each poll costs a turn, so a guess that hides others must be a good one. */
 static bool is_worth_a_guess(struct tcp_link *link)
 {
-	return link->hot && link->quiet < HOT_POLLS && !link->blocked_count &&
-	       (link->stream_count == 1 || ++link->polls % OTHERS_INTERVAL);
+	return link->last && link->quiet < HOT_POLLS && !link->blocked_count &&
+	       (link->stream_count == 1 ||
+		(link->last == link->muted && link->streak && ++link->polls % OTHERS_INTERVAL));
+}
+
+static void review_muting(struct tcp_link *link)
+{
+	if (link->streak >= MUTE_STREAK && link->last != link->muted && !link->waking)
+		tcp_mute(link, link->last);
+	else if (link->muted && link->unmuted_reads >= MUTE_STREAK)
+		tcp_mute(link, NULL);
 }
 
 static bool has_intake(const struct intake *intake)
@@ -147,10 +158,9 @@ bool tcp_poll(struct link *base)
 	}
 	intake->next = intake->count = 0;
 	intake->had_traffic = false;
-	if (unlikely(link->streak >= MUTE_STREAK && link->last != link->muted && !link->waking))
-		tcp_mute(link, link->last);
+	review_muting(link);
 	if (is_worth_a_guess(link)) {
-		intake->ready[intake->count++] = link->hot;
+		intake->ready[intake->count++] = link->last;
 		tcp_read_next(link);
 	} else {
 		ask_kernel(link);

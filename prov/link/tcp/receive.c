@@ -48,7 +48,7 @@ static size_t receive(struct tcp_connection *connection, struct iovec first, str
 	}
 	connection->received += length;
 	link->quiet = 0;
-	link->hot = link->last == connection ? connection : NULL;
+	link->unmuted_reads += connection != link->muted;
 	link->streak = link->last == connection ? link->streak + 1 : 0;
 	link->last = connection;
 	return length;

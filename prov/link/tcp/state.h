@@ -99,9 +99,9 @@ struct tcp_link {
 	size_t stream_count;
 	size_t blocked_count;
 	struct tcp_connection *last;  /* that was heard from */
-	struct tcp_connection *hot;   /* the same, if it was heard twice running */
 	struct tcp_connection *muted; /* open, but not in "streams" */
 	uint32_t streak;	      /* reads from "last" in a row */
+	uint32_t unmuted_reads;	      /* from others, since "muted" was chosen */
 	struct list holding;
 	struct list reclaimable; /* connections that may have chunks to give back */
 	struct list ended;
