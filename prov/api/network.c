@@ -207,9 +207,7 @@ int network_route(const struct address *to, struct address *from)
 
 	socklen_t length = address_to_socket(&target, &name);
 	int fd = socket(to->family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	bool found = fd >= 0 && !connect(fd, &name.any, length) &&
-		     !getsockname(fd, &name.any, &length) &&
-		     address_from_socket(from, &name, length);
+	bool found = fd >= 0 && !connect(fd, &name.any, length) && address_of_socket(from, fd);
 
 	if (found)
 		from->port = 0;

@@ -47,6 +47,24 @@ static uint32_t scope_of(const struct address *address)
 	return scope;
 }
 
+bool address_of_socket(struct address *address, int socket)
+{
+	union socket_address name;
+	socklen_t length = sizeof(name);
+
+	return !getsockname(socket, &name.any, &length) &&
+	       address_from_socket(address, &name, length);
+}
+
+bool address_of_peer(struct address *address, int socket)
+{
+	union socket_address name;
+	socklen_t length = sizeof(name);
+
+	return !getpeername(socket, &name.any, &length) &&
+	       address_from_socket(address, &name, length);
+}
+
 socklen_t address_to_socket(const struct address *address, union socket_address *socket_address)
 {
 	memset(socket_address, 0, sizeof(*socket_address));

@@ -25,6 +25,9 @@ struct address_text {
 
 /* Returns false for another family, or for a length that is too short. Any alignment will do. */
 bool address_from_socket(struct address *address, const void *socket_address, size_t length);
+/* Those of a socket's two ends. */
+bool address_of_socket(struct address *address, int socket);
+bool address_of_peer(struct address *address, int socket);
 /* Returns the length. A link-local address of this host gets its interface as its scope. */
 socklen_t address_to_socket(const struct address *address, union socket_address *socket_address);
 /* "10.0.0.1:4000" or "[fd00::1]:4000". Use as address_text(&address).text. */

@@ -34,28 +34,36 @@ struct iovec iov_piece(const struct iovec *iov, size_t count, size_t offset)
 	return (struct iovec){0};
 }
 
+struct iovec iov_slice(const struct iovec *iov, size_t count, size_t offset, size_t limit)
+{
+	struct iovec piece = iov_piece(iov, count, offset);
+
+	piece.iov_len = min_size(piece.iov_len, limit);
+	return piece;
+}
+
 void iov_gather(void *to, const struct iovec *iov, size_t count, size_t offset, size_t length)
 {
-	for (size_t done = 0, step; done < length; done += step) {
-		struct iovec piece = iov_piece(iov, count, offset + done);
+	struct iovec piece;
 
-		step = min_size(piece.iov_len, length - done);
-		if (!step)
+	for (size_t done = 0; done < length; done += piece.iov_len) {
+		piece = iov_slice(iov, count, offset + done, length - done);
+		if (!piece.iov_len)
 			return;
-		copy_bytes((char *)to + done, piece.iov_base, step);
+		copy_bytes((char *)to + done, piece.iov_base, piece.iov_len);
 	}
 }
 
 void iov_scatter(const struct iovec *iov, size_t count, size_t offset, const void *from,
 		 size_t length)
 {
-	for (size_t done = 0, step; done < length; done += step) {
-		struct iovec piece = iov_piece(iov, count, offset + done);
+	struct iovec piece;
 
-		step = min_size(piece.iov_len, length - done);
-		if (!step)
+	for (size_t done = 0; done < length; done += piece.iov_len) {
+		piece = iov_slice(iov, count, offset + done, length - done);
+		if (!piece.iov_len)
 			return;
 		if (piece.iov_base != (const char *)from + done)
-			copy_bytes(piece.iov_base, (const char *)from + done, step);
+			copy_bytes(piece.iov_base, (const char *)from + done, piece.iov_len);
 	}
 }

@@ -39,6 +39,8 @@ static inline size_t iov_length(const struct iovec *iov, size_t count)
 
 /* The contiguous bytes from offset on; none if offset lies at or past the end. */
 struct iovec iov_piece(const struct iovec *iov, size_t count, size_t offset);
+/* The same, but at most "limit" of them. */
+struct iovec iov_slice(const struct iovec *iov, size_t count, size_t offset, size_t limit);
 /* These two stop at the vector's end. The second leaves bytes that already lie in their place. */
 void iov_gather(void *to, const struct iovec *iov, size_t count, size_t offset, size_t length);
 void iov_scatter(const struct iovec *iov, size_t count, size_t offset, const void *from,

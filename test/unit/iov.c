@@ -65,6 +65,8 @@ Test(iov, finds_pieces_and_lengths)
 	cr_assert_eq(iov_piece(iov, 3, 3).iov_base, store + 4);
 	cr_assert_eq(iov_piece(iov, 3, 5).iov_len, 2);
 	cr_assert_eq(iov_piece(iov, 3, 7).iov_len, 0);
+	cr_assert_eq(iov_slice(iov, 3, 3, 1).iov_len, 1);
+	cr_assert_eq(iov_slice(iov, 3, 5, 3).iov_len, 2);
 	cr_assert_eq(iov_length(iov, 3), 7);
 	cr_assert_eq(iov_length(iov, 4), SIZE_MAX, "an overflow does not wrap");
 }

@@ -63,12 +63,9 @@ static struct addrinfo *resolve(const char *host, uint16_t port)
 
 static struct address local_address(int fd)
 {
-	union socket_address name = {0};
-	socklen_t length = sizeof(name);
 	struct address address = {0};
 
-	if (!getsockname(fd, &name.any, &length))
-		address_from_socket(&address, &name, length);
+	address_of_socket(&address, fd);
 	return address;
 }
 

@@ -13,7 +13,7 @@ void tcp_bell_open(struct tcp_link *link)
 	if (link->bell < 0)
 		log_info("the TCP link does without nudges: %s", strerror(-link->bell));
 	else
-		socket_own_address(link->bell, &link->bell_name);
+		address_of_socket(&link->bell_name, link->bell);
 }
 
 uint16_t tcp_bell_port(const struct tcp_connection *connection)
@@ -21,7 +21,7 @@ uint16_t tcp_bell_port(const struct tcp_connection *connection)
 	const struct address *bell = &connection->link->bell_name;
 	struct address own;
 
-	return socket_own_address(connection->socket, &own) && address_same_ip(&own, bell)
+	return address_of_socket(&own, connection->socket) && address_same_ip(&own, bell)
 		       ? bell->port
 		       : 0;
 }
@@ -33,7 +33,7 @@ void tcp_nudge(struct connection *base)
 	struct address bell;
 
 	if (!connection->sending || !connection->peer_bell || connection->link->bell < 0 ||
-	    !socket_peer_address(connection->socket, &bell))
+	    !address_of_peer(&bell, connection->socket))
 		return;
 	bell.port = connection->peer_bell;
 

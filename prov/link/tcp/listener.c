@@ -66,7 +66,7 @@ static bool hear(struct tcp_connreq *heard)
 
 	if (recv(heard->socket, &opening, OPENING_REQUEST_SIZE, 0) != OPENING_REQUEST_SIZE ||
 	    memcmp(opening.magic, OPENING_MAGIC, sizeof(opening.magic)) != 0 ||
-	    opening.kind != OPENING_REQUEST || !socket_peer_address(heard->socket, &connreq->from))
+	    opening.kind != OPENING_REQUEST || !address_of_peer(&connreq->from, heard->socket))
 		return false;
 	connreq->from.port = 0;
 	heard->bell = opening.bell;

@@ -61,24 +61,6 @@ int socket_open_datagram(const struct address *address)
 	return bind_to(fd, address);
 }
 
-bool socket_own_address(int socket, struct address *address)
-{
-	union socket_address name;
-	socklen_t length = sizeof(name);
-
-	return !getsockname(socket, &name.any, &length) &&
-	       address_from_socket(address, &name, length);
-}
-
-bool socket_peer_address(int socket, struct address *address)
-{
-	union socket_address name;
-	socklen_t length = sizeof(name);
-
-	return !getpeername(socket, &name.any, &length) &&
-	       address_from_socket(address, &name, length);
-}
-
 /*
  * BBR, which some hosts choose for the Internet, spreads each burst out in time. On a short path
  * that only delays it. Reno is the one that any user may choose.

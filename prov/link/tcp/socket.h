@@ -8,8 +8,6 @@
 int socket_open(const struct address *address);
 /* The same for UDP, on a free port. */
 int socket_open_datagram(const struct address *address);
-bool socket_own_address(int socket, struct address *address);
-bool socket_peer_address(int socket, struct address *address);
 void socket_set(int socket, int level, int option, int value);
 /* For one that is connected. */
 void socket_stop_pacing(int socket);

@@ -170,7 +170,6 @@ ALWAYS_INLINE void describe_transfer(struct verbs_connection *connection,
 	wr->num_sge = 1;
 	wr->opcode = IBV_WR_RDMA_WRITE;
 	wr->send_flags = work->send_flags;
-	wr->imm_data = 0;
 	wr->wr.rdma.remote_addr = work->transfer.remote;
 	wr->wr.rdma.rkey = work->transfer.rkey;
 	if (likely(work->send_flags == IBV_SEND_INLINE && !connection->fence_due))
@@ -190,6 +189,7 @@ static NOINLINE void announce_writes(struct verbs_connection *connection, struct
 		work->start = connection->writes_announced;
 		if (work->transfer.write) {
 			wr->opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+			wr->imm_data = 0;
 			connection->writes_announced++;
 		}
 	}

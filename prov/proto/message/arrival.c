@@ -177,12 +177,8 @@ struct iovec arrival_place(const struct peer *peer)
 
 	if (inbound->kind != INBOUND_RECEIVE)
 		return (struct iovec){0};
-
-	struct iovec piece = iov_piece(inbound->receive->iov, inbound->receive->iov_count,
-				       inbound->envelope.length - inbound->left);
-
-	piece.iov_len = min_size(piece.iov_len, inbound->left);
-	return piece;
+	return iov_slice(inbound->receive->iov, inbound->receive->iov_count,
+			 inbound->envelope.length - inbound->left, inbound->left);
 }
 
 void arrivals_fail(struct peer *peer, int error)

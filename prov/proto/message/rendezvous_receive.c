@@ -273,12 +273,8 @@ struct iovec rendezvous_place(struct peer *peer, uint32_t id)
 
 	if (!rendezvous)
 		return (struct iovec){0};
-
-	struct iovec piece = iov_piece(rendezvous->receive->iov, rendezvous->receive->iov_count,
-				       rendezvous->done);
-
-	piece.iov_len = min_size(piece.iov_len, rendezvous->length - rendezvous->done);
-	return piece;
+	return iov_slice(rendezvous->receive->iov, rendezvous->receive->iov_count, rendezvous->done,
+			 rendezvous->length - rendezvous->done);
 }
 
 int rendezvous_on_data(struct peer *peer, const struct wire_answer *frame, struct payload payload)

@@ -62,44 +62,42 @@ bool dispatch_frame(struct peer *peer, const void *bytes, size_t length)
 	return true;
 }
 
-static struct iovec find_place(struct peer *peer, const struct wire_answer *head, size_t length)
+static bool fill(struct link *link, struct peer *peer, struct iovec place, struct payload *placed)
 {
-	bool bare = length == sizeof(head->head);
-	bool with_id = length == sizeof(*head);
-
-	if (bare && head->head.type == WIRE_MORE)
-		return arrival_place(peer);
-	if (bare && head->head.type == WIRE_WRITE_MORE)
-		return target_place(peer);
-	if (with_id && head->head.type == WIRE_DATA)
-		return rendezvous_place(peer, head->id);
-	if (with_id && head->head.type == WIRE_RESULT && !(head->head.flags & WIRE_LAST))
-		return initiator_place(peer, head->id);
-	return (struct iovec){0};
+	*placed = (struct payload){place.iov_base, link->type->bulk->fill(link, place)};
+	if (placed->length)
+		peer_note_frame(peer);
+	return placed->length;
 }
 
+/* A payload that has a place breaks no rule, so its handler cannot fail. */
 void dispatch_gap(struct link *link, const struct frame *gap)
 {
 	struct peer *peer = gap->owner;
 	struct wire_answer head = {0};
+	struct payload placed;
 
 	memcpy(&head, gap->bytes, min_size(gap->length, sizeof(head)));
 
-	struct iovec place = peer->fault ? (struct iovec){0} : find_place(peer, &head, gap->length);
-	struct payload placed = {place.iov_base, link->type->bulk->fill(link, place)};
+	uint8_t type = head.head.type;
+	bool bare = !peer->fault && gap->length == sizeof(head.head);
+	bool with_id = !peer->fault && gap->length == sizeof(head);
 
-	if (!placed.length)
-		return;
-	peer_note_frame(peer);
-	/* A payload that has a place breaks no rule. */
-	if (head.head.type == WIRE_MORE)
-		arrival_on_more(peer, &head.head, placed);
-	else if (head.head.type == WIRE_WRITE_MORE)
-		target_on_write_more(peer, &head.head, placed);
-	else if (head.head.type == WIRE_DATA)
-		rendezvous_on_data(peer, &head, placed);
-	else
-		initiator_on_result(peer, &head, placed);
+	if (bare && type == WIRE_MORE) {
+		if (fill(link, peer, arrival_place(peer), &placed))
+			arrival_on_more(peer, &head.head, placed);
+	} else if (bare && type == WIRE_WRITE_MORE) {
+		if (fill(link, peer, target_place(peer), &placed))
+			target_on_write_more(peer, &head.head, placed);
+	} else if (with_id && type == WIRE_DATA) {
+		if (fill(link, peer, rendezvous_place(peer, head.id), &placed))
+			rendezvous_on_data(peer, &head, placed);
+	} else if (with_id && type == WIRE_RESULT && !(head.head.flags & WIRE_LAST)) {
+		if (fill(link, peer, initiator_place(peer, head.id), &placed))
+			initiator_on_result(peer, &head, placed);
+	} else {
+		fill(link, peer, (struct iovec){0}, &placed);
+	}
 }
 
 void dispatch_result(const struct transfer_result *result)

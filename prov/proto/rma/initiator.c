@@ -214,11 +214,8 @@ struct iovec initiator_place(struct peer *peer, uint32_t id)
 
 	if (!request || !flags_are_rma_read(request->flags))
 		return (struct iovec){0};
-
-	struct iovec piece = iov_piece(request->iov, request->iov_count, request->moved);
-
-	piece.iov_len = min_size(piece.iov_len, request->length - request->moved);
-	return piece;
+	return iov_slice(request->iov, request->iov_count, request->moved,
+			 request->length - request->moved);
 }
 
 int initiator_on_result(struct peer *peer, const struct wire_answer *frame, struct payload payload)

@@ -174,11 +174,11 @@ static size_t start_stripes(struct request *request, const struct route *route,
 /* Returns false if the link has no room. */
 static bool start_transfer(struct request *request, const struct route *route, size_t length)
 {
-	struct iovec local = iov_piece(request->iov, request->iov_count, request->sent);
+	struct iovec local = iov_slice(request->iov, request->iov_count, request->sent, length);
 	struct transfer transfer = {.write = request->flags & FI_WRITE,
 				    .described = request->flags & FLAG_DESCRIBED,
 				    .local = local.iov_base,
-				    .length = min_size(local.iov_len, length),
+				    .length = local.iov_len,
 				    .remote = route->address,
 				    .rkey = route->rkey,
 				    .token = request};

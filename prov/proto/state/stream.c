@@ -32,9 +32,8 @@ static struct iovec bulk_piece(const struct request *request, size_t offset, siz
 	if (!peer_link(request->peer)->bulk)
 		return (struct iovec){0};
 
-	struct iovec piece = iov_piece(request->iov, request->iov_count, offset);
+	struct iovec piece = iov_slice(request->iov, request->iov_count, offset, end - offset);
 
-	piece.iov_len = min_size(piece.iov_len, end - offset);
 	/* Frames share a system call, and a payload that is copied has its own. */
 	if (piece.iov_len < BULK_MIN ||
 	    (piece.iov_len < LEND_MIN && (offset || is_in_burst(request))))
