@@ -91,16 +91,23 @@ function verbs_table() {
 	one_sided_table()
 }
 
+function packets_cell(work) {
+	return rounds["weft", work] ? sprintf("%.1f, %.1f, %.1f", median("weft", work),
+		median("weft-scalable", work), median("rxm", work)) : ""
+}
+
 # Each cell is weft's time divided by rxm's, which has only basic regions.
 function one_sided_table(    i, field, work) {
-	print "\n| Access | Size | weft | With descriptors | Without | Without, in a scalable region |"
-	print "|---|---|---|---|---|---|"
+	print "\n| Access | Size | weft | With descriptors | Without | Without, in a scalable region |" \
+		" Packets: basic, scalable, rxm |"
+	print "|---|---|---|---|---|---|---|"
 	for (i = 1; i <= work_count; i++)
 		if (split(works[i], field, "/") && field[3] == "always") {
 			work = field[1] "/" field[2] "/never"
-			printf "| %s | %s | %s | %s | %s | %s |\n", field[1], size_text(field[2]),
+			printf "| %s | %s | %s | %s | %s | %s | %s |\n", field[1], size_text(field[2]),
 				figure("weft", works[i]), spread("weft", "rxm", works[i]),
-				spread("weft", "rxm", work), spread("weft-scalable", "rxm", work)
+				spread("weft", "rxm", work), spread("weft-scalable", "rxm", work),
+				packets_cell(field[1] "/" field[2] "/packets")
 		}
 }
 
