@@ -34,8 +34,8 @@ struct link_bulk {
 	size_t (*send)(struct connection *connection, const void *head, size_t head_length,
 		       struct iovec payload, enum bulk_mode mode);
 	/*
-	 * After peek() has found nothing: the head of a frame whose payload the link has yet to
-	 * fetch. The caller must then call fill(), and peek() again.
+	 * After poll() or peek() has found nothing: the head of a frame whose payload the link has
+	 * yet to fetch. The caller must then call fill(), and peek() again.
 	 */
 	bool (*next_gap)(struct link *link, struct frame *head);
 	/*

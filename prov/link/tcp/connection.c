@@ -61,9 +61,13 @@ void tcp_mute(struct tcp_link *link, struct tcp_connection *connection)
 	link->streak = link->unmuted_reads = 0;
 	/* Nothing reports that the kernel has memory again, and until then nobody may sleep. */
 	if (link->muted && control(link->muted, EPOLL_CTL_ADD)) {
+		if (!link->stays_muted)
+			log_errno("watch a socket");
+		link->stays_muted = true;
 		tcp_wake(link);
 		return;
 	}
+	link->stays_muted = false;
 	link->muted = connection;
 	if (connection)
 		control(connection, EPOLL_CTL_DEL);

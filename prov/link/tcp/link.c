@@ -173,7 +173,7 @@ bool tcp_poll(struct link *base)
 	/* In the middle of a payload the guess is made by fill(), once there is a place. */
 	if (!intake->gap)
 		intake->reading = NULL;
-	return intake->gap;
+	return false;
 }
 
 bool tcp_arm(struct link *base)

@@ -93,7 +93,8 @@ struct tcp_link {
 	struct address bell_name;
 	bool armed;
 	bool waking;
-	uint32_t quiet; /* polls since there was any traffic */
+	bool stays_muted; /* "streams" has refused to take it back */
+	uint32_t quiet;	  /* polls since there was any traffic */
 	uint32_t polls;
 	uint32_t epoch; /* counts pushes */
 	size_t stream_count;

@@ -71,7 +71,7 @@ static bool fill(struct link *link, struct peer *peer, struct iovec place, struc
 }
 
 /* A payload that has a place breaks no rule, so its handler cannot fail. */
-void dispatch_gap(struct link *link, const struct frame *gap)
+bool dispatch_gap(struct link *link, const struct frame *gap)
 {
 	struct peer *peer = gap->owner;
 	struct wire_answer head = {0};
@@ -98,6 +98,7 @@ void dispatch_gap(struct link *link, const struct frame *gap)
 	} else {
 		fill(link, peer, (struct iovec){0}, &placed);
 	}
+	return placed.length;
 }
 
 void dispatch_result(const struct transfer_result *result)

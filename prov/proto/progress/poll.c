@@ -57,16 +57,19 @@ ALWAYS_INLINE bool take_frame(const struct frame *frame)
 	       dispatch_frame(peer, frame->bytes, frame->length);
 }
 
-static NOINLINE void read_gaps(struct link *link)
+/* Returns whether anything had come. */
+static NOINLINE bool read_gaps(struct link *link)
 {
 	const struct link_type *type = link->type;
 	struct frame frame;
+	bool worked = false;
 
 	while (type->bulk && type->bulk->next_gap(link, &frame)) {
-		dispatch_gap(link, &frame);
-		while (type->peek(link, &frame) && take_frame(&frame))
+		worked |= dispatch_gap(link, &frame);
+		for (; type->peek(link, &frame) && take_frame(&frame); worked = true)
 			type->consume(link);
 	}
+	return worked;
 }
 
 ALWAYS_INLINE void take_results(struct link *link)
@@ -89,7 +92,7 @@ ALWAYS_INLINE bool read_link(struct link *link)
 	struct frame frame;
 
 	if (!type->poll(link))
-		return false;
+		return type->bulk && read_gaps(link);
 	while (type->peek(link, &frame) && take_frame(&frame))
 		type->consume(link);
 	if (type->rdma)
