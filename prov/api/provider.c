@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The entry point that libfabric loads. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include <rdma/providers/fi_prov.h>
 
@@ -8,6 +10,7 @@
 #include "api/getinfo.h"
 #include "base/service.h"
 #include "base/settings.h"
+#include "link/adapter.h"
 #include "memory/watch.h"
 #include "trace/tracer.h"
 
@@ -40,6 +43,14 @@ static uint32_t package_version(void)
 	return FI_VERSION(major, (uint32_t)strtoul(rest + 1, NULL, 10));
 }
 
+/* A process that only has weft installed gets no thread of ours. */
+static bool is_chosen(void)
+{
+	const char *filter = getenv("FI_PROVIDER");
+
+	return filter && *filter != '^' && strcasestr(filter, PACKAGE_NAME);
+}
+
 __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);
 
 struct fi_provider *fi_prov_ini(void)
@@ -49,5 +60,8 @@ struct fi_provider *fi_prov_ini(void)
 	provider.fi_version = fi_version();
 	log_attach(&provider);
 	settings_load(&provider);
+	/* libfabric's own providers do so next, whichever is chosen. */
+	if (is_chosen() && settings.links & SETTING_LINK_VERBS)
+		adapters_list();
 	return &provider;
 }

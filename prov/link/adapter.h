@@ -24,6 +24,8 @@ struct adapter {
 	int numa_node;	     /* or -1 */
 };
 
+/* Best before any other library of the process lists them. It may start the service thread. */
+void adapters_list(void);
 /* Whether an RDMA device with an active port has this IP address. Quiet, and quick without one. */
 bool adapter_find(const struct address *address, char name[ADAPTER_NAME_MAX]);
 /* The same, for an address of this interface. */

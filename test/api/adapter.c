@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <net/if.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "../verbs-link/traits.h"
 #include "fixture.h"
@@ -33,6 +34,24 @@ static struct census *find_census(void)
 	if (!found)
 		fail("libtraits.so is not loaded");
 	return found;
+}
+
+/* One that comes back is allocated by the service thread, and librdmacm 44 must sort them all. */
+api_test(adapter, none_is_allocated_in_the_main_heap)
+{
+	only_on_verbs();
+	fi_freeinfo(info_get(NULL));
+
+	void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
+	void **(*list)(int *) = dlsym(library, "ibv_get_device_list");
+	void (*free_list)(void **) = dlsym(library, "ibv_free_device_list");
+	void **devices = list(NULL);
+
+	check(devices && devices[0]);
+	for (void **device = devices; *device; device++)
+		check((uintptr_t)*device > (uintptr_t)sbrk(0));
+	free_list(devices);
+	dlclose(library);
 }
 
 api_test(adapter, an_info_and_its_copy_describe_it)

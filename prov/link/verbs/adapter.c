@@ -28,10 +28,21 @@ static PRINTF_LIKE(1, 2) struct path path_of(const char *format, ...)
 	return path;
 }
 
+static bool has_connection_manager(void)
+{
+	return !access("/dev/infiniband/rdma_cm", R_OK | W_OK);
+}
+
+void adapters_list(void)
+{
+	if (has_connection_manager())
+		device_list_first();
+}
+
 static struct rdma_cm_id *bind_if_active(const struct address *address, struct ibv_port_attr *port)
 {
 	if (address_is_loopback(address) || address_is_wildcard(address) ||
-	    access("/dev/infiniband/rdma_cm", R_OK | W_OK))
+	    !has_connection_manager())
 		return NULL;
 
 	struct rdma_cm_id *id = device_bind(address, port);

@@ -66,7 +66,7 @@ static void list_on_service_thread(void)
  * that order is wrong. libibverbs allocates each in the thread that first lists it. So the service
  * thread is always that one, and all lie in one malloc arena.
  */
-static void list_devices_first(void)
+void device_list_first(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -82,7 +82,7 @@ void device_adopt_descriptor(int fd)
 
 struct rdma_event_channel *device_open_channel(void)
 {
-	list_devices_first();
+	device_list_first();
 
 	struct rdma_event_channel *channel = rdma_create_event_channel();
 
@@ -104,7 +104,7 @@ struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_at
 	struct rdma_cm_id *id;
 	int error = ENODEV;
 
-	list_devices_first();
+	device_list_first();
 	any_port.port = 0;
 	address_to_socket(&any_port, &local);
 	if (rdma_create_id(NULL, &id, NULL, RDMA_PS_TCP))

@@ -73,6 +73,8 @@ int device_traffic_class(const struct verbs_device *device);
 bool device_port_is_down(const struct verbs_device *device);
 /* Has librdmacm close its own contexts on removed adapters, each with its last id. */
 void device_forget_removed(void);
+/* Has the service thread list the devices, if it has not yet. */
+void device_list_first(void);
 /* Lets the kernel find the device and the port that have an address. NULL with errno set. */
 struct rdma_cm_id *device_bind(const struct address *address, struct ibv_port_attr *port);
 /* Makes a library's descriptor non-blocking, and keeps it from forked children. */
