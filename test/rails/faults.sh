@@ -10,7 +10,8 @@ plug="ip link set wireN master roceN"
 # The commands that harm rail N of a guest, and that heal it.
 declare -A harms=(
 	[cut]=$unplug
-	[silence]="tc qdisc add dev roceN root netem loss 100%"
+	# Not on roceN: a packet that meets the change of its qdisc fails, and ends the kernel's QP1.
+	[silence]="tc qdisc add dev wireN root netem loss 100%"
 	# The list of devices that rdma reads first can skip one while another is being removed.
 	[remove]="while [[ \$(timeout $patience rdma link delete rxeN 2>&1) == 'Wrong device name'* &&
 		-e /sys/class/infiniband/rxeN ]]; do :; done && [[ ! -e /sys/class/infiniband/rxeN ]]"
@@ -19,7 +20,7 @@ declare -A harms=(
 )
 declare -A cures=(
 	[cut]=$plug
-	[silence]="tc qdisc delete dev roceN root"
+	[silence]="tc qdisc delete dev wireN root"
 	[remove]="rdma link add rxeN type rxe netdev roceN"
 	[flap]=$plug
 )
