@@ -10,7 +10,7 @@ plug="ip link set wireN master roceN"
 # The commands that harm rail N of a guest, and that heal it.
 declare -A harms=(
 	[cut]=$unplug
-	# Not on roceN: a packet that meets the change of its qdisc fails, and ends the kernel's QP1.
+	# Not on roceN: a change of its qdisc during dials seems to end the kernel's QP1.
 	[silence]="tc qdisc add dev wireN root netem loss 100%"
 	# The list of devices that rdma reads first can skip one while another is being removed.
 	[remove]="while [[ \$(timeout $patience rdma link delete rxeN 2>&1) == 'Wrong device name'* &&
