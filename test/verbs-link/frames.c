@@ -102,6 +102,20 @@ Test(frames, an_acceptor_does_not_wait_long_for_a_silent_dialler)
 	cr_assert(verbs_settle(acceptor.connection, 0));
 }
 
+/* With rdma_notify(), the close takes 70 s whenever it overtakes the kernel's worker. */
+Test(frames, a_connection_works_and_closes_without_the_ready_to_use_message)
+{
+	traits.loses_ready = true;
+	connect_sides(&dialler, &acceptor);
+	await(side_send(&dialler, 8, false, NULL));
+	await(acceptor.received);
+	await(side_send(&acceptor, 8, false, NULL));
+	side_renew(&acceptor);
+	cr_assert_eq(side_await_break(&dialler), -ECONNRESET);
+	cr_assert_eq(dialler.received, 1);
+	cr_assert_eq(census.notices, 0);
+}
+
 Test(frames, none_is_lost_or_repeated_across_breaks)
 {
 	cross_breaks(8);

@@ -227,3 +227,18 @@ INTERPOSED int rdma_connect(struct rdma_cm_id *id, struct rdma_conn_param *conn_
 	census.connreqs++;
 	return real(id, conn_param);
 }
+
+INTERPOSED int rdma_establish(struct rdma_cm_id *id)
+{
+	FIND_REAL(rdma_establish, "RDMACM_1.2");
+
+	return traits.loses_ready ? 0 : real(id);
+}
+
+INTERPOSED int rdma_notify(struct rdma_cm_id *id, enum ibv_event_type event)
+{
+	FIND_REAL(rdma_notify, "RDMACM_1.0");
+
+	census.notices++;
+	return real(id, event);
+}

@@ -41,6 +41,7 @@ struct traits {
 	unsigned int qps_max; /* in this process */
 	int rejection_reason; /* replaces that of every rejection */
 	bool hides_sends;     /* no send queue's completion is seen, as if the answers were lost */
+	bool loses_ready;     /* a dialler's ready-to-use message never arrives */
 	bool corrupts;	      /* a byte changes in each send of 4 KiB or more */
 };
 
@@ -57,6 +58,7 @@ struct census {
 	atomic_uint qps; /* that exist */
 	atomic_uint qps_made;
 	atomic_uint connreqs; /* that were sent */
+	atomic_uint notices;  /* calls of rdma_notify() */
 	atomic_uint relaxed_mrs;
 	atomic_uint user_mrs; /* the others */
 };

@@ -343,6 +343,8 @@ bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 		connection_fail(connection, -ENODEV);
 	else
 		connection_end(connection, -ECONNRESET);
-	connection->peer_ended |= notice.type == RDMA_CM_EVENT_DISCONNECTED;
+	/* An acceptor that ends before it has the ready-to-use message sends a rejection. */
+	connection->peer_ended |=
+		notice.type == RDMA_CM_EVENT_DISCONNECTED || notice.type == RDMA_CM_EVENT_REJECTED;
 	return false;
 }

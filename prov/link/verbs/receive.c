@@ -140,11 +140,9 @@ void receive_complete(struct verbs_link *link, struct verbs_connection *connecti
 		spend(link, packet);
 		return;
 	}
-	if (unlikely(!connection->established)) {
-		/* The connection manager would give up if the dialler's last word were lost. */
-		rdma_notify(connection->id, IBV_EVENT_COMM_EST);
+	/* Without rdma_notify(), behind which rdma_destroy_id() can block for 70 s. */
+	if (unlikely(!connection->established))
 		connection_establish(connection);
-	}
 
 	bool credit = completion->wc_flags & IBV_WC_WITH_IMM;
 
