@@ -1,13 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* The entry point that libfabric loads. */
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <rdma/providers/fi_prov.h>
 
 #include "api/fabric.h"
 #include "api/getinfo.h"
+#include "base/parse.h"
 #include "base/service.h"
 #include "base/settings.h"
 #include "link/adapter.h"
@@ -48,7 +47,7 @@ static bool is_chosen(void)
 {
 	const char *filter = getenv("FI_PROVIDER");
 
-	return filter && *filter != '^' && strcasestr(filter, PACKAGE_NAME);
+	return filter && *filter != '^' && filter_admits(filter, PACKAGE_NAME);
 }
 
 __attribute__((visibility("default"))) struct fi_provider *fi_prov_ini(void);

@@ -127,3 +127,17 @@ bool parse_duration(const char *text, uint64_t *nanoseconds)
 
 	return parse_quantity(text, units, nanoseconds);
 }
+
+bool filter_admits(const char *filter, const char *provider)
+{
+	bool negated = *filter == '^';
+
+	for (const char *name = filter + negated; *name; name += *name != 0) {
+		size_t length = strcspn(name, ",;");
+
+		if (find_word(name, length, provider) >= 0)
+			return !negated;
+		name += length;
+	}
+	return negated;
+}

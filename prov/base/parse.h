@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * Reads values as people type them: any case, with spaces around them and before a unit.
- * Each function returns whether the text was valid, and writes its output only then.
+ * Each parse_*() returns whether the text was valid, and writes its output only then.
  */
 #pragma once
 
@@ -17,3 +17,6 @@ bool parse_duration(const char *text, uint64_t *nanoseconds);
 bool parse_choice(const char *text, const char *choices, uint64_t *value);
 /* Several of them, with commas or spaces between; the value has a bit for each position. */
 bool parse_choices(const char *text, const char *choices, uint64_t *value);
+
+/* As libfabric reads FI_PROVIDER: names with commas between, or after '^' those to leave out. */
+bool filter_admits(const char *filter, const char *provider);

@@ -140,3 +140,13 @@ Test(parse, choices)
 					      {"^shm", REFUSED},
 					      {0}});
 }
+
+Test(parse, provider_filters)
+{
+	cr_assert(filter_admits("weft", "weft"));
+	cr_assert(filter_admits("tcp,WEFT", "weft"));
+	cr_assert(filter_admits("^tcp,shm", "weft"));
+	cr_assert_not(filter_admits("^tcp,weft", "weft"));
+	cr_assert_not(filter_admits("weft2,tcp", "weft"));
+	cr_assert_not(filter_admits(",", "weft"));
+}

@@ -7,6 +7,7 @@
 
 #include <rdma/fabric.h>
 
+#include "base/parse.h"
 #include "weft/doctor/checks.h"
 #include "weft/doctor/errand.h"
 #include "weft/doctor/finding.h"
@@ -66,21 +67,6 @@ static bool look(void *state)
 	return found;
 }
 
-/* libfabric reads a list of names with commas between, or after '^' the names to leave out. */
-static bool filter_admits_weft(const char *filter)
-{
-	bool negated = *filter == '^';
-
-	for (const char *name = filter + negated; *name; name += *name != 0) {
-		size_t length = strcspn(name, ",;");
-
-		if (length == strlen("weft") && !strncasecmp(name, "weft", length))
-			return !negated;
-		name += length;
-	}
-	return negated;
-}
-
 static void check_selection(void)
 {
 	static const char remedy[] = "start programs with 'weft run', or set FI_PROVIDER=weft";
@@ -89,7 +75,7 @@ static void check_selection(void)
 	if (!filter || !*filter)
 		finding(FINDING_NOTE, TOPIC, remedy,
 			"FI_PROVIDER is not set, so programs may choose another provider");
-	else if (!filter_admits_weft(filter))
+	else if (!filter_admits(filter, "weft"))
 		finding(FINDING_PROBLEM, TOPIC, remedy, "FI_PROVIDER=%s leaves weft out", filter);
 	setenv("FI_PROVIDER", "weft", 1);
 }
