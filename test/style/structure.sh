@@ -75,7 +75,7 @@ named_links() (
 foreign_writes() (
 	local part
 	cd "$1/proto" || exit
-	for part in tx:state rx:message rma:rma session:connect; do
+	for part in tx:state rx:message rma:rma session:connect lanes:lane; do
 		# shellcheck disable=SC2046
 		code_lines $(find . -name '*.[ch]' ! -path "./${part#*:}/*") |
 			grep -E "peer->${part%:*}\b[][a-z_.]*( [-+|&]?= |\+\+|--)|(\+\+|--)peer->${part%:*}\."

@@ -47,7 +47,7 @@ static size_t receive(struct tcp_connection *connection, struct iovec first, str
 		return 0;
 	}
 	connection->received += length;
-	link->quiet = 0;
+	tcp_note_traffic(link);
 	link->unmuted_reads += connection != link->muted;
 	link->streak = link->last == connection ? link->streak + 1 : 0;
 	link->last = connection;

@@ -54,14 +54,12 @@ static void finish(struct rendezvous *rendezvous, int error)
 static struct iovec next_piece(const struct rendezvous *rendezvous, uint64_t *remote)
 {
 	const struct receive *receive = rendezvous->receive;
-	struct iovec piece = iov_piece(receive->iov, receive->iov_count, rendezvous->started);
 	size_t used = rendezvous->started - rendezvous->window_start;
+	size_t held = rendezvous->window.length - min_size(used, rendezvous->window.length);
 
-	piece.iov_len =
-		min_size(min_size(piece.iov_len, rendezvous->length - rendezvous->started),
-			 rendezvous->window.length - min_size(used, rendezvous->window.length));
 	*remote = rendezvous->window.address + used;
-	return piece;
+	return iov_slice(receive->iov, receive->iov_count, rendezvous->started,
+			 min_size(held, rendezvous->length - rendezvous->started));
 }
 
 static void trace_fetch(const struct rendezvous *rendezvous, size_t length)

@@ -117,11 +117,10 @@ static void copy_next_piece(struct inbound_copy *copy)
 
 	const struct wire_segment *segment = &segments->items[segments->next];
 	const struct iovec *whole = region_piece(&exposure->view.region, segment->address, &offset);
-	size_t length = min_size(min_size(whole->iov_len - offset, segment->length),
-				 iov_piece(copy->buffers, IOV_LIMIT, copy->done).iov_len);
+	struct iovec buffer = iov_slice(copy->buffers, IOV_LIMIT, copy->done, PIECE_MAX);
 
 	copy_piece(copy, exposure,
-		   (struct iovec){(char *)whole->iov_base + offset, min_size(length, PIECE_MAX)});
+		   iov_slice(whole, 1, offset, min_size(segment->length, buffer.iov_len)));
 }
 
 static void finish(const struct inbound_copy *copy)
