@@ -110,10 +110,38 @@ Test(frames, a_connection_works_and_closes_without_the_ready_to_use_message)
 	await(side_send(&dialler, 8, false, NULL));
 	await(acceptor.received);
 	await(side_send(&acceptor, 8, false, NULL));
+	await(dialler.received);
 	side_renew(&acceptor);
 	cr_assert_eq(side_await_break(&dialler), -ECONNRESET);
-	cr_assert_eq(dialler.received, 1);
 	cr_assert_eq(census.notices, 0);
+}
+
+/* That is all that the event can mean once a connection is open, and its packets may well pass. */
+Test(frames, a_reply_that_the_kernel_gives_up_repeating_is_no_failed_path)
+{
+	connect_sides(&dialler, &acceptor);
+	await(connection_of(acceptor.connection)->established);
+	traits.disconnection = RDMA_CM_EVENT_UNREACHABLE;
+	side_renew(&dialler);
+	cr_assert_eq(side_await_break(&acceptor), -ECONNRESET);
+}
+
+Test(frames, on_a_port_that_is_down_only_one_handshake_waits_for_the_kernel)
+{
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
+
+	traits.port_is_down = true;
+	for (int i = 0; i < 3; i++) {
+		cr_assert_eq(verbs_dial(dialler.connection, &listening_at, &listening_at, words),
+			     0);
+		cr_assert_eq(verbs_accept(acceptor.connection, await_connreq(), words), -ETIMEDOUT);
+		cr_assert_eq(side_await_event(&dialler).type, LINK_FAILED);
+		side_renew(&dialler);
+		side_renew(&acceptor);
+	}
+	cr_assert_eq(census.route_failures, 1);
+	traits.port_is_down = false;
+	connect_sides(&dialler, &acceptor);
 }
 
 Test(frames, none_is_lost_or_repeated_across_breaks)

@@ -74,6 +74,19 @@ Test(loans, each_message_in_a_buffer_has_a_window_of_its_own_length)
 	verbs_rdma.release(whole);
 }
 
+Test(loans, a_message_longer_than_any_window_is_lent_in_parts)
+{
+	size_t length = 2 * SIZE;
+
+	device_of(device)->loan_max = SIZE;
+
+	struct link_mr *loan = verbs_rdma.acquire(device, buffer, &length, false);
+
+	cr_assert(length == SIZE && census.last_bind_length == SIZE);
+	cr_assert(can_read(loan->rkeys[0], SIZE - 1));
+	verbs_rdma.release(loan);
+}
+
 Test(loans, windows_serve_any_number_of_messages_and_send_nothing)
 {
 	unsigned int doorbells = census.doorbells;

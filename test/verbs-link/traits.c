@@ -80,6 +80,18 @@ static int bind_mw(struct ibv_qp *qp, struct ibv_mw *mw, struct ibv_mw_bind *req
 	return traits.refuses_binds ? EINVAL : real_bind_mw(qp, mw, request);
 }
 
+static int (*real_query_port)(struct ibv_context *, uint8_t, struct ibv_port_attr *, size_t);
+
+static int query_port(struct ibv_context *context, uint8_t number, struct ibv_port_attr *port,
+		      size_t size)
+{
+	int error = real_query_port(context, number, port, size);
+
+	if (traits.port_is_down)
+		port->state = IBV_PORT_DOWN;
+	return error;
+}
+
 INTERPOSED struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	FIND_REAL(ibv_open_device, "IBVERBS_1.1");
@@ -92,6 +104,8 @@ INTERPOSED struct ibv_context *ibv_open_device(struct ibv_device *device)
 		context->ops.poll_cq = poll_cq;
 		real_bind_mw = context->ops.bind_mw;
 		context->ops.bind_mw = bind_mw;
+		real_query_port = verbs_get_ctx(context)->query_port;
+		verbs_get_ctx(context)->query_port = query_port;
 	}
 	return context;
 }
@@ -172,6 +186,10 @@ INTERPOSED int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int at
 	struct ibv_qp_init_attr unused;
 	struct ibv_qp_attr now;
 
+	if (attr_mask & IBV_QP_AV && traits.port_is_down) {
+		census.route_failures++;
+		return ETIMEDOUT;
+	}
 	if (attr_mask & IBV_QP_AV)
 		census.last_traffic_class = attr->ah_attr.grh.traffic_class;
 	if (attr_mask & IBV_QP_RQ_PSN)
@@ -210,6 +228,8 @@ INTERPOSED int rdma_get_cm_event(struct rdma_event_channel *channel, struct rdma
 
 	if (!result && (*event)->event == RDMA_CM_EVENT_REJECTED && traits.rejection_reason)
 		(*event)->status = traits.rejection_reason;
+	if (!result && (*event)->event == RDMA_CM_EVENT_DISCONNECTED && traits.disconnection)
+		(*event)->event = traits.disconnection;
 	return result;
 }
 

@@ -42,6 +42,8 @@ struct traits {
 	int rejection_reason; /* replaces that of every rejection */
 	bool hides_sends;     /* no send queue's completion is seen, as if the answers were lost */
 	bool loses_ready;     /* a dialler's ready-to-use message never arrives */
+	bool port_is_down;    /* so the kernel finds no neighbour for a queue pair */
+	int disconnection;    /* replaces the type of that event */
 	bool corrupts;	      /* a byte changes in each send of 4 KiB or more */
 };
 
@@ -57,8 +59,9 @@ struct census {
 	atomic_uint last_traffic_class;
 	atomic_uint qps; /* that exist */
 	atomic_uint qps_made;
-	atomic_uint connreqs; /* that were sent */
-	atomic_uint notices;  /* calls of rdma_notify() */
+	atomic_uint connreqs;	    /* that were sent */
+	atomic_uint notices;	    /* calls of rdma_notify() */
+	atomic_uint route_failures; /* each takes the kernel a second */
 	atomic_uint relaxed_mrs;
 	atomic_uint user_mrs; /* the others */
 };

@@ -14,6 +14,8 @@
 /* Between attempts to open an adapter that is away. */
 #define ATTEMPT_PAUSE (50 * MILLISECOND)
 #define RETURN_INTERVAL (200 * MILLISECOND)
+/* No query gives the longest memory window. mlx5 refuses to bind more than 2 GiB. */
+#define LOAN_MAX GIB
 
 static int try_opening(struct verbs_device *device);
 
@@ -154,6 +156,7 @@ int verbs_device_open(const struct address *address, struct link_device *first,
 	device->address.port = 0;
 	device->set_class = first ? device_of(first)->set_class : device_read_class_setting();
 	device->dscp = -1;
+	device->loan_max = LOAN_MAX;
 	pthread_mutex_init(&device->mutex, NULL);
 	list_init(&device->links);
 	binder_open(&device->binder);

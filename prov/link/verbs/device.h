@@ -27,6 +27,7 @@ struct verbs_device {
 	struct registrations *registrations; /* the domain's */
 	int set_class;			     /* FI_WEFT_TRAFFIC_CLASS, or -1 */
 	int dscp;			     /* the application's, or -1 */
+	size_t loan_max;
 
 	/* These stay as they are while the device is held. */
 	struct ibv_context *context; /* not librdmacm's, which other libraries and children share */
@@ -41,7 +42,8 @@ struct verbs_device {
 	int default_class; /* or -1, to leave it to the path */
 
 	struct binder binder;
-	atomic_bool failed; /* until its context has closed */
+	atomic_bool failed;	  /* until its context has closed */
+	atomic_bool route_failed; /* for the last queue pair that was connected */
 	atomic_uint qp_count;
 	_Atomic uint64_t short_at; /* when it last had no more queue pairs; 0 if never */
 

@@ -337,8 +337,6 @@ bool dial_handle_event(struct rdma_cm_event *received, struct link_event *event)
 		return handle_dialling(connection, &notice, event);
 	if (notice.type == RDMA_CM_EVENT_ESTABLISHED)
 		connection_establish(connection);
-	else if (notice.type == RDMA_CM_EVENT_UNREACHABLE)
-		connection_end(connection, -ETIMEDOUT);
 	else if (notice.type == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		connection_fail(connection, -ENODEV);
 	else

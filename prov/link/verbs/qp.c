@@ -170,7 +170,12 @@ static void adjust(struct verbs_connection *connection, struct ibv_qp_attr *attr
 int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *parameters)
 {
 	static const enum ibv_qp_state states[] = {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS};
+	struct verbs_device *device = connection->link->device;
 
+	/* Each handshake in the queue would wait a second for its neighbour, under our locks. */
+	if (device->route_failed && device_port_is_down(device))
+		return -ETIMEDOUT;
+	device->route_failed = false;
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
 		struct ibv_qp_attr attributes = {.qp_state = states[i]};
 		int mask;
@@ -178,12 +183,13 @@ int qp_connect(struct verbs_connection *connection, struct rdma_conn_param *para
 		/* This fails when the peer has given up meanwhile. */
 		if (rdma_init_qp_attr(connection->id, &attributes, &mask))
 			return -EAGAIN;
-		attributes.qp_state = states[i];
 		adjust(connection, &attributes, parameters);
 		errno = ibv_modify_qp(connection->qp, &attributes, mask);
 		/* On RoCE the kernel looks up the route again here. */
-		if (errno == ETIMEDOUT || errno == ENETUNREACH || errno == EHOSTUNREACH)
+		if (errno == ETIMEDOUT || errno == ENETUNREACH || errno == EHOSTUNREACH) {
+			device->route_failed = true;
 			return -ETIMEDOUT;
+		}
 		if (errno)
 			return log_errno("connect a queue pair");
 	}

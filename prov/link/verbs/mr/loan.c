@@ -77,6 +77,7 @@ struct link_mr *pin_acquire(struct link_device *device, const void *address, siz
 		cache_release(pin);
 		return NULL;
 	}
+	*length = min_size(*length, device_of(device)->loan_max);
 	*loan = (struct loan){.base = {.rdma = &verbs_rdma, .lent = true},
 			      .pin = pin,
 			      .range = range_of(address, *length)};
