@@ -48,11 +48,12 @@ enum pending_flag {
 	PENDING_MESSAGE = 2,
 	PENDING_TAGGED = 4,
 	PENDING_ANY_TAG = 8,
+	PENDING_SEND = 16,
 };
 
-/* A posted receive, or a message that no receive has taken. */
+/* A posted receive, an unfinished send, or a message that no receive has taken. */
 struct pending {
-	uint64_t source; /* as in base/source.h, or 0 for anyone */
+	uint64_t source; /* the peer, as in base/source.h, or 0 for anyone */
 	uint64_t tag;
 	uint64_t size;
 	uint8_t flags;

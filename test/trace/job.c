@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
- * An MPI job whose traffic is known: job ring|deadlock ROUNDS
+ * An MPI job whose traffic is known: job ring|deadlock|sends ROUNDS
  *
  * MPI's own messages, in MPI_Init() and MPI_Finalize(), don't travel over weft, and the job uses
  * no collective. Each rank prints what it sent.
@@ -71,11 +71,30 @@ static void ring(long rounds, bool subscribe)
 	printf("sent [%d,%d,%ld,%ld]\n", rank, (rank + 1) % ranks, messages, bytes);
 }
 
+static void say_stuck(void)
+{
+	char name[32];
+
+	(void)snprintf(name, sizeof(name), "stuck.%d", rank);
+
+	FILE *file = fopen(name, "w");
+
+	if (!file || fprintf(file, "%d\n", getpid()) < 0 || fclose(file))
+		err(1, "%s", name);
+}
+
+/* Each rank sends a long message before it receives. */
+static void send_first(void)
+{
+	say_stuck();
+	MPI_Send(outgoing, sizeof(outgoing), MPI_BYTE, (rank + 1) % ranks, 7, MPI_COMM_WORLD);
+	errx(1, "a long send ended without its receive");
+}
+
 /* Each rank sends with the wrong tag, says so with a file, and waits until it is killed. */
 static void deadlock(long rounds)
 {
 	MPI_Request request;
-	char name[32];
 	int found = 0;
 
 	for (long i = 0; i < rounds; i++)
@@ -86,12 +105,7 @@ static void deadlock(long rounds)
 	while (!found)
 		MPI_Iprobe((rank + ranks - 1) % ranks, 0x24, MPI_COMM_WORLD, &found,
 			   MPI_STATUS_IGNORE);
-	(void)snprintf(name, sizeof(name), "stuck.%d", rank);
-
-	FILE *file = fopen(name, "w");
-
-	if (!file || fprintf(file, "%d\n", getpid()) < 0 || fclose(file))
-		err(1, "%s", name);
+	say_stuck();
 	for (found = 0; !found; usleep(10000))
 		MPI_Test(&request, &found, MPI_STATUS_IGNORE);
 	errx(1, "a receive matched the wrong tag");
@@ -100,7 +114,7 @@ static void deadlock(long rounds)
 int main(int argc, char **argv)
 {
 	if (argc != 3)
-		errx(2, "usage: job ring|deadlock ROUNDS");
+		errx(2, "usage: job ring|deadlock|sends ROUNDS");
 	MPI_Init(&argc, &argv);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
 	MPI_Comm_size(MPI_COMM_WORLD, &ranks);
@@ -110,6 +124,8 @@ int main(int argc, char **argv)
 
 	if (!strcmp(argv[1], "deadlock"))
 		deadlock(rounds);
+	if (!strcmp(argv[1], "sends"))
+		send_first();
 	/* The other ranks keep to the tracer's fast path. */
 	ring(rounds, rank == 0);
 	fi_close(&fabric->fid);

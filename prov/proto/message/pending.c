@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Copies the ends of the match queues into the statistics, at a constant cost. */
+/* Copies the ends of the match queues, and the latest sends, into the statistics, at a constant
+ * cost. */
 #include "proto/message/pending.h"
 
-#include "proto/state/engine.h"
+#include "proto/state/request.h"
 
 #define ENGINES_MAX 4
 #define RECEIVES_MAX 3
-/* Multi-receive buffers are always posted, and are passed over. */
-#define RECEIVES_READ 12
+/* Multi-receive buffers, which are always posted, and one-sided requests are passed over. */
+#define ENTRIES_READ 12
 
 struct snapshot {
 	struct pending entries[PENDING_MAX];
@@ -19,7 +20,7 @@ static void add_receives(struct snapshot *snapshot, const struct list *queue, ui
 {
 	const struct list *node = queue->previous;
 
-	for (int left = RECEIVES_READ; left && node != queue && snapshot->count < RECEIVES_MAX;
+	for (int left = ENTRIES_READ; left && node != queue && snapshot->count < RECEIVES_MAX;
 	     left--, node = node->previous) {
 		const struct receive *receive = container_of(node, struct receive, match.node);
 
@@ -28,6 +29,22 @@ static void add_receives(struct snapshot *snapshot, const struct list *queue, ui
 				receive->match.source, receive->match.tag,
 				receive->room < 0 ? receive->capacity : (size_t)receive->room,
 				flags | (receive->match.ignore & 1 ? PENDING_ANY_TAG : 0)};
+	}
+}
+
+/* The latest, with room left for a message. Those that fi_cancel() has hashed are not found. */
+static void add_sends(struct snapshot *snapshot, const struct list *requests)
+{
+	const struct list *node = requests->previous;
+
+	for (int left = ENTRIES_READ; left && node != requests && snapshot->count < PENDING_MAX - 1;
+	     left--, node = node->previous) {
+		const struct request *request = container_of(node, struct request, by_context.node);
+
+		if (flags_are_message(request->flags))
+			snapshot->entries[snapshot->count++] = (struct pending){
+				request->peer->source, request->tag, request->length,
+				PENDING_SEND | (request->flags & FI_TAGGED ? PENDING_TAGGED : 0)};
 	}
 }
 
@@ -58,6 +75,7 @@ void pending_publish(struct worker *worker)
 		add_receives(&snapshot, &inbox->posted[true].entries,
 			     PENDING_RECEIVE | PENDING_TAGGED);
 		add_receives(&snapshot, &inbox->posted[false].entries, PENDING_RECEIVE);
+		add_sends(&snapshot, &engine->contexts.fresh);
 		add_messages(&snapshot, &inbox->unexpected[true].entries,
 			     PENDING_MESSAGE | PENDING_TAGGED);
 		add_messages(&snapshot, &inbox->unexpected[false].entries, PENDING_MESSAGE);

@@ -36,8 +36,7 @@ static void write_pending(struct json *json, const struct sample_row *row)
 		struct tag tag = sample_tag(row, &pending->entry);
 
 		json_open_object(json, NULL);
-		json_text(json, "kind",
-			  pending->entry.flags & PENDING_RECEIVE ? "receive" : "message");
+		json_text(json, "kind", sample_pending_words(&pending->entry).kind);
 		json_text(json, "peer", pending->entry.source ? pending->peer : NULL);
 		write_rank(json, "peer_rank", pending->remote);
 		tag_write_json(json, &tag);

@@ -241,3 +241,12 @@ struct tag sample_tag(const struct sample_row *row, const struct pending *entry)
 		return (struct tag){.kind = TAG_NONE};
 	return tag_decode(row->process->library, entry->tag, entry->flags & PENDING_ANY_TAG);
 }
+
+struct pending_words sample_pending_words(const struct pending *entry)
+{
+	if (entry->flags & PENDING_RECEIVE)
+		return (struct pending_words){"receive", "waits for a message from"};
+	if (entry->flags & PENDING_SEND)
+		return (struct pending_words){"send", "waits to send a message to"};
+	return (struct pending_words){"message", "holds an unmatched message from"};
+}

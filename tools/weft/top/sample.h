@@ -48,3 +48,10 @@ void sample_take(struct sample *sample, const struct sample *before);
 void sample_free(struct sample *sample);
 /* The tag of one of the row's entries. */
 struct tag sample_tag(const struct sample_row *row, const struct pending *entry);
+
+struct pending_words {
+	const char *kind;
+	const char *phrase; /* which the peer's name follows */
+};
+
+struct pending_words sample_pending_words(const struct pending *entry);

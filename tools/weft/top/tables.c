@@ -116,9 +116,7 @@ static void add_pending(struct table *table, const struct sample_row *row, size_
 			continue;
 		table_add(table, "%d", row->process->pid);
 		table_add(table, "%s", name_of(row));
-		table_add(table, "%s from %s, %s, %s",
-			  pending->entry.flags & PENDING_RECEIVE ? "waits for a message"
-								 : "holds an unmatched message",
+		table_add(table, "%s %s, %s, %s", sample_pending_words(&pending->entry).phrase,
 			  pending->remote ? pending->remote->label : pending->peer,
 			  tag_text(&tag).text, size_text((double)pending->entry.size).text);
 	}
