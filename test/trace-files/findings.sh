@@ -70,6 +70,21 @@ tap_equal "a rank that lacked a processor is not blamed" \
 tap_equal "a receive that was posted ahead of work is no wait" '[[],[]]' "$(summary found '[.findings, .waits]')"
 { rank 0 && receive 1 401 1 && send 801 1 5; rank 1 && send 400 0 5 && receive 401 802 0; } | forged found
 tap_equal "two ranks that take turns are not late" '[[],2]' "$(summary found '[.findings, (.waits | length)]')"
+
+# launched MILLISECOND: rank 0 is let go after 500 ms, and rank 1 then.
+launched() {
+	local first="REGISTER 1$ms 0 0 0 8"
+	{
+		rank 0 && echo "$first" && receive 500 $(($1 + 1)) 1
+		rank 1 && echo "$first" && send "$1" 0 5
+	} | forged found
+}
+
+launched 800
+tap_equal "a rank that a slow launcher lets go last is not late" '[[],1]' \
+	"$(summary found '[.findings, (.waits | length)]')"
+launched 1200
+tap_match "unless its delay is longer than the launch" '^late 1: .* 700 ms,' "$(first)"
 forged found <<-END
 	$(rank 0)
 	SEND_POST 1$ms 2 7 5 1000000 1

@@ -52,17 +52,40 @@ static void report_late(struct summary *summary, const struct waiter *late, uint
 	free(whom);
 }
 
+static int compare_start_ups(const void *left, const void *right)
+{
+	return COMPARE((*(const struct waiter *const *)left)->start_up,
+		       (*(const struct waiter *const *)right)->start_up);
+}
+
+static uint64_t usual_start_up(const struct waits *waits)
+{
+	size_t count = waits->trace->processes.count;
+	const struct waiter **order = waits_by_blame(waits);
+
+	qsort(order, count, sizeof(*order), compare_start_ups);
+
+	uint64_t median = order[(count - 1) / 2]->start_up;
+
+	free(order);
+	return median;
+}
+
 static void find_late(struct summary *summary)
 {
 	size_t count = summary->trace->processes.count;
 	const struct waiter **order = waits_by_blame(&summary->waits);
 	uint64_t usual = order[count / 2]->caused;
 	uint64_t worked = order[count / 2]->worked;
+	uint64_t start_up = usual_start_up(&summary->waits);
 
 	for (size_t i = 0; i < min_size(count / 2, FINDINGS_OF_A_KIND); i++) {
 		uint64_t delay = order[i]->caused / (count - 1);
+		uint64_t early = order[i]->caused_by_start_up / (count - 1);
+		/* A launcher that takes long also lets its processes go far apart. */
+		uint64_t counted = early < start_up ? delay - early : delay;
 
-		if (delay >= DELAY_LEAST && delay >= worked / DELAY_SHARE &&
+		if (counted >= DELAY_LEAST && counted >= worked / DELAY_SHARE &&
 		    order[i]->caused / DELAY_FACTOR >= usual)
 			report_late(summary, order[i], delay);
 	}

@@ -69,17 +69,31 @@ static void spend(struct episode *episode, struct span span)
 	history_add(&episode->history, span);
 }
 
+static void charge(struct waiter *cause, const struct span *span, float share)
+{
+	uint64_t started = cause->start_up ? cause->episode->began + cause->start_up : UINT64_MAX;
+	uint64_t early = min_size(span->end, started) - min_size(span->start, started);
+
+	cause->caused += (uint64_t)((double)(span->end - span->start) * share);
+	cause->caused_by_start_up += (uint64_t)((double)early * share);
+}
+
+static void end_start_up(struct waiter *waiter, uint64_t time)
+{
+	if (!waiter->start_up)
+		waiter->start_up = max_size(time - min_size(waiter->episode->began, time), 1);
+}
+
 static void pass_blame(const struct span *theirs, void *argument)
 {
 	const struct blame *blame = argument;
 	struct waiter *waiters = blame->waits->waiters;
-	double length = (double)(theirs->end - theirs->start);
 	struct span ours = {theirs->start, theirs->end, blame->peer,
 			    .cause_share = theirs->own_share};
 
-	waiters[blame->peer->index].caused += (uint64_t)(length * theirs->own_share);
+	charge(&waiters[blame->peer->index], theirs, theirs->own_share);
 	if (theirs->cause && theirs->cause != blame->waiter->process) {
-		waiters[theirs->cause->index].caused += (uint64_t)(length * theirs->cause_share);
+		charge(&waiters[theirs->cause->index], theirs, theirs->cause_share);
 		if (theirs->cause_share > theirs->own_share)
 			ours = (struct span){ours.start, ours.end, theirs->cause,
 					     .cause_share = theirs->cause_share};
@@ -176,6 +190,12 @@ static void add_stretch(struct waits *waits, struct waiter *waiter, uint64_t end
 	episode->stretches[episode->stretch_count++] = (struct stretch){start, end, own_share};
 }
 
+static void add_wait(struct waits *waits, struct waiter *waiter, uint64_t end, uint64_t length)
+{
+	end_start_up(waiter, end - min_size(length, end));
+	add_stretch(waits, waiter, end, length, 0);
+}
+
 static void add_release(struct waiter *waiter, struct release release)
 {
 	struct episode *episode = waiter->episode;
@@ -198,7 +218,7 @@ static void add_release(struct waiter *waiter, struct release release)
 static void guess_wait(struct waits *waits, struct waiter *waiter, uint64_t now)
 {
 	if (!process_records_idle(waiter->process))
-		add_stretch(waits, waiter, now, now - waiter->active_at, 0);
+		add_wait(waits, waiter, now, now - waiter->active_at);
 }
 
 static void add_match(struct waits *waits, struct waiter *waiter, const struct step *step)
@@ -234,6 +254,8 @@ void waits_add(struct waits *waits, const struct step *step)
 	const struct process *sender = step->message ? step->message->sent.process : NULL;
 
 	waiter->episode->latest = event->time;
+	if (is_post(event->type) && event->type != TRACE_RECEIVE_POST)
+		end_start_up(waiter, event->time);
 	if (is_post(event->type))
 		end_episode(waits, waiter);
 	else if (event->type == TRACE_MATCH && sender)
@@ -243,8 +265,8 @@ void waits_add(struct waits *waits, const struct step *step)
 	else if (event->type == TRACE_PREEMPTED)
 		add_preemption(waits, waiter, event);
 	else if (event->type == TRACE_IDLE)
-		add_stretch(waits, waiter, event->time - min_size(event->tag, event->time),
-			    event->size, 0);
+		add_wait(waits, waiter, event->time - min_size(event->tag, event->time),
+			 event->size);
 	if (event->type == TRACE_IDLE && event->number != TRACE_IDLE_ENDED)
 		waiter->waiting_at = event->time;
 	if (is_post(event->type) || event->type == TRACE_COMPLETE)

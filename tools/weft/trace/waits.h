@@ -10,7 +10,9 @@ struct waiter {
 	uint64_t waited;    /* for other processes */
 	uint64_t preempted; /* outside its waits */
 	uint64_t worked;
-	uint64_t caused; /* all the others' waits that lead back to its work */
+	uint64_t caused;	     /* all the others' waits that lead back to its work */
+	uint64_t start_up;	     /* until it first sent or waited, or 0 if it has not */
+	uint64_t caused_by_start_up; /* a part of "caused" */
 
 	/* How its trace ends. */
 	uint64_t active_at;  /* its latest post or completion */
