@@ -64,3 +64,8 @@ socket_is_not_watched() {
 bridges_are_paired() {
 	change lane/path.c '	drop_shared_addresses(peer, sides);' ''
 }
+
+# The link is not told that a lane has yet to open.
+joining_lane_is_retired() {
+	change lane/lane.c 'connection->joining = true' 'connection->joining = false'
+}

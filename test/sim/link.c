@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "link/inline.h"
+#include "proto/lane/lane.h"
 #include "scripted.h"
 
 /* A descriptor is a side's number, and a position among its links and then its listeners. */
@@ -208,7 +209,8 @@ static int open_connection(struct link *link, void *owner, struct trace_subject 
 	if (!end)
 		return -ENOMEM;
 	*end = (struct end){.connection = {link->type, link->type->kind,
-					   link->type->rdma ? REACH_RDMA : REACH_NONE, owner},
+					   link->type->rdma ? REACH_RDMA : REACH_NONE,
+					   .owner = owner},
 			    .link = link_of(link),
 			    .side = link_of(link)->side,
 			    .out = LIST_INITIALIZER(end->out),
@@ -364,12 +366,24 @@ bool link_step(void)
 	return visit_ends(step);
 }
 
+/* A lane that is retired before it has opened costs a probe's interval, and may again and again. */
+static bool may_retire(const struct end *end)
+{
+	const struct lanes *lanes = ((const struct peer *)end->connection.owner)->lanes;
+	const struct lane *lane = lanes ? lane_by_connection(lanes, &end->connection) : NULL;
+
+	if (end->connection.joining)
+		return false;
+	if (lane && lane->state == LANE_JOINING)
+		fail("contract", "a lane may be retired before it has opened");
+	return end->connection.type == &fast_type && end->wire->stage == WIRE_ESTABLISHED;
+}
+
 static bool cut(struct end *end)
 {
 	if (!end->open || end->wire->cut)
 		return false;
-	end->wire->retired = end->connection.type == &fast_type &&
-			     end->wire->stage == WIRE_ESTABLISHED && one_in(2);
+	end->wire->retired = may_retire(end) && one_in(2);
 	/* A side that is slow to agree sees an ordinary break. */
 	end->wanted = one_in(4);
 	narrate("a wire is %s", end->wire->retired ? "retired" : "cut");

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memlock.h"
-#include "link/verbs/state.h"
+#include "link/verbs/parts.h"
 #include "pair.h"
 
 #define CROWD 64
@@ -90,6 +90,20 @@ Test(crowd, no_dial_fails_when_the_listen_backlog_is_full)
 	cr_assert_eq(census.connreqs, dials);
 	for (size_t i = 0; i < dials; i++)
 		verbs_connection_close(from[i].connection);
+}
+
+Test(crowd, a_connection_is_retired_only_once_the_protocol_has_joined_it)
+{
+	struct verbs_connection *connection = connection_of(dialler.connection);
+
+	connect_sides(&dialler, &acceptor);
+	await(connection_of(acceptor.connection)->established);
+	connection->since -= 2 * SECOND;
+	connection->base.joining = true;
+	retire_some(connection->link);
+	cr_assert_eq(connection->state, CONNECTION_OPEN);
+	connection->base.joining = false;
+	await((retire_some(connection->link), connection->state == CONNECTION_RETIRED));
 }
 
 /* Soft-RoCE's name for it. */

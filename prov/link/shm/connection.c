@@ -66,10 +66,11 @@ int shm_connection_open(struct link *link, void *owner, struct trace_subject sub
 
 	if (!opened)
 		return log_error(-ENOMEM, "out of memory for a connection");
-	*opened = (struct shm_connection){.base = {&shm_link_type, LINK_SHM, REACH_NONE, owner},
-					  .link = shm_link_of(link),
-					  .socket = -1,
-					  .wake_socket = -1};
+	*opened = (struct shm_connection){
+		.base = {&shm_link_type, LINK_SHM, REACH_NONE, .owner = owner},
+		.link = shm_link_of(link),
+		.socket = -1,
+		.wake_socket = -1};
 
 	int error = attention_add(opened);
 

@@ -34,13 +34,13 @@ int tcp_connection_open(struct link *link, void *owner, struct trace_subject sub
 
 	if (!opened)
 		return log_error(-ENOMEM, "out of memory for a connection");
-	*opened = (struct tcp_connection){.base = {link->type, LINK_TCP, REACH_NONE, owner},
-					  .link = tcp_link_of(link),
-					  .socket = -1,
-					  .holding_node = LIST_INITIALIZER(opened->holding_node),
-					  .reclaimable_node =
-						  LIST_INITIALIZER(opened->reclaimable_node),
-					  .ended_node = LIST_INITIALIZER(opened->ended_node)};
+	*opened = (struct tcp_connection){
+		.base = {link->type, LINK_TCP, REACH_NONE, .owner = owner},
+		.link = tcp_link_of(link),
+		.socket = -1,
+		.holding_node = LIST_INITIALIZER(opened->holding_node),
+		.reclaimable_node = LIST_INITIALIZER(opened->reclaimable_node),
+		.ended_node = LIST_INITIALIZER(opened->ended_node)};
 	*connection = &opened->base;
 	return 0;
 }

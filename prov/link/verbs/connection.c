@@ -42,7 +42,8 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 
 	if (!connection)
 		return log_error(-ENOMEM, "out of memory for a connection");
-	connection->base = (struct connection){&verbs_link_type, LINK_VERBS, REACH_RDMA, owner};
+	connection->base =
+		(struct connection){&verbs_link_type, LINK_VERBS, REACH_RDMA, .owner = owner};
 	connection->link = link_of(base);
 	connection->subject = subject;
 	connection->subject.link = LINK_VERBS;

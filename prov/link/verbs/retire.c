@@ -19,8 +19,8 @@
 
 static bool retire(struct verbs_connection *connection)
 {
-	if (connection->open || connection->unposted || connection->transfers ||
-	    !post_retirement(connection))
+	if (connection->base.joining || connection->open || connection->unposted ||
+	    connection->transfers || !post_retirement(connection))
 		return false;
 	connection_end(connection, -ECONNRESET);
 	connection->retiring = true;

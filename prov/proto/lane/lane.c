@@ -48,11 +48,13 @@ int lane_open(struct peer *peer, struct way way, uint64_t id, struct lane **lane
 	int error =
 		peer_open_connection(peer, way.own, way.kind, &opened->link, &opened->connection);
 
-	if (error)
+	if (error) {
 		lane_close(opened);
-	else
-		*lane = opened;
-	return error;
+		return error;
+	}
+	opened->connection->joining = true;
+	*lane = opened;
+	return 0;
 }
 
 struct lane *lane_open_unknown(struct peer *peer, uint64_t id)

@@ -66,11 +66,14 @@ bool news_tell(struct peer *peer)
 	bool all_told = true;
 
 	for_each_lane (peer->lanes, lane) {
-		if (!lane_carries(lane) || lane->told)
+		if (!lane_carries(lane))
 			continue;
-		if (news.listener_count == SIZE_MAX)
+		if (!lane->told && news.listener_count == SIZE_MAX)
 			compose(peer, &news);
-		tell(lane, &news);
+		if (!lane->told)
+			tell(lane, &news);
+		if (lane->told && lane->state == LANE_OPEN)
+			lane->connection->joining = false;
 		all_told &= lane->told;
 		open_told &= lane->told || lane->state != LANE_OPEN;
 	}
