@@ -90,7 +90,7 @@ run_stage() {
 			suites='@(link|closing|remote_fault|restart|multi_receive)/*'
 			echo "ok the other suites # SKIP too slow under emulation and ASan: use --long"
 		fi
-		use_build asan &&
+		use_build asan && env -u WEFT_TEST_LONG \
 			"${verbs[@]}" "$root/test/criterion" "$build/test/api/api" --filter "$suites"
 		;;
 	asan | tsan)
