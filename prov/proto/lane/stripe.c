@@ -60,6 +60,8 @@ bool stripes_suit(struct peer *peer, size_t length)
 		return false;
 	if (!lanes->wants_rails) {
 		lanes->wants_rails = true;
+		/* Or the review drops the wish, and a stalled access renews it for ever. */
+		lanes->active_at = clock_now();
 		peer_set_timer(peer, 0);
 	}
 	return lanes->rail_count > 1;
