@@ -52,22 +52,23 @@ static void report_late(struct summary *summary, const struct waiter *late, uint
 	free(whom);
 }
 
-static int compare_start_ups(const void *left, const void *right)
+static int compare_times(const void *left, const void *right)
 {
-	return COMPARE((*(const struct waiter *const *)left)->start_up,
-		       (*(const struct waiter *const *)right)->start_up);
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
 static uint64_t usual_start_up(const struct waits *waits)
 {
 	size_t count = waits->trace->processes.count;
-	const struct waiter **order = waits_by_blame(waits);
+	uint64_t *times = allocate(count, sizeof(*times));
 
-	qsort(order, count, sizeof(*order), compare_start_ups);
+	for (size_t i = 0; i < count; i++)
+		times[i] = waits->waiters[i].start_up;
+	qsort(times, count, sizeof(*times), compare_times);
 
-	uint64_t median = order[(count - 1) / 2]->start_up;
+	uint64_t median = times[(count - 1) / 2];
 
-	free(order);
+	free(times);
 	return median;
 }
 
