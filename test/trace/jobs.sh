@@ -11,6 +11,12 @@
 stress_tests=('matching/a_random_mix*' 'rma/a_random_mix*' 'threads/*')
 ! $long || stress_tests+=('backlog/*' 'atomic/*' 'multi_receive/*' 'remote_fault/*')
 
+# compile_with MPI ARGUMENT...
+compile_with() {
+	OMPI_CC=gcc MPICH_CC=gcc "$(mpi_tool "$1" mpicc)" -Wall -Wextra -Werror \
+		"-Wl,-rpath,${prefixes[$1]}/lib" "${@:2}"
+}
+
 # traced DIR RANKS [MPIRUN_OPTION...] PROGRAM [ARGUMENT...]
 traced() {
 	FI_WEFT_TRACE=$PWD/$1 launch openmpi "${@:2}"
