@@ -183,6 +183,11 @@ struct link_type {
 	/* On a new connection. After an error, which is one of LINK_FAILED, no event follows. */
 	int (*dial)(struct connection *connection, const struct address *from,
 		    const struct address *to, const void *words);
+	/*
+	 * Whether the dial has yet to leave this host, and waits there for room or behind dials
+	 * that get answers. NULL if dials leave at once.
+	 */
+	bool (*holds_dial)(struct connection *connection);
 	/* Takes what accept() needs, while the stranger can still be told why not. May be NULL. */
 	int (*prepare)(struct connection *connection);
 	/*
@@ -245,6 +250,11 @@ struct link_type {
 
 /* By kind; NULL for LINK_NONE. */
 extern const struct link_type *const link_types[LINK_KINDS];
+
+static inline bool link_holds_dial(struct connection *connection)
+{
+	return connection->type->holds_dial && connection->type->holds_dial(connection);
+}
 
 /* A bit for each kind that FI_WEFT_LINKS allows on an address with, or without, an RDMA device. */
 unsigned int link_kinds_allowed(bool rdma);

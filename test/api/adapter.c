@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "../verbs-link/traits.h"
-#include "fixture.h"
+#include "trouble.h"
 
 /* More than the profile "small" has queue pairs. */
 #define PEERS_IN_PROCESS 37
@@ -217,4 +217,63 @@ static void be_hub(struct process *parent, long processes)
 api_test(adapter, more_peers_than_it_has_queue_pairs_take_turns)
 {
 	run_under("small", be_hub, long_forms() ? 7 : 1);
+}
+
+static void only_listen(struct process *parent, long count)
+{
+	struct node *node = NULL;
+
+	for (long i = 0; i < count; i++) {
+		node = node_open(&(struct options){.neighbor = node});
+		process_tell(parent, &node->name, sizeof(node->name));
+	}
+	process_meet(parent);
+}
+
+/* The silent peers take every queue pair twice over, each for the whole of its time-out. */
+static void dial_behind_silent_peers(struct process *parent, long count)
+{
+	trouble_begin();
+
+	struct process *silent = process_start(only_listen, count);
+	struct process *children[] = {process_start(serve, 0), process_start(serve, 0)};
+	fi_addr_t peers[count];
+
+	setenv("FI_WEFT_TIMEOUT", "2s", 1);
+
+	struct node *node = node_open(NULL);
+	struct server retired = server_meet(children[0], node);
+	struct server fresh = server_meet(children[1], node);
+	size_t delivered = 0;
+
+	/* On a busy machine the first dial may take longer than that. */
+	wait_until(server_echo(&retired, 8, 1) != FI_ETIMEDOUT);
+	for (long i = 0; i < count; i++) {
+		struct sockaddr_storage name;
+
+		process_hear(silent, &name, sizeof(name));
+		peers[i] = node_insert(node, &name);
+	}
+	process_stop(silent);
+	for (long i = 0; i < count; i++)
+		start(SEND, node, peers[i], NULL, 0, .flags = FI_DELIVERY_COMPLETE);
+	wait_until(find_census()->qps_made > 32);
+	start(SEND, node, retired.address, NULL, 0, .flags = FI_DELIVERY_COMPLETE,
+	      .context = &retired);
+	start(SEND, node, fresh.address, NULL, 0, .flags = FI_DELIVERY_COMPLETE, .context = &fresh);
+	for (long i = 0; i < count + 2; i++) {
+		struct completion done = await_any(node->send_cq);
+
+		in_case("the %s peer", done.context == &fresh ? "new"
+				       : done.context	      ? "retired"
+							      : "silent");
+		check_equal(done.error, done.context ? 0 : FI_ETIMEDOUT);
+		delivered += !done.error;
+	}
+	check_equal(delivered, 2);
+}
+
+api_test(adapter, a_wait_for_a_queue_pair_is_not_taken_for_the_peer_s_silence)
+{
+	run_under("small", dial_behind_silent_peers, 2L * PEERS_IN_PROCESS);
 }

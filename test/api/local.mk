@@ -40,6 +40,7 @@ test_api_api_SOURCES += \
 	test/api/restart.c \
 	test/api/shortage.c \
 	test/api/stopped_peer.c \
+	test/api/timeout.c \
 	test/api/trouble.c \
 	test/api/trouble.h \
 	test/api/trouble_divert.c \

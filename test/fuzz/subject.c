@@ -255,7 +255,8 @@ void subject_pass_time(void)
 	engine_lock(subject.engine);
 	list_for_each (&subject.engine->worker->timed, struct peer, peer, timed_node) {
 		peer->due_at = 0;
-		peer->session.heard_at = clock_now() - settings.timeout;
+		peer->session.counted_at = clock_now();
+		peer->session.heard_at = peer->session.counted_at - settings.timeout;
 	}
 	dial_run_timers(subject.engine->worker);
 	engine_unlock(subject.engine);

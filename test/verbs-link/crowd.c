@@ -50,15 +50,8 @@ Test(crowd, dials_take_turns_and_every_request_is_heard)
 		if (connreq)
 			verbs_reject(connreq, words);
 		while (verbs_next_event(dialler.link, &event)) {
-			struct side *side = event.connection->owner;
-
-			rejected += event.type == LINK_REJECTED;
-			if (event.type == LINK_REJECTED)
-				continue;
-			side_renew(side);
-			cr_assert(
-				event.error == -EAGAIN &&
-				!verbs_dial(side->connection, &listening_at, &listening_at, words));
+			cr_assert_eq(event.type, LINK_REJECTED);
+			rejected++;
 		}
 	}
 	cr_assert(!is_readable(listener->descriptor));

@@ -11,8 +11,8 @@
 #define READS_MAX 32
 /* A dial that takes longer than this no longer holds others back: its host may be down. */
 #define DIAL_PATIENCE (250 * MILLISECOND)
-/* The protocol takes a long wait for silence, unless it is told otherwise. */
-#define QUEUE_PATIENCE SECOND
+/* After so long without an answer the queue stands behind hosts that are down, and may time out. */
+#define QUEUE_PATIENCE (5 * SECOND)
 #define SHORTAGE_PAUSE (5 * MILLISECOND)
 /* One short of the most, which Soft-RoCE takes to mean for ever. */
 #define TRANSPORT_RETRIES 6
@@ -109,7 +109,8 @@ static int start(struct verbs_connection *connection)
 	int error = qp_open(connection);
 
 	if (error == -EAGAIN) {
-		connection->link->next_dial = clock_now() + SHORTAGE_PAUSE;
+		connection->link->excused_at = clock_now();
+		connection->link->next_dial = connection->link->excused_at + SHORTAGE_PAUSE;
 		return 0;
 	}
 	if (!error)
@@ -144,26 +145,28 @@ int verbs_dial(struct connection *connection, const struct address *from, const 
 	return error;
 }
 
+bool verbs_holds_dial(struct connection *connection)
+{
+	const struct verbs_connection *self = connection_of(connection);
+
+	return self->state == CONNECTION_QUEUED &&
+	       clock_now() - self->link->excused_at < QUEUE_PATIENCE;
+}
+
 bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64_t *next)
 {
 	while (!list_empty(&link->queued)) {
 		struct verbs_connection *connection =
 			list_first(&link->queued, struct verbs_connection, node);
 		uint64_t turn = next_turn(link);
-		uint64_t now = clock_now();
-		/* Only while the queue moves: dials to hosts that are down must time out. */
-		bool delayed = now - connection->since > QUEUE_PATIENCE &&
-			       now - link->answered_at < QUEUE_PATIENCE;
-		int error = -EAGAIN;
 
-		if (turn <= now) {
-			error = start(connection);
-		} else if (delayed) {
-			dial_abandon(connection);
-		} else {
+		if (turn > clock_now()) {
 			*next = min_size(*next, turn);
 			break;
 		}
+
+		int error = start(connection);
+
 		if (error) {
 			*event = (struct link_event){.type = LINK_FAILED,
 						     .connection = &connection->base,
@@ -302,7 +305,7 @@ static bool handle_dialling(struct verbs_connection *connection, const struct no
 	memcpy(event->answer, notice->answer, LINK_ANSWER_SIZE);
 	if (notice->type == RDMA_CM_EVENT_REJECTED ||
 	    notice->type == RDMA_CM_EVENT_CONNECT_RESPONSE)
-		connection->link->answered_at = clock_now();
+		connection->link->excused_at = clock_now();
 	if (is_rejection(notice, REJECTION_WORDED)) {
 		event->type = LINK_REJECTED;
 	} else {

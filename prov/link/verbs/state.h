@@ -242,8 +242,8 @@ struct verbs_link {
 	struct list ending;    /* also draining and ended */
 	struct list lingering; /* in any later state: their drained queue pairs have yet to go */
 	unsigned int dials_max;
-	uint64_t next_dial;   /* while queue pairs are short */
-	uint64_t answered_at; /* when a dial last got an answer */
+	uint64_t next_dial;  /* while queue pairs are short */
+	uint64_t excused_at; /* when a dial last got an answer, or found no queue pair */
 	uint64_t next_retirement;
 
 	struct list node; /* in the device's list */

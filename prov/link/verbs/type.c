@@ -24,6 +24,7 @@ const struct link_type verbs_link_type = {
 	.connection_open = verbs_connection_open,
 	.connection_close = verbs_connection_close,
 	.dial = verbs_dial,
+	.holds_dial = verbs_holds_dial,
 	.prepare = verbs_prepare,
 	.accept = verbs_accept,
 	.disconnect = verbs_disconnect,

@@ -39,6 +39,7 @@ int verbs_connection_open(struct link *base, void *owner, struct trace_subject s
 void verbs_connection_close(struct connection *connection);
 int verbs_dial(struct connection *connection, const struct address *from, const struct address *to,
 	       const void *words);
+bool verbs_holds_dial(struct connection *connection);
 int verbs_prepare(struct connection *connection);
 int verbs_accept(struct connection *connection, struct link_connreq *stranger, const void *answer);
 void verbs_disconnect(struct connection *connection, bool gently);

@@ -47,13 +47,12 @@ static struct hello compose(struct peer *peer)
 	return hello;
 }
 
-static uint64_t answer_deadline(const struct peer *peer)
+/* On this host the kernel reports a death, and a stopped process may take its time. */
+static void await_answer(struct peer *peer)
 {
-	/* On this host the kernel reports a death, and a stopped process may take its time. */
-	uint64_t deadline = peer_is_remote(peer) ? setback_deadline(peer) : CLOCK_NEVER;
-
-	return search_scouts(peer) ? min_size(deadline, clock_now() + search_patience(peer))
-				   : deadline;
+	peer_set_timer(peer, peer_is_remote(peer)
+				     ? min_size(setback_next_count(peer), search_deadline(peer))
+				     : CLOCK_NEVER);
 }
 
 static int dial_connection(struct peer *peer)
@@ -62,9 +61,12 @@ static int dial_connection(struct peer *peer)
 	int error = peer_link(peer)->dial(peer->session.connection, &peer->engine->station->address,
 					  &peer->address, &hello);
 
-	if (!error)
-		peer_set_timer(peer, answer_deadline(peer));
-	return error;
+	if (error)
+		return error;
+	setback_count_silence(peer, false);
+	search_await_scout(peer);
+	await_answer(peer);
+	return 0;
 }
 
 /* Dials on that link, or else on a later one. */
@@ -100,12 +102,16 @@ static void on_failed_dial(struct peer *peer, int error)
 
 static void on_no_answer(struct peer *peer)
 {
-	if (!search_scouts(peer) || clock_now() >= setback_deadline(peer))
-		setback_on_silence(peer);
-	else if (search_is_queued(peer))
-		peer_set_timer(peer, answer_deadline(peer));
-	else
+	if (setback_count_silence(peer, link_holds_dial(peer->session.connection))) {
+		setback_time_out(peer);
+	} else if (clock_now() < search_deadline(peer)) {
+		await_answer(peer);
+	} else if (search_is_queued(peer)) {
+		search_await_scout(peer);
+		await_answer(peer);
+	} else {
 		on_failed_dial(peer, -ETIMEDOUT);
+	}
 }
 
 void dial_peer(struct peer *peer)

@@ -99,8 +99,16 @@ static bool settle(struct lane *lane)
 	return true;
 }
 
+static bool is_held(const struct lane *lane)
+{
+	return lane->state == LANE_DIALLING && link_holds_dial(lane->connection);
+}
+
 static void tend(struct review *review, struct lane *lane)
 {
+	if (is_held(lane))
+		lane->since = review->now;
+
 	bool late = lane->state < LANE_OPEN && is_due(review, lane->since + PATIENCE);
 
 	if (lane->state == LANE_DIALLING && lane->has_peer_cursor) {
@@ -272,6 +280,16 @@ static int find_verdict(struct review *review)
 	return hope ? 0 : error;
 }
 
+/* Whether the peer has yet to be asked on a path, or its host has answered on a new lane. */
+static bool is_excused(const struct lanes *lanes)
+{
+	for_each_lane (lanes, lane)
+		if (is_held(lane) || (lane->state == LANE_JOINING && lane->told &&
+				      lane->connection->type->drained(lane->connection)))
+			return true;
+	return false;
+}
+
 /* While no main lane is open. Returns false if it has ended the session. */
 static bool rescue(struct review *review)
 {
@@ -282,6 +300,10 @@ static bool rescue(struct review *review)
 		peer->session.heard_at = review->now;
 		return true;
 	}
+
+	bool expired = setback_count_silence(peer, is_excused(review->lanes));
+
+	is_due(review, setback_next_count(peer));
 	dial_in_turn(review);
 
 	int error = find_verdict(review);
@@ -290,7 +312,7 @@ static bool rescue(struct review *review)
 		setback_on_refusal(peer);
 	else if (error)
 		setback_give_up(peer, -error, fi_strerror(-error));
-	else if (is_due(review, setback_deadline(peer)))
+	else if (expired)
 		setback_time_out(peer);
 	else
 		return true;

@@ -90,11 +90,18 @@ static uint64_t first_patience(void)
 	return settings.timeout ? min_size(PATIENCE_FIRST, settings.timeout / 8) : PATIENCE_FIRST;
 }
 
-uint64_t search_patience(const struct peer *peer)
+void search_await_scout(struct peer *peer)
 {
-	unsigned int silences = peer->session.search.silences;
+	struct search *search = &peer->session.search;
 
-	return first_patience() << (silences ? silences - 1 : 0);
+	search->limit = clock_now() - peer->session.heard_at +
+			(first_patience() << (search->silences ? search->silences - 1 : 0));
+}
+
+uint64_t search_deadline(const struct peer *peer)
+{
+	return search_scouts(peer) ? peer->session.heard_at + peer->session.search.limit
+				   : CLOCK_NEVER;
 }
 
 void search_note_traffic(struct station *station, enum link_kind kind)

@@ -10,8 +10,10 @@ enum link_kind search_begin(struct peer *peer);
 enum link_kind search_pass(struct peer *peer, enum link_kind kind, int error);
 /* Whether the next dial is only to find out if its link leads to the peer. */
 bool search_scouts(const struct peer *peer);
-/* How long a scout waits before the next link is tried. */
-uint64_t search_patience(const struct peer *peer);
+/* Begins or prolongs the wait for a scout's answer. */
+void search_await_scout(struct peer *peer);
+/* When that wait ends and the next link is tried, if the peer stays silent. */
+uint64_t search_deadline(const struct peer *peer);
 /* Whether a scout's silence may only mean that it stands in a queue, which is moving. */
 bool search_is_queued(const struct peer *peer);
 /* The peer has answered a scout. The next round takes that link, or tries better ones again. */

@@ -11,6 +11,7 @@
 
 /* A peer whose address is known beforehand may start a little after those who dial it. */
 #define GRACE (2 * SECOND)
+#define COUNTS_IN_TIMEOUT 16
 
 void setback_give_up(struct peer *peer, int error, const char *reason)
 {
@@ -50,13 +51,39 @@ void setback_on_refusal(struct peer *peer)
 			"\"weft run\" or an auth key also turns on)");
 }
 
-uint64_t setback_deadline(const struct peer *peer)
+static uint64_t deadline(const struct peer *peer)
 {
 	uint64_t heard_at = peer->session.heard_at;
 
 	return settings.timeout && settings.timeout < CLOCK_NEVER - heard_at
 		       ? heard_at + settings.timeout
 		       : CLOCK_NEVER;
+}
+
+static uint64_t count_interval(void)
+{
+	return settings.timeout ? min_size(SECOND, settings.timeout / COUNTS_IN_TIMEOUT + 1)
+				: SECOND;
+}
+
+bool setback_count_silence(struct peer *peer, bool excused)
+{
+	struct session *session = &peer->session;
+	uint64_t now = clock_now();
+	uint64_t gap = now - max_size(session->heard_at, session->counted_at);
+	uint64_t silence = excused ? 0 : min_size(gap, 2 * (count_interval() + BACKOFF_MAX));
+
+	session->heard_at += gap - silence;
+	session->counted_at = now;
+	return now >= deadline(peer);
+}
+
+/* At round times, so that one pass over the timers serves all peers. */
+uint64_t setback_next_count(const struct peer *peer)
+{
+	uint64_t interval = count_interval();
+
+	return min_size(deadline(peer), (clock_now() / interval + 1) * interval);
 }
 
 void setback_time_out(struct peer *peer)
@@ -66,7 +93,7 @@ void setback_time_out(struct peer *peer)
 
 void setback_on_silence(struct peer *peer)
 {
-	if (clock_now() >= setback_deadline(peer))
+	if (setback_count_silence(peer, false))
 		setback_time_out(peer);
 	else
 		session_wait(peer);

@@ -8,7 +8,7 @@
 void setback_give_up(struct peer *peer, int error, const char *reason);
 /* Nobody is there, or whoever is does not know the session. */
 void setback_on_refusal(struct peer *peer);
-/* Its deadline has passed. */
+/* It has been silent for FI_WEFT_TIMEOUT. */
 void setback_time_out(struct peer *peer);
 
 /* These four are for a session that has yet to begin. */
@@ -19,5 +19,11 @@ void setback_on_delay(struct peer *peer);
 void setback_on_failure(struct peer *peer, int error);
 /* For the error of a VERDICT_KEY. */
 void setback_on_wrong_key(struct peer *peer, int error);
-/* When silence ends the session. */
-uint64_t setback_deadline(const struct peer *peer);
+
+/*
+ * Counts the time since the last call as the peer's silence, unless the peer is excused. Returns
+ * whether that has lasted for FI_WEFT_TIMEOUT.
+ */
+bool setback_count_silence(struct peer *peer, bool excused);
+/* When to call that again. A longer gap shows that this process did not run, and is not counted. */
+uint64_t setback_next_count(const struct peer *peer);

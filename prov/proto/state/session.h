@@ -28,6 +28,7 @@ struct search {
 	uint8_t chosen;		    /* the link on which the peer has answered a scout */
 	uint8_t silences;
 	uint8_t answers; /* on a worse link, each of which has sent the search back */
+	uint64_t limit;	 /* the peer's silence at which the scout that is out is given up */
 };
 
 /* The dialler's part in a challenge and response. */
@@ -50,7 +51,8 @@ struct session {
 	uint32_t dial_serial;
 	uint32_t peer_serial;  /* the highest of the peer's dials so far */
 	uint32_t peer_serials; /* a bit for it and each before it that has come */
-	uint64_t heard_at;
+	uint64_t heard_at;     /* moved on by the time since then that was not the peer's silence */
+	uint64_t counted_at;   /* when that was last done */
 	uint64_t backoff;
 	bool scouting; /* the dial that is out asks only for a challenge */
 	struct search search;
