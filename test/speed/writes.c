@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /* Writes 8 bytes at a time under FI_MORE. Only the initiator's calls are counted. */
-#include <sched.h>
+#include <unistd.h>
 
 #include <rdma/fi_rma.h>
 
@@ -8,6 +8,8 @@
 
 #define WINDOWS 8
 #define WINDOW 16
+/* For the writes to finish. What an idle poll costs varies, and so cannot be taken off exactly. */
+#define SETTLE_MICROSECONDS 20000
 
 static struct tester *const initiator = &testers[0];
 static uint64_t words[2][WINDOW];
@@ -46,7 +48,7 @@ static bool run_batch(bool connecting, unsigned int *idle_polls)
 		while (initiator->completed != initiator->posted && !initiator->failed) {
 			uint64_t before = initiator->completed;
 
-			sched_yield();
+			usleep(SETTLE_MICROSECONDS);
 			tester_poll(&testers[1]);
 			counted_poll(initiator);
 			*idle_polls += initiator->completed == before;
