@@ -239,7 +239,7 @@ static void dial_behind_silent_peers(struct process *parent, long count)
 	struct process *children[] = {process_start(serve, 0), process_start(serve, 0)};
 	fi_addr_t peers[count];
 
-	setenv("FI_WEFT_TIMEOUT", "2s", 1);
+	setenv("FI_WEFT_TIMEOUT", "4s", 1);
 
 	struct node *node = node_open(NULL);
 	struct server retired = server_meet(children[0], node);

@@ -7,8 +7,8 @@
 #include <stdatomic.h>
 #include <sys/wait.h>
 
-#define TIMEOUT "2s"
-#define PAST_TIMEOUT 3
+#define TIMEOUT "4s"
+#define PAST_TIMEOUT 5
 
 static int (*real_connect)(void *id, void *parameters);
 static int (*real_accept)(void *id, void *parameters);

@@ -14,7 +14,7 @@
 #include "proto/connect/session.h"
 #include "proto/lane/lane.h"
 
-/* A dial that has had no answer for so long may be stuck, and so wins no tie. */
+/* A dial that has had no answer for so long may be stuck. Like a held one, it wins no tie. */
 #define TIE_PATIENCE SECOND
 
 void admit_refuse(struct link_connreq *connreq, enum verdict verdict, int error)
@@ -131,7 +131,8 @@ static void accept_lane(struct peer *peer, struct link_connreq *connreq, const s
 	struct lane *lane = NULL;
 
 	if (peer->fault || peer->lanes->count >= WIRE_LANES_MAX ||
-	    (own && wins_tie(peer, hello) && clock_now() - own->since < TIE_PATIENCE)) {
+	    (own && wins_tie(peer, hello) && !lane_is_held(own) &&
+	     clock_now() - own->since < TIE_PATIENCE)) {
 		admit_refuse(connreq, VERDICT_LATER, 0);
 		return;
 	}

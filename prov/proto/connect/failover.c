@@ -99,14 +99,9 @@ static bool settle(struct lane *lane)
 	return true;
 }
 
-static bool is_held(const struct lane *lane)
-{
-	return lane->state == LANE_DIALLING && link_holds_dial(lane->connection);
-}
-
 static void tend(struct review *review, struct lane *lane)
 {
-	if (is_held(lane))
+	if (lane_is_held(lane))
 		lane->since = review->now;
 
 	bool late = lane->state < LANE_OPEN && is_due(review, lane->since + PATIENCE);
@@ -246,17 +241,22 @@ static void dial_in_turn(struct review *review)
 		if (hope && hope->way.kind != path->way.kind)
 			delay = max_size(delay, STAGGER_TO_SLOWER_LINK);
 
-		uint64_t turn = review->peer->session.heard_at +
-				min_size(delay + (rests ? 2 * STAGGER : 0), STAGGER_MAX);
+		uint64_t turn =
+			session_silent_at(&review->peer->session,
+					  min_size(delay + (rests ? 2 * STAGGER : 0), STAGGER_MAX));
 
 		if (!lane_on_way(lanes, path->way, LANE_OPEN) &&
 		    is_due(review, max_size(turn, path->retry_at)))
 			join_dial(review->peer, path);
-		if (!lane_on_way(lanes, path->way, LANE_OPEN))
+
+		const struct lane *lane = lane_on_way(lanes, path->way, LANE_OPEN);
+
+		if (!lane)
 			is_due(review, path->retry_at);
 		if (!path->error) {
 			hope = path;
-			delay += STAGGER;
+			/* Another rail may have the queue pair that this one waits for. */
+			delay += lane && lane_is_held(lane) ? 0 : STAGGER;
 		}
 	}
 }
@@ -280,14 +280,22 @@ static int find_verdict(struct review *review)
 	return hope ? 0 : error;
 }
 
-/* Whether the peer has yet to be asked on a path, or its host has answered on a new lane. */
+/* Whether all dials have yet to leave this host, or the peer's has answered on a new lane. */
 static bool is_excused(const struct lanes *lanes)
 {
-	for_each_lane (lanes, lane)
-		if (is_held(lane) || (lane->state == LANE_JOINING && lane->told &&
-				      lane->connection->type->drained(lane->connection)))
+	bool held = false;
+	bool asked = false;
+
+	for_each_lane (lanes, lane) {
+		if (lane->state == LANE_JOINING && lane->told &&
+		    lane->connection->type->drained(lane->connection))
 			return true;
-	return false;
+		if (lane_is_held(lane))
+			held = true;
+		else if (lane->state < LANE_OPEN)
+			asked = true;
+	}
+	return held && !asked;
 }
 
 /* While no main lane is open. Returns false if it has ended the session. */
@@ -303,6 +311,7 @@ static bool rescue(struct review *review)
 
 	bool expired = setback_count_silence(peer, is_excused(review->lanes));
 
+	review->now = peer->session.counted_at;
 	is_due(review, setback_next_count(peer));
 	dial_in_turn(review);
 

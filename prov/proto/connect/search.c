@@ -100,7 +100,7 @@ void search_await_scout(struct peer *peer)
 
 uint64_t search_deadline(const struct peer *peer)
 {
-	return search_scouts(peer) ? peer->session.heard_at + peer->session.search.limit
+	return search_scouts(peer) ? session_silent_at(&peer->session, peer->session.search.limit)
 				   : CLOCK_NEVER;
 }
 

@@ -53,10 +53,8 @@ void setback_on_refusal(struct peer *peer)
 
 static uint64_t deadline(const struct peer *peer)
 {
-	uint64_t heard_at = peer->session.heard_at;
-
-	return settings.timeout && settings.timeout < CLOCK_NEVER - heard_at
-		       ? heard_at + settings.timeout
+	return settings.timeout && settings.timeout < CLOCK_NEVER - peer->session.heard_at
+		       ? session_silent_at(&peer->session, settings.timeout)
 		       : CLOCK_NEVER;
 }
 

@@ -130,6 +130,12 @@ static inline bool is_path_failure(int error)
 	return error == -ETIMEDOUT || error == -ENODEV;
 }
 
+/* Whether its dial has yet to leave this host, through no fault of the path. */
+static inline bool lane_is_held(const struct lane *lane)
+{
+	return lane->state == LANE_DIALLING && link_holds_dial(lane->connection);
+}
+
 static inline bool lane_carries(const struct lane *lane)
 {
 	return lane->state == LANE_JOINING || lane->state == LANE_OPEN;

@@ -7,6 +7,7 @@
 
 #define BACKOFF_FIRST (500 * MICROSECOND)
 #define BACKOFF_MAX (100 * MILLISECOND)
+#define SILENCE_GRAIN (10 * MILLISECOND)
 
 /* X(NAME, the states that may follow). docs/architecture.md draws them. */
 #define SESSION_STATES(X)                                                  \
@@ -64,6 +65,15 @@ static inline uint64_t session_next_pause(const struct session *session, uint64_
 {
 	*backoff = *backoff ? min_size(2 * *backoff, BACKOFF_MAX) : BACKOFF_FIRST;
 	return *backoff + session->nonce % *backoff;
+}
+
+/* When the silence will have that length. Its count may stand still, so never in just a moment. */
+static inline uint64_t session_silent_at(const struct session *session, uint64_t length)
+{
+	uint64_t time = session->heard_at + length;
+
+	return time <= session->counted_at ? time
+					   : max_size(time, session->counted_at + SILENCE_GRAIN);
 }
 
 struct engine_call {
