@@ -69,7 +69,7 @@ struct connection {
 	const struct link_type *type;
 	enum link_kind kind; /* the type's, one load nearer for the inlined path */
 	uint8_t reach; /* an enum link_reach; may fall to REACH_NONE after a copy has failed */
-	bool joining;  /* the protocol has yet to exchange its first frames, so it is not retired */
+	bool joining;  /* the protocol has yet to move to it, so it is not retired */
 	void *owner;
 };
 

@@ -44,7 +44,8 @@ test_api_api_SOURCES += \
 	test/api/trouble.c \
 	test/api/trouble.h \
 	test/api/trouble_divert.c \
-	test/api/trouble_server.c
+	test/api/trouble_server.c \
+	test/api/turns.c
 
 include test/api/one_sided.mk
 include test/api/objects.mk

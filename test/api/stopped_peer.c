@@ -49,9 +49,8 @@ api_test(stopped_peer, outlasts_the_timeout_and_blocks_no_other)
 	struct node *node = node_open(NULL);
 	struct server stopped = server_meet(first, node), other = server_meet(second, node);
 
-	/* On a busy machine the first dial may take longer than that. */
-	wait_until(server_echo(&stopped, 8, 1) != FI_ETIMEDOUT);
-	wait_until(server_echo(&other, 8, 1) != FI_ETIMEDOUT);
+	server_reach(&stopped);
+	server_reach(&other);
 	process_stop(first);
 	pile_up(&stopped, BACKLOG);
 	server_exercise(&other);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* FI_WEFT_TIMEOUT measures a peer's silence, and no other delay. adapter.c has one more case. */
+/* FI_WEFT_TIMEOUT measures a peer's silence, and no other delay. turns.c has one more case. */
 #include "trouble.h"
 
 #include <errno.h>
@@ -123,8 +123,7 @@ api_test(timeout, does_not_run_while_a_stopped_peer_s_adapter_answers_on_a_new_c
 	struct node *node = node_open(NULL);
 	struct server server = server_meet(child, node);
 
-	/* On a busy machine the first dial may take longer than that. */
-	wait_until(server_echo(&server, 8, 1) != FI_ETIMEDOUT);
+	server_reach(&server);
 	server_act(&server);
 	check_ok(server_echo(&server, 8, 2));
 	check_ok(real_disconnect(last_dialled));

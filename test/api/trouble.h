@@ -28,6 +28,8 @@ extern void (*server_action)(void);
 struct server server_meet(struct process *process, struct node *client);
 /* Has a patterned message echoed. Returns 0, or the positive error of the send. */
 int server_echo(const struct server *server, size_t size, uint64_t seed);
+/* A first echo under a short FI_WEFT_TIMEOUT, which a busy machine may take several dials for. */
+void server_reach(const struct server *server);
 /* Messages, writes and reads of each protocol, and an atomic, all with checked results. */
 void server_exercise(const struct server *server);
 /* Returns at once. */
@@ -77,3 +79,7 @@ void await_holdings(struct holdings before);
 void divert(const char *function, void *replacement);
 /* The function that the provider would have called. */
 void *undiverted(const char *function);
+/* Runs a body in a process that has test/verbs-link's library between it and the device. */
+void run_under(const char *profile, void (*body)(struct process *, long), long argument);
+/* What that library has counted. */
+struct census *find_census(void);

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -74,5 +75,28 @@ void *undiverted(const char *function)
 
 	check_ok(dlclose(library));
 	check(found);
+	return found;
+}
+
+void run_under(const char *profile, void (*body)(struct process *, long), long argument)
+{
+	char *library;
+
+	only_on_verbs();
+	check(asprintf(&library, "%s/../test/verbs-link/.libs/libtraits.so",
+		       getenv("FI_PROVIDER_PATH")) > 0);
+	setenv("LD_PRELOAD", library, 1);
+	setenv("WEFT_TEST_PROFILE", profile, 1);
+	setenv("ASAN_OPTIONS", "verify_asan_link_order=0 intercept_tls_get_addr=0", 1);
+	free(library);
+	process_join(process_start(body, argument));
+}
+
+struct census *find_census(void)
+{
+	struct census *found = dlsym(RTLD_DEFAULT, "census");
+
+	if (!found)
+		fail("libtraits.so is not loaded");
 	return found;
 }

@@ -69,6 +69,11 @@ int server_echo(const struct server *server, size_t size, uint64_t seed)
 	return 0;
 }
 
+void server_reach(const struct server *server)
+{
+	wait_until(server_echo(server, 8, 1) != FI_ETIMEDOUT);
+}
+
 void server_exercise(const struct server *server)
 {
 	const size_t sizes[] = {8, 12000, RENDEZVOUS_SIZE};

@@ -59,6 +59,29 @@ Test(crowd, dials_take_turns_and_every_request_is_heard)
 		verbs_connection_close(from[i].connection);
 }
 
+Test(crowd, one_look_at_the_link_starts_no_more_dials_than_may_be_under_way)
+{
+	struct verbs_link *link = link_of(dialler.link);
+	uint8_t words[LINK_ANSWER_SIZE] = {0};
+	uint64_t next = CLOCK_NEVER;
+	struct link_event event;
+
+	link->next_dial = CLOCK_NEVER;
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++) {
+		open_connection(&from[i], &dialler);
+		cr_assert_eq(verbs_dial(from[i].connection, &listening_at, &listening_at, words),
+			     0);
+	}
+	/* As where each takes so long that the earlier ones no longer count. */
+	link->dials_max = ARRAY_SIZE(from);
+	link->next_dial = 0;
+	cr_assert(!dial_start_queued(link, &event, &next));
+	cr_assert_eq(census.qps, DIALS_MAX);
+	cr_assert_leq(next, clock_now());
+	for (size_t i = 0; i < ARRAY_SIZE(from); i++)
+		verbs_connection_close(from[i].connection);
+}
+
 /* The kernel drops those that do not fit, and the diallers' kernels repeat them after some seconds.
  */
 Test(crowd, no_dial_fails_when_the_listen_backlog_is_full)
@@ -97,6 +120,25 @@ Test(crowd, a_connection_is_retired_only_once_the_protocol_has_joined_it)
 	cr_assert_eq(connection->state, CONNECTION_OPEN);
 	connection->base.joining = false;
 	await((retire_some(connection->link), connection->state == CONNECTION_RETIRED));
+}
+
+Test(crowd, a_side_that_agrees_too_late_to_retire_does_not_blame_the_path)
+{
+	struct verbs_connection *asker = connection_of(dialler.connection);
+	struct verbs_connection *late = connection_of(acceptor.connection);
+	struct link_event event;
+	bool held;
+
+	connect_sides(&dialler, &acceptor);
+	await(late->established);
+	asker->since -= 2 * SECOND;
+	retire_some(asker->link);
+	while (asker->state != CONNECTION_RETIRED)
+		cr_assert(!verbs_next_event(dialler.link, &event));
+	cr_assert(side_send(&acceptor, 1000, false, &held));
+	while (!late->qp_failed)
+		cq_reap_all(late->link);
+	cr_assert_eq(side_await_break(&acceptor), -ECONNRESET);
 }
 
 /* Soft-RoCE's name for it. */

@@ -155,12 +155,13 @@ bool verbs_holds_dial(struct connection *connection)
 
 bool dial_start_queued(struct verbs_link *link, struct link_event *event, uint64_t *next)
 {
-	while (!list_empty(&link->queued)) {
+	for (unsigned int started = 0; !list_empty(&link->queued); started++) {
 		struct verbs_connection *connection =
 			list_first(&link->queued, struct verbs_connection, node);
 		uint64_t turn = next_turn(link);
 
-		if (turn > clock_now()) {
+		/* Where queue pairs are slow to make, the turn never ends, but others must run. */
+		if (turn > clock_now() || started == DIALS_MAX) {
 			*next = min_size(*next, turn);
 			break;
 		}

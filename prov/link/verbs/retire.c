@@ -19,8 +19,8 @@
 
 static bool retire(struct verbs_connection *connection)
 {
-	if (connection->base.joining || connection->open || connection->unposted ||
-	    connection->transfers || !post_retirement(connection))
+	if (connection->open || connection->unposted || connection->transfers ||
+	    !post_retirement(connection))
 		return false;
 	connection_end(connection, -ECONNRESET);
 	connection->retiring = true;
@@ -43,6 +43,11 @@ void retire_some(struct verbs_link *link)
 		uint32_t traffic = connection->wrs_posted + connection->expected;
 		bool idle = traffic && traffic == connection->traffic;
 
+		/* Its turn has yet to begin. */
+		if (connection->base.joining) {
+			connection->since = now;
+			continue;
+		}
 		connection->traffic = traffic;
 		if (wanted > 0 && (idle || now - connection->since > TURN))
 			wanted -= retire(connection);
@@ -83,6 +88,8 @@ void retire_agree(struct verbs_connection *connection)
 	post_waiting(connection);
 	connection_end(connection, -ECONNRESET);
 	connection->retiring |= open;
+	/* It waits only so long, and what was sent here after that times out. */
+	connection->peer_ended = true;
 }
 
 void retire_cancel(struct verbs_connection *connection)

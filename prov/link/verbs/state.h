@@ -156,7 +156,7 @@ struct verbs_connection {
 
 	enum connection_state state;
 	struct list node;
-	uint64_t since; /* when it entered the state */
+	uint64_t since; /* when it entered the state, or was last seen joining */
 	bool established;
 	bool closing; /* the protocol has let go of it */
 	bool deaf;    /* its packets are dropped */

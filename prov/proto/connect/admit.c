@@ -12,6 +12,7 @@
 #include "proto/connect/dial.h"
 #include "proto/connect/search.h"
 #include "proto/connect/session.h"
+#include "proto/connect/setback.h"
 #include "proto/lane/lane.h"
 
 /* A dial that has had no answer for so long may be stuck. Like a held one, it wins no tie. */
@@ -94,6 +95,8 @@ int admit_accept(struct peer *peer, struct link_connreq *connreq, const struct h
 									      : 0});
 	} else if (peer->session.state == SESSION_IDLE) {
 		session_end(peer, -error);
+	} else if (error == -EAGAIN) {
+		setback_on_delay(peer);
 	} else {
 		session_wait(peer);
 	}
@@ -136,18 +139,26 @@ static void accept_lane(struct peer *peer, struct link_connreq *connreq, const s
 		admit_refuse(connreq, VERDICT_LATER, 0);
 		return;
 	}
-	if (own && !wins_tie(peer, hello))
-		lane_close(own);
 
 	int error = lane_open(peer, way, hello->nonce + hello->serial, &lane);
 
-	if (!lane)
+	if (!lane) {
 		admit_refuse(connreq, VERDICT_FAILED, -error);
-	else if (accept_on(lane->connection, lane->link->device, connreq, hello,
-			   &peer->engine->station->key, &answer))
+		return;
+	}
+	error = accept_on(lane->connection, lane->link->device, connreq, hello,
+			  &peer->engine->station->key, &answer);
+	if (error) {
+		/* A shortage here is not the peer's silence. */
+		if (error == -EAGAIN)
+			peer->session.heard_at = clock_now();
 		lane_close(lane);
-	else
-		lane_enter(lane, LANE_JOINING);
+		return;
+	}
+	/* Only now, or this side's dial would lose its place in the queue for nothing. */
+	if (own && !wins_tie(peer, hello))
+		lane_close(own);
+	lane_enter(lane, LANE_JOINING);
 	peer_set_timer(peer, 0);
 }
 
@@ -187,12 +198,31 @@ static void begin_session(struct engine *engine, const struct address *name,
 		admit_accept(peer, connreq, hello, &engine->station->key, (struct iovec){0});
 }
 
-/* An answer that came first must not be lost with an abandoned dial. */
-static void take_answers(struct engine *engine)
+static bool awaits_answer(const struct peer *peer)
 {
-	dial_take_events(engine->worker);
+	if (!peer->lanes)
+		return peer->session.state == SESSION_DIALLING &&
+		       !link_holds_dial(peer->session.connection);
+	for_each_lane (peer->lanes, lane)
+		if (lane->state == LANE_DIALLING && !lane_is_held(lane))
+			return true;
+	return false;
+}
+
+/*
+ * An answer that came first must not be lost with an abandoned dial. Taking it also serves every
+ * other dial, so to do that for each request would starve the listener. It may close the peer.
+ */
+static void take_answer(const struct peer *peer)
+{
+	if (!peer || !awaits_answer(peer))
+		return;
+
+	struct worker *worker = peer->engine->worker;
+
+	dial_take_events(worker);
 	/* That has also taken any wake-up, and nothing else would poll for its frames. */
-	wake_if_armed(engine->worker);
+	wake_if_armed(worker);
 }
 
 void admit_connreq(struct engine *engine, struct link_connreq *connreq, const struct hello *hello)
@@ -201,7 +231,7 @@ void admit_connreq(struct engine *engine, struct link_connreq *connreq, const st
 	enum link_kind kind = connreq->type->kind;
 
 	name.port = hello->port;
-	take_answers(engine);
+	take_answer(peer_find(engine, &name, hello->context));
 
 	struct peer *peer = peer_find(engine, &name, hello->context);
 
@@ -247,7 +277,7 @@ bool admit_lane(struct engine *engine, struct link_connreq *connreq, const struc
 				      hello);
 
 	if (passes)
-		take_answers(engine);
+		take_answer(find_session(engine, hello));
 
 	struct peer *peer = passes ? find_session(engine, hello) : NULL;
 	bool fresh = peer && spend_serial(&peer->session, hello->serial);

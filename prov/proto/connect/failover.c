@@ -18,7 +18,7 @@
 #include "proto/progress/poll.h"
 #include "proto/rma/rdma.h"
 
-/* For a lane to open. The others are dialled meanwhile. */
+/* For a lane to open, and then for its peer to move to it. The others are dialled meanwhile. */
 #define PATIENCE (16 * SECOND)
 /* With no lane left, a path is dialled so long after each better one that may yet answer. */
 #define STAGGER (250 * MILLISECOND)
@@ -311,6 +311,7 @@ static bool rescue(struct review *review)
 
 	bool expired = setback_count_silence(peer, is_excused(review->lanes));
 
+	/* The turns are measured from that count. Behind it, a timer could be set in the past. */
 	review->now = peer->session.counted_at;
 	is_due(review, setback_next_count(peer));
 	dial_in_turn(review);
@@ -326,6 +327,22 @@ static bool rescue(struct review *review)
 	else
 		return true;
 	return false;
+}
+
+/*
+ * A link that is short of queue pairs spares a new lane until the peer has answered for all that
+ * have ended. A slow peer would otherwise lose each lane before it could move to it.
+ */
+static void finish_joining(struct review *review)
+{
+	bool answered = true;
+
+	for_each_lane (review->lanes, lane)
+		answered &= lane->state <= LANE_OPEN || lane->peer_has_cursor;
+	for_each_lane (review->lanes, lane)
+		if (lane->state == LANE_OPEN && lane->connection->joining &&
+		    ((answered && lane->told) || is_due(review, lane->since + PATIENCE)))
+			lane->connection->joining = false;
 }
 
 void failover_review(struct peer *peer)
@@ -353,6 +370,7 @@ void failover_review(struct peer *peer)
 			is_due(&review, lane->since + PATIENCE);
 	if (!news_tell(peer))
 		is_due(&review, review.now + NEWS_RETRY);
+	finish_joining(&review);
 	peer_set_timer(peer, review.next);
 }
 

@@ -73,8 +73,6 @@ bool news_tell(struct peer *peer)
 				compose(peer, &news);
 			tell(lane, &news);
 		}
-		if (lane->told && lane->state == LANE_OPEN)
-			lane->connection->joining = false;
 		all_told &= lane->told;
 		open_told &= lane->told || lane->state != LANE_OPEN;
 	}
